@@ -1,0 +1,78 @@
+import type { Duration } from './duration';
+
+/** What started a run. `catch-up` is a tick that the sweeper delivered in Scheduler's place. */
+export type Trigger = 'schedule' | 'catch-up' | 'manual' | 'backfill' | 'deploy';
+
+/** Half-open: `from` is in it, `to` is not. */
+export interface Window {
+  /** The end of the last successful window; `undefined` before the first success. */
+  readonly from: Date | undefined;
+  readonly to: Date;
+}
+
+export type LogLevel = 'debug' | 'info' | 'warn' | 'error';
+export type Logger = Record<LogLevel, (message: string, fields?: object) => void>;
+
+/** Who holds a named lock, or was turned away from it. */
+export type LockParty = { job: string; tick: string } | { host: string; pid: number };
+export type LockHolder = LockParty & { since: Date; expiresAt: Date; fence: number };
+
+export interface HeldLock {
+  /** The lock's own fence, which rises with every holder. */
+  readonly fence: number;
+  /** Aborts before the lock's lease can lapse. Work that carries on is no longer protected. */
+  readonly signal: AbortSignal;
+}
+
+export type LockResult<Value> = { acquired: true; value: Value } | { acquired: false; holder: LockHolder };
+
+export interface LockOptions {
+  /**
+   * How long to wait for a held lock; `true` waits for as long as it takes.
+   * @default no waiting
+   */
+  wait?: Duration | boolean;
+}
+
+/** Made by `ctx.continue`, to be returned from `run`. */
+export interface Continuation {
+  readonly continues: true;
+}
+
+export interface JobContext<Progress = unknown> {
+  /** The job's name. */
+  readonly job: string;
+  /** The tick's due time, however late it runs. */
+  readonly scheduledAt: Date;
+  readonly trigger: Trigger;
+  /** The span of time that this run answers for, fixed at its first start. */
+  readonly window: Window;
+  /** Rises with every lease granted. Hand it to a store to have stale writers refused. */
+  readonly fence: number;
+  /** Counts from 1. */
+  readonly attempt: number;
+  /** The same for every attempt at this tick. */
+  readonly idempotencyKey: string;
+  /** Aborts on timeout or cancellation, and when the invocation ends. */
+  readonly signal: AbortSignal;
+  /** The run's last checkpoint. */
+  readonly progress: Progress | undefined;
+  /** Writes JSON lines that carry job, tick and fence. */
+  readonly log: Logger;
+  /** The time until `signal` aborts for the timeout. */
+  remainingMs(): number;
+  /** Stores a checkpoint, of plain JSON, for this run's later invocations and attempts. */
+  save(progress: Progress): Promise<void>;
+  /** `return ctx.continue(progress)` ends this invocation and carries on in a fresh one. */
+  continue(progress: Progress): Continuation;
+  /** Runs `work` under a named lock, or says who holds it. */
+  withLock<Value>(
+    name: string,
+    work: (lock: HeldLock) => Value | Promise<Value>,
+    options?: LockOptions,
+  ): Promise<LockResult<Value>>;
+}
+
+export interface Job<Progress = unknown> {
+  run(context: JobContext<Progress>): unknown;
+}

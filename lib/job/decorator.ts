@@ -1,0 +1,45 @@
+import type { JobOptions } from './options';
+
+/** `never` lets `run` ask for any `JobContext<Progress>`. */
+export type JobClass = new (...args: never[]) => { run(context: never): unknown };
+
+export interface Declaration {
+  options: JobOptions;
+  className: string;
+}
+
+// Registered symbols, since a job's bundle and the wrapper each have their own copy of this module.
+const DECLARATIONS = Symbol.for('onetick.declarations');
+export const ON_DECLARE: unique symbol = Symbol.for('onetick.on-declare');
+export type DeclarationListener = { [ON_DECLARE]?: (declaration: Declaration) => void };
+
+/** Makes an exported class a scheduled job. Works as a standard and as a legacy decorator. */
+export function job(options: JobOptions): (target: JobClass, context?: ClassDecoratorContext) => void {
+  if (typeof options !== 'object' || options === null) {
+    throw new TypeError(`@job needs its options: @job({ name: 'my-job', schedule: '@daily' })`);
+  }
+  return (target, context) => {
+    const declaration = { options, className: context?.name ?? target.name };
+    const earlier = Object.hasOwn(target.prototype, DECLARATIONS) ? declarationsOf(target) : [];
+    // On the prototype, it outlasts other decorators that subclass, proxy or wrap the constructor.
+    Object.defineProperty(target.prototype, DECLARATIONS, {
+      value: [...earlier, declaration],
+      configurable: true,
+    });
+    // Synth listens, to catch jobs that are not exported.
+    (globalThis as DeclarationListener)[ON_DECLARE]?.(declaration);
+  };
+}
+
+export function declarationsOf(value: unknown): Declaration[] {
+  const declarations: unknown = typeof value === 'function' && value.prototype?.[DECLARATIONS];
+  return Array.isArray(declarations) ? declarations : [];
+}
+
+/** The export that is the named job: the decorated class itself, rather than a subclass of it. */
+export function findJobClass(exports: object, name: string): JobClass | undefined {
+  const classes: JobClass[] = Object.values(exports).filter((value) =>
+    declarationsOf(value).some(({ options }) => options.name.trim() === name),
+  );
+  return classes.find((candidate) => !classes.some((other) => candidate.prototype instanceof other));
+}

@@ -1,0 +1,12 @@
+import { posix } from 'node:path';
+
+const MAX_BYTES = 512;
+
+/** Spellings that differ in case, padding or redundant slashes are one lock: the safe side to err on. */
+export function parseLockName(value: unknown): string {
+  const name = typeof value === 'string' ? value.trim().normalize('NFC').toLowerCase() : '';
+  if (name === '' || Buffer.byteLength(name) > MAX_BYTES || /\p{Cc}/u.test(name)) {
+    throw new Error(`use a name or a path of 1 to ${MAX_BYTES} bytes, with no control characters.`);
+  }
+  return posix.normalize(name).replace(/(.)\/$/, '$1');
+}

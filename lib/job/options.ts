@@ -1,0 +1,108 @@
+import type { Duration } from './duration';
+
+export const OVERLAP_POLICIES = ['skip', 'reschedule', 'latest', 'replace'] as const;
+export type OverlapPolicy = (typeof OVERLAP_POLICIES)[number];
+
+export interface JobOptions {
+  /** The identity of the job's stored state. A new name is a new job, with no history or window. */
+  name: string;
+  /** Five-field cron, `@daily` and its kin, or AWS's `cron(…)` or `rate(…)`. */
+  schedule: string;
+  /**
+   * The IANA zone of a cron schedule.
+   * @default 'UTC'
+   */
+  timezone?: string;
+  /**
+   * When the job is busy: `skip` the tick, `reschedule` it to run in time order, keep only the
+   * `latest` waiting tick, or cancel the open run and `replace` it.
+   * @default 'skip'
+   */
+  overlap?: OverlapPolicy;
+  /**
+   * The Lambda timeout, from 3 s to 15 min. For longer work, see `JobContext.continue`.
+   * @default '5m'
+   */
+  timeout?: Duration;
+  /**
+   * Further attempts after a failure, timeout or crash. No other setting runs a tick's code again.
+   * @default 0
+   */
+  retries?: number;
+  /**
+   * A tick that cannot start within this time is skipped as `expired`.
+   * @default '24h'
+   */
+  maxDelay?: Duration;
+  /**
+   * How many rescheduled ticks are held at once. Further ones are skipped as `backlog-full`.
+   * @default 100
+   */
+  maxWaiting?: number;
+  /**
+   * Run ticks that were never delivered. Needs a cron schedule, and `reschedule` or `latest`.
+   * @default false
+   */
+  catchUp?: boolean;
+  /**
+   * The limit on one attempt, across all its invocations.
+   * @default '6h'
+   */
+  maxDuration?: Duration;
+  /**
+   * A named lock that the job holds too, to exclude other jobs or hosts.
+   * @default none
+   */
+  lock?: string;
+  /**
+   * The job's alarm, and how many skips in a row set it off.
+   * @default { consecutiveSkips: 3 }
+   */
+  alarm?: boolean | { consecutiveSkips?: number };
+  /**
+   * Lets Scheduler deliver each tick up to this much later, in whole minutes up to 24 h.
+   * @default none
+   */
+  jitter?: Duration;
+  /**
+   * The function's memory in MB.
+   * @default 512
+   */
+  memory?: number;
+  /**
+   * `false` deploys the job with its schedule off. Manual runs still work.
+   * @default true
+   */
+  enabled?: boolean;
+  /**
+   * Run once when first deployed, and whenever the job's code or options change.
+   * @default false
+   */
+  runOnDeploy?: boolean;
+  description?: string;
+}
+
+/** The options as settled at synth: what the function, the sweeper and the CLI all go by. */
+export interface JobSettings {
+  name: string;
+  /** In AWS's grammar. */
+  schedule: string;
+  timezone: string;
+  intervalMs: number;
+  overlap: OverlapPolicy;
+  timeoutMs: number;
+  retries: number;
+  maxDelayMs: number;
+  maxWaiting: number;
+  catchUp: boolean;
+  maxDurationMs: number;
+  lock?: string;
+  alarm: boolean;
+  consecutiveSkips: number;
+  jitterMs: number;
+  memoryMb: number;
+  enabled: boolean;
+  runOnDeploy: boolean;
+  description?: string;
+  historyRetentionMs: number;
+}

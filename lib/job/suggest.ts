@@ -1,0 +1,23 @@
+import { distance } from 'fastest-levenshtein';
+
+/** Offers the likely spelling, or else the choices. */
+export function suggest(typed: string, choices: readonly string[]): string {
+  const cost = (choice: string): number => distance(typed.toLowerCase(), choice.toLowerCase());
+  const [nearest] = choices.toSorted((a, b) => cost(a) - cost(b));
+  if (nearest === undefined) return 'There are none.';
+  if (cost(nearest) <= Math.max(2, nearest.length / 3)) return `Did you mean '${nearest}'?`;
+  return `Use one of: ${choices.join(', ')}.`;
+}
+
+/** Matches a word to its choice, whatever its letter case and padding. */
+export function oneOf<Choice extends string>(value: unknown, choices: readonly Choice[]): Choice {
+  const typed = String(value).trim().toLowerCase();
+  const choice = choices.find((candidate) => candidate.toLowerCase() === typed);
+  if (choice === undefined) throw new Error(`not found. ${suggest(typed, choices)}`);
+  return choice;
+}
+
+export function refuseUnknownKeys(object: object, known: readonly string[]): void {
+  const unknown = Object.keys(object).find((key) => !known.includes(key));
+  if (unknown !== undefined) throw new Error(`unknown option '${unknown}'. ${suggest(unknown, known)}`);
+}

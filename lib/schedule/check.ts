@@ -1,0 +1,56 @@
+import { FIELDS, parseField } from './field';
+import { formatSchedule, stepOf } from './format';
+import { parseSchedule } from './parse';
+import type { Cron, Schedule } from './schedule';
+import { nextTick, ticksAfter } from './ticks';
+
+const MAX_EXPRESSION_LENGTH = 256;
+const TICKS_SAMPLED = 130;
+
+export interface CheckedSchedule {
+  schedule: Schedule;
+  /** What EventBridge Scheduler is given. */
+  expression: string;
+  warnings: string[];
+}
+
+/** Parses a schedule, and refuses what AWS would refuse at deploy. */
+export function checkSchedule(input: string, timezone: string, now: number): CheckedSchedule {
+  const schedule = parseSchedule(input, timezone);
+  const expression = formatSchedule(schedule);
+  if (schedule.kind === 'rate') return { schedule, expression, warnings: [] };
+  if (expression.length > MAX_EXPRESSION_LENGTH) {
+    throw new Error(
+      `AWS allows ${MAX_EXPRESSION_LENGTH} characters and it needs ${expression.length}. List less.`,
+    );
+  }
+  if (nextTick(schedule, now) === undefined) {
+    throw new Error(
+      'that date never comes. Check the day against the month (L is its last day), and the year.',
+    );
+  }
+  return { schedule, expression, warnings: input.includes('/') ? unevenSteps(schedule) : [] };
+}
+
+function unevenSteps({ minutes, hours }: Cron): string[] {
+  const fields = [[minutes, FIELDS.minute] as const, [hours, FIELDS.hour] as const];
+  return fields.flatMap(([values, field]) => {
+    const [first = 0] = values;
+    const step = stepOf(values, field);
+    if (!step || first >= step || (field.max + 1) % step === 0) return [];
+    const rest = field.max + 1 + first - Math.max(...values);
+    const unit = `${field.label}s`;
+    return [`the gaps are ${step} and ${rest} ${unit}. For even gaps use "rate(${step} ${unit})".`];
+  });
+}
+
+/** The shortest time between two ticks. It ignores today's date, so that templates do not drift. */
+export function shortestIntervalMs(schedule: Schedule): number {
+  if (schedule.kind === 'rate') return schedule.everyMs;
+  const timeless = { ...schedule, timezone: 'UTC', years: parseField('1970-2030', FIELDS.year) };
+  const times: number[] = [];
+  for (const { at } of ticksAfter(timeless, -1)) {
+    if (times.push(at) === TICKS_SAMPLED) break;
+  }
+  return Math.min(...times.slice(1).map((at, index) => at - (times[index] as number)));
+}

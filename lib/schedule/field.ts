@@ -1,0 +1,65 @@
+export interface Field {
+  label: string;
+  min: number;
+  max: number;
+  /** Full names, the first standing for `min`. */
+  names?: string[];
+}
+
+const MONTHS = 'JANUARY FEBRUARY MARCH APRIL MAY JUNE JULY AUGUST SEPTEMBER OCTOBER NOVEMBER DECEMBER';
+const WEEKDAYS = 'SUNDAY MONDAY TUESDAY WEDNESDAY THURSDAY FRIDAY SATURDAY'.split(' ');
+
+export const FIELDS = {
+  minute: { label: 'minute', min: 0, max: 59 },
+  hour: { label: 'hour', min: 0, max: 23 },
+  day: { label: 'day', min: 1, max: 31 },
+  month: { label: 'month', min: 1, max: 12, names: MONTHS.split(' ') },
+  /** Sunday is both 0 and 7. */
+  unixWeekday: { label: 'weekday', min: 0, max: 7, names: WEEKDAYS },
+  awsWeekday: { label: 'weekday (1 is Sunday)', min: 1, max: 7, names: WEEKDAYS },
+  year: { label: 'year', min: 1970, max: 2199 },
+} satisfies Record<string, Field>;
+
+export function sortedSet(values: number[]): number[] {
+  return [...new Set(values)].sort((a, b) => a - b);
+}
+
+/** The values that one upper-case cron field stands for, such as `1-10/3,30`. */
+export function parseField(text: string, field: Field): number[] {
+  return sortedSet(text.split(',').flatMap((part) => parsePart(part, field)));
+}
+
+export function parseValue(text: string, { label, min, max, names = [] }: Field): number {
+  const named = names.findIndex((name) => text.length >= 3 && name.startsWith(text));
+  if (named >= 0) return min + named;
+  if (/^\d+$/.test(text) && Number(text) >= min && Number(text) <= max) return Number(text);
+  const example = names[1] ? `, or a name such as ${names[1].slice(0, 3)}` : '';
+  throw new Error(`${JSON.stringify(text)} is not a valid ${label}. Use ${min} to ${max}${example}.`);
+}
+
+function parsePart(part: string, field: Field): number[] {
+  const [, first, last, step] = /^(\*|\w+)(?:-(\w+))?(?:\/(\d+))?$/.exec(part) ?? [];
+  if (first === undefined || (first === '*' && last !== undefined)) {
+    throw new Error(
+      `${JSON.stringify(part)} is not a valid ${field.label}. Use a value, a range (1-5), a step (*/2) or a list (1,3).`,
+    );
+  }
+  const from = first === '*' ? field.min : parseValue(first, field);
+  const openEnd = first === '*' || step !== undefined ? field.max : from;
+  const to = last === undefined ? openEnd : parseValue(last, field);
+  if (to < from && field === FIELDS.year) throw new Error(`the years ${part} run backwards. Swap them.`);
+
+  const cycle = field.names?.length ?? field.max - field.min + 1;
+  const stride = Number(step ?? 1);
+  if (stride < 1 || stride >= cycle) {
+    throw new Error(
+      `the step in "${part}" must be 1 to ${cycle - 1}, since the ${field.label} field starts over after ${cycle}. ` +
+        'For a longer interval, step the next field or use rate(…).',
+    );
+  }
+  const values: number[] = [];
+  for (let value = from; value <= (to < from ? to + cycle : to); value += stride) {
+    values.push(value > field.max ? value - cycle : value);
+  }
+  return values;
+}

@@ -1,0 +1,28 @@
+/** Weekdays count from Sunday = 0, as in `Date`. */
+export type DayRule =
+  | { kind: 'days'; days: number[] }
+  | { kind: 'last-day' }
+  | { kind: 'nearest-weekday'; day: number }
+  | { kind: 'weekdays'; weekdays: number[] }
+  | { kind: 'last-weekday'; weekday: number }
+  | { kind: 'nth-weekday'; weekday: number; nth: number };
+
+/** Every list is sorted and has no repeats. */
+export interface Cron {
+  kind: 'cron';
+  minutes: number[];
+  hours: number[];
+  day: DayRule;
+  months: number[];
+  years: number[];
+  timezone: string;
+}
+
+export interface Rate {
+  kind: 'rate';
+  count: number;
+  unit: 'minute' | 'hour' | 'day';
+  everyMs: number;
+}
+
+export type Schedule = Cron | Rate;

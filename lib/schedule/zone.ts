@@ -1,0 +1,58 @@
+import { DAY, floorTo, HOUR, MINUTE } from './time';
+
+/** A zone's offsets around one local day. They are equal unless the clocks change, at `changeAt`. */
+export interface Offsets {
+  beforeMs: number;
+  afterMs: number;
+  changeAt: number;
+}
+
+const formats = new Map<string, Intl.DateTimeFormat>();
+
+function formatFor(timeZone: string): Intl.DateTimeFormat {
+  const format =
+    formats.get(timeZone) ?? new Intl.DateTimeFormat('en-US', { timeZone, timeZoneName: 'longOffset' });
+  formats.set(timeZone, format);
+  return format;
+}
+
+/** The IANA spelling of a zone. Abbreviations are refused: IST alone names three zones. */
+export function parseZone(input: string): string {
+  const name = input.trim().replaceAll(' ', '_');
+  if (/^(UTC|GMT)$/i.test(name)) return 'UTC';
+  const resolved = name.includes('/') ? resolveZone(name) : undefined;
+  if (!resolved) throw new Error('no such IANA zone. Use a name such as "Europe/Berlin", or "UTC".');
+  // Intl turns current names into old ones (Kolkata into Calcutta), so a well-spelt alias is kept.
+  const isAlias = resolved.toLowerCase() !== name.toLowerCase();
+  return isAlias && /^[A-Z][a-z]+([/_][A-Z][a-z]+)+$/.test(name) && !name.startsWith('Etc/')
+    ? name
+    : resolved;
+}
+
+function resolveZone(name: string): string | undefined {
+  try {
+    return formatFor(name).resolvedOptions().timeZone;
+  } catch {
+    return undefined;
+  }
+}
+
+export function offsetMsAt(timezone: string, at: number): number {
+  if (timezone === 'UTC') return 0;
+  const [, sign, hours = 0, minutes = 0] =
+    /GMT([+-])(\d\d):(\d\d)/.exec(formatFor(timezone).format(at)) ?? [];
+  return (sign === '-' ? -1 : 1) * (Number(hours) * HOUR + Number(minutes) * MINUTE);
+}
+
+/** `localDay` is local midnight, written as if it were UTC. */
+export function offsetsAround(timezone: string, localDay: number): Offsets {
+  let [low, high] = [localDay - DAY, localDay + 2 * DAY];
+  const beforeMs = offsetMsAt(timezone, low);
+  const afterMs = offsetMsAt(timezone, high);
+  while (beforeMs !== afterMs && high - low > MINUTE) {
+    const middle = floorTo((low + high) / 2, MINUTE);
+    if (offsetMsAt(timezone, middle) === beforeMs) low = middle;
+    else high = middle;
+  }
+  return { beforeMs, afterMs, changeAt: high };
+}
