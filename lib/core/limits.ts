@@ -1,0 +1,16 @@
+import { MINUTE, SECOND } from '../schedule/time';
+
+// With `maxWaiting` at most 500, these keep an item under DynamoDB's 400 KB, so a holder can always release.
+
+/** With this many outcomes not yet copied to history, no tick is admitted and no run starts. */
+export const MAX_OUTBOX = 50;
+/** Manual and backfill runs waiting at once. They have their own room, so they crowd out no tick. */
+export const MAX_REQUESTED = 50;
+export const MAX_CHECKPOINT_BYTES = 32 * 1024;
+/** For error messages and pause reasons in the item. The log has the full error. */
+export const MAX_TEXT_LENGTH = 400;
+
+/** A tick dated further ahead of the store's clock would poison the window. */
+export const MAX_AHEAD_MS = 30 * SECOND;
+/** Scheduler delivers within this long of the due time, plus any jitter. */
+export const DELIVERY_MS = MINUTE;

@@ -1,0 +1,39 @@
+import type { Draft, OperatorEvent } from './events';
+import { CANCELLED_BY_OPERATOR } from './housekeeping';
+import { MAX_REQUESTED, MAX_TEXT_LENGTH } from './limits';
+import { enqueue } from './queue';
+import { findInItem, type JobState } from './state';
+import { isScheduled, tickKey } from './tick';
+
+/** Operators only leave requests and flags. Outcomes are decided in Lambda, where CloudWatch sees them. */
+export function operate({ state, now, history }: Draft, event: OperatorEvent): void {
+  switch (event.type) {
+    case 'request':
+      for (const tick of event.ticks) {
+        const known = findInItem(state, tick) ?? history.get(tickKey(tick));
+        if (!known && roomForRequests(state) > 0) enqueue(state, tick);
+      }
+      break;
+    case 'pause':
+      state.pause = {
+        since: now.at,
+        until: event.forMs === undefined ? undefined : now.at + event.forMs,
+        reason: event.reason?.slice(0, MAX_TEXT_LENGTH),
+      };
+      break;
+    case 'resume':
+      state.pause = undefined;
+      break;
+    case 'cancel':
+      if (state.run && event.ticks.includes(tickKey(state.run.tick))) {
+        state.run.cancel ??= { note: CANCELLED_BY_OPERATOR };
+      }
+      for (const tick of state.waiting) {
+        if (event.ticks.includes(tickKey(tick))) tick.cancelled = true;
+      }
+  }
+}
+
+export function roomForRequests({ waiting }: JobState): number {
+  return MAX_REQUESTED - waiting.filter((tick) => !isScheduled(tick)).length;
+}

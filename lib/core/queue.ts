@@ -1,0 +1,38 @@
+import type { Draft } from './events';
+import { isPaused } from './health';
+import type { StoreTime } from './lease';
+import { skip } from './record';
+import type { JobState } from './state';
+import { isScheduled, type Tick, tickKey, tickTime } from './tick';
+
+/** Ticks wait in time order, but backfills go last, so that they never hold up the present. */
+export function enqueue(state: JobState, tick: Tick): void {
+  const rank = ({ trigger }: Tick): number => (trigger === 'backfill' ? 1 : 0);
+  state.waiting.push({ ...tick, behind: state.run && tickKey(state.run.tick) });
+  state.waiting.sort((a, b) => rank(a) - rank(b) || a.at - b.at);
+}
+
+/** A pause holds back all but what an operator asks for. */
+export function nextInLine(state: JobState, now: StoreTime): Tick | undefined {
+  const paused = isPaused(state, now);
+  return state.waiting.find(({ trigger }) => !paused || trigger === 'manual' || trigger === 'backfill');
+}
+
+export function isOverdue({ settings, now }: Draft, tick: Tick): boolean {
+  return tick.trigger !== 'backfill' && now.earliest - tick.at > settings.maxDelayMs;
+}
+
+/** Skips a tick that is too late to be worth running, and says whether it did. */
+export function skipIfStale(draft: Draft, tick: Tick): boolean {
+  const { covered, run, fence } = draft.state;
+  const isCovered = covered !== undefined && tick.at <= tickTime(covered.tick);
+  if (isOverdue(draft, tick)) {
+    const waitedFor = tick.behind === undefined ? undefined : { tick: tick.behind };
+    skip(draft, tick, 'expired', run ? { tick: tickKey(run.tick), fence } : waitedFor);
+  } else if (isCovered && isScheduled(tick) && draft.settings.overlap !== 'reschedule') {
+    skip(draft, tick, 'superseded', covered);
+  } else {
+    return false;
+  }
+  return true;
+}

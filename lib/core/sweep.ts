@@ -1,0 +1,33 @@
+import { admit } from './admit';
+import type { Draft, SweepEvent } from './events';
+import { healthOf } from './health';
+import { roomForRequests } from './operate';
+import { enqueue } from './queue';
+import { record } from './record';
+import { findInItem } from './state';
+import { tickKey } from './tick';
+
+const REMOVED = 'the job was removed';
+
+/** Takes in what the sweeper found by comparing the job with its deployment and its schedule. */
+export function sweep(draft: Draft, { absent, expectedSince, deployed, removed }: SweepEvent): void {
+  const { state, settings, now, history } = draft;
+  for (const tick of absent) {
+    if (findInItem(state, tick) ?? history.get(tickKey(tick))) continue;
+    if (tick.trigger === 'catch-up') admit(draft, tick);
+    else record(draft, tick, { outcome: 'missed' });
+  }
+
+  const silent = expectedSince !== undefined && (state.newest ?? 0) < expectedSince;
+  if (silent && healthOf(state, settings, now) === 'healthy') state.trouble = { kind: 'silent', at: now.at };
+
+  if (deployed !== undefined && deployed !== state.deployed && roomForRequests(state) > 0) {
+    state.deployed = deployed;
+    enqueue(state, { at: now.earliest, trigger: 'deploy', id: `deploy-${deployed}` });
+  }
+
+  if (removed) {
+    if (state.run) state.run.cancel ??= { note: REMOVED };
+    for (const tick of state.waiting.splice(0)) record(draft, tick, { outcome: 'cancelled', note: REMOVED });
+  }
+}

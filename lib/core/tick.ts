@@ -1,0 +1,32 @@
+import type { Trigger } from '../job/context';
+
+export interface Tick {
+  at: number;
+  trigger: Trigger;
+  /** Gives a manual, backfill or deploy run an identity of its own. */
+  id?: string;
+  /** Where a backfill's period starts. */
+  from?: number;
+  /** The run that it had to wait for. */
+  behind?: string;
+  /** An operator has cancelled it, and the outcome is yet to be recorded. */
+  cancelled?: true;
+}
+
+/** A tick's identity within its job. Keys sort by time. */
+export function tickKey({ at, id }: Pick<Tick, 'at' | 'id'>): string {
+  return new Date(at).toISOString() + (id ? `#${id}` : '');
+}
+
+export function tickTime(key: string): number {
+  return Date.parse(key.replace(/#.*/, ''));
+}
+
+/** A key as people read it: no milliseconds where there are none. */
+export function tickLabel(key: string): string {
+  return key.replace('.000Z', 'Z');
+}
+
+export function isScheduled({ trigger }: Pick<Tick, 'trigger'>): boolean {
+  return trigger === 'schedule' || trigger === 'catch-up';
+}
