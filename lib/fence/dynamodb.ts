@@ -1,0 +1,118 @@
+import { DescribeTableCommand } from '@aws-sdk/client-dynamodb';
+import {
+  DeleteCommand,
+  type DeleteCommandInput,
+  type DeleteCommandOutput,
+  type DynamoDBDocumentClient,
+  GetCommand,
+  PutCommand,
+  type PutCommandInput,
+  type PutCommandOutput,
+  UpdateCommand,
+  type UpdateCommandInput,
+  type UpdateCommandOutput,
+} from '@aws-sdk/lib-dynamodb';
+import { StaleFenceError } from '../job/errors';
+import { checkFence } from './check-fence';
+
+type WriteInput = PutCommandInput | UpdateCommandInput | DeleteCommandInput;
+
+export interface FencedWriter {
+  put(input: PutCommandInput): Promise<PutCommandOutput>;
+  update(input: UpdateCommandInput): Promise<UpdateCommandOutput>;
+  /** The fence goes with the item. Where a stale holder might put it back, update it to a tombstone instead. */
+  delete(input: DeleteCommandInput): Promise<DeleteCommandOutput>;
+}
+
+export interface FencedOptions {
+  /**
+   * The attribute that holds an item's fence.
+   * @default 'onetickFence'
+   */
+  attribute?: string;
+}
+
+const NAME = '#onetickFence';
+const VALUE = ':onetickFence';
+const NOT_STALE = `(attribute_not_exists(${NAME}) OR ${NAME} <= ${VALUE})`;
+
+/**
+ * Writes that are refused, with `StaleFenceError`, once a higher fence has written the item.
+ * A condition of your own still applies, and fails with DynamoDB's usual error.
+ */
+export function fenced(
+  client: DynamoDBDocumentClient,
+  fence: number,
+  options: FencedOptions = {},
+): FencedWriter {
+  const { attribute = 'onetickFence' } = options;
+  checkFence(fence);
+
+  async function write<Input extends WriteInput, Output>(
+    input: Input,
+    send: (input: Input) => Promise<Output>,
+  ): Promise<Output> {
+    const own = input.ConditionExpression?.trim();
+    try {
+      return await send({
+        ...input,
+        ConditionExpression: own ? `${NOT_STALE} AND ${enclose(own)}` : NOT_STALE,
+        ExpressionAttributeNames: { ...input.ExpressionAttributeNames, [NAME]: attribute },
+        ExpressionAttributeValues: { ...input.ExpressionAttributeValues, [VALUE]: fence },
+      });
+    } catch (cause) {
+      if ((cause as Error).name !== 'ConditionalCheckFailedException') throw cause;
+      // DynamoDB does not say which part of a condition failed.
+      if (own && !(Number((await readItem(client, input))?.[attribute]) > fence)) throw cause;
+      throw new StaleFenceError(fence, `this item of table '${input.TableName}'`, { cause });
+    }
+  }
+
+  return {
+    put: (input) =>
+      write({ ...input, Item: { ...input.Item, [attribute]: fence } }, (put) =>
+        client.send(new PutCommand(put)),
+      ),
+    update: (input) =>
+      write({ ...input, UpdateExpression: withFenceSet(input.UpdateExpression) }, (update) =>
+        client.send(new UpdateCommand(update)),
+      ),
+    delete: (input) => write(input, (remove) => client.send(new DeleteCommand(remove))),
+  };
+}
+
+/** DynamoDB refuses redundant parentheses, so a condition that is already enclosed is left so. */
+function enclose(condition: string): string {
+  let depth = 0;
+  const closesAt = [...condition].findIndex((char) => {
+    depth += Number(char === '(') - Number(char === ')');
+    return depth === 0;
+  });
+  return condition.startsWith('(') && closesAt === condition.length - 1 ? condition : `(${condition})`;
+}
+
+/** An update may have only one SET clause. SET is a reserved word, so no attribute is spelt that way. */
+function withFenceSet(expression = ''): string {
+  const clause = /(?<![\w#:.])SET\b/i;
+  const set = `SET ${NAME} = ${VALUE}`;
+  return clause.test(expression) ? expression.replace(clause, `${set},`) : `${set} ${expression}`.trim();
+}
+
+async function readItem(
+  client: DynamoDBDocumentClient,
+  input: WriteInput,
+): Promise<Record<string, unknown> | undefined> {
+  const { TableName } = input;
+  const Key = 'Key' in input ? input.Key : await keyOf(client, input);
+  return (await client.send(new GetCommand({ TableName, Key, ConsistentRead: true }))).Item;
+}
+
+async function keyOf(
+  client: DynamoDBDocumentClient,
+  { TableName, Item }: PutCommandInput,
+): Promise<Record<string, unknown>> {
+  const { Table } = await client.send(new DescribeTableCommand({ TableName }));
+  return Object.fromEntries(
+    (Table?.KeySchema ?? []).map(({ AttributeName = '' }) => [AttributeName, Item?.[AttributeName]]),
+  );
+}

@@ -1,0 +1,19 @@
+export { type FencedOptions, type FencedWriter, fenced } from './fence/dynamodb';
+export { type ClaimWindowOptions, claimWindow, type Queryable } from './fence/postgres';
+export type {
+  Continuation,
+  HeldLock,
+  Job,
+  JobContext,
+  LockHolder,
+  LockOptions,
+  LockResult,
+  Logger,
+  Trigger,
+  Window,
+} from './job/context';
+export { job } from './job/decorator';
+export type { Duration } from './job/duration';
+export { LockLostError, NonRetryableError, StaleFenceError } from './job/errors';
+export type { JobOptions, OverlapPolicy } from './job/options';
+export { type WithLockOptions, withLock } from './runtime/with-lock';

@@ -1,0 +1,58 @@
+import type { JobSettings } from '../job/options';
+import type { StoreClock } from './clock';
+import { CATALOG_PARTITION, FORMAT, fromItem, toItem } from './format';
+import type { Item, Table } from './table';
+
+const SWEEPER_KEY = { pk: CATALOG_PARTITION, sk: 'sweeper' };
+
+/** A job as synth settled it. */
+export interface DeployedJob {
+  settings: JobSettings;
+  functionName: string;
+  /** Changes with the job's code and options. Only for jobs with `runOnDeploy`. */
+  version?: string;
+}
+
+/** The sweeper's record of a job. It lets the CLI work from the table alone. */
+export interface CatalogEntry extends DeployedJob {
+  /** When the sweeper first saw these settings. */
+  changedAt: number;
+  /** Due times up to here are accounted for. It starts at the moment the schedule took effect. */
+  checkedThrough: number;
+  /** When the sweeper last failed to serve the job. */
+  faultAt?: number;
+  removed?: true;
+}
+
+export interface Heartbeat {
+  sweptAt: number;
+  namespace: string;
+  logGroup: string;
+}
+
+export interface Catalog {
+  entries: CatalogEntry[];
+  heartbeat?: Heartbeat;
+  clock: StoreClock;
+}
+
+/** The catalog is derived from the deployment, so an entry that cannot be read is left to be written anew. */
+export async function readCatalog(table: Table): Promise<Catalog> {
+  const { item, clock } = await table.get(SWEEPER_KEY);
+  const entries: CatalogEntry[] = [];
+  for await (const row of table.query(CATALOG_PARTITION, { from: 'job#', to: 'job$' })) {
+    if (row.format === FORMAT && row.settings) entries.push(fromItem(row));
+  }
+  return { entries, heartbeat: item?.format === FORMAT ? fromItem(item) : undefined, clock };
+}
+
+export async function writeCatalog(
+  table: Table,
+  entries: CatalogEntry[],
+  heartbeat?: Heartbeat,
+): Promise<void> {
+  const items: Item[] = entries.map((entry) =>
+    toItem({ pk: CATALOG_PARTITION, sk: `job#${entry.settings.name}` }, entry),
+  );
+  await table.putMany(heartbeat ? [...items, toItem(SWEEPER_KEY, heartbeat)] : items);
+}

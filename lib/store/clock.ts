@@ -1,0 +1,40 @@
+import { setTimeout } from 'node:timers/promises';
+import type { StoreTime } from '../core/lease';
+import { clamp, SECOND } from '../schedule/time';
+
+/** The runner's own time. It only measures intervals: the wall clock is not to be trusted. */
+export interface Clock {
+  monotonicMs(): number;
+  /** Resolves early, with `false`, if the signal aborts. */
+  sleep(ms: number, signal?: AbortSignal): Promise<boolean>;
+  /** From 0 to 1, for jitter. */
+  random(): number;
+  /** A short random string. */
+  token(): string;
+}
+
+export const systemClock: Clock = {
+  monotonicMs: () => Number(process.hrtime.bigint()) / 1e6,
+  sleep: (ms, signal) => setTimeout(Math.max(0, ms), true, { signal }).catch(() => false),
+  random: Math.random,
+  token: () => Buffer.from(crypto.getRandomValues(new Uint8Array(6))).toString('base64url'),
+};
+
+/** The store's time at any moment after one reply. */
+export type StoreClock = () => StoreTime;
+
+/** The reply was dated, to the second, at some moment between `sentMs` and now. */
+export function clockFromReply(
+  dateMs: number,
+  sentMs: number,
+  clock: Clock,
+  wallMs: () => number,
+): StoreClock {
+  const receivedMs = clock.monotonicMs();
+  return () => {
+    const nowMs = clock.monotonicMs();
+    const earliest = Math.floor(dateMs + nowMs - receivedMs);
+    const latest = Math.ceil(dateMs + SECOND + nowMs - sentMs);
+    return { earliest, latest, at: clamp(wallMs(), earliest, latest) };
+  };
+}

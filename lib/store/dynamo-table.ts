@@ -1,0 +1,143 @@
+import { DynamoDBClient, type DynamoDBClientConfig } from '@aws-sdk/client-dynamodb';
+import {
+  BatchGetCommand,
+  BatchWriteCommand,
+  DynamoDBDocumentClient,
+  GetCommand,
+  PutCommand,
+  QueryCommand,
+} from '@aws-sdk/lib-dynamodb';
+import { clockFromReply, type StoreClock, systemClock } from './clock';
+import { inParallel } from './parallel';
+import { type Condition, type Item, type Key, keyText, type Range, type Table } from './table';
+import { REQUEST_TIMEOUTS } from './timeouts';
+
+const BATCH_GET_SIZE = 100;
+const BATCH_WRITE_SIZE = 25;
+const MAX_BATCH_ROUNDS = 10;
+
+interface Dated {
+  $date?: string;
+}
+
+export class DynamoTable implements Table {
+  readonly #client: DynamoDBDocumentClient;
+
+  constructor(
+    readonly name: string,
+    config: DynamoDBClientConfig = {},
+  ) {
+    const client = new DynamoDBClient({ maxAttempts: 3, requestHandler: REQUEST_TIMEOUTS, ...config });
+    this.#client = DynamoDBDocumentClient.from(client, { marshallOptions: { removeUndefinedValues: true } });
+    this.#client.middlewareStack.add(
+      (next) => async (args) => {
+        const result = await next(args);
+        (result.output as Dated).$date = (
+          result.response as { headers: Record<string, string> }
+        ).headers.date;
+        return result;
+      },
+      { step: 'build' },
+    );
+  }
+
+  async get(key: Key): Promise<{ item?: Item; clock: StoreClock }> {
+    const sentMs = systemClock.monotonicMs();
+    const reply = await this.#client.send(
+      new GetCommand({ TableName: this.name, Key: key, ConsistentRead: true }),
+    );
+    const dateMs = Date.parse((reply as Dated).$date ?? '');
+    if (Number.isNaN(dateMs)) throw new Error('DynamoDB sent no Date header, so no lease can be timed.');
+    return {
+      item: reply.Item as Item | undefined,
+      clock: clockFromReply(dateMs, sentMs, systemClock, Date.now),
+    };
+  }
+
+  async getMany(keys: Key[]): Promise<(Item | undefined)[]> {
+    const found = new Map<string, Item>();
+    await inBatches<Record<string, unknown>>(
+      keys.map((key) => ({ ...key })),
+      BATCH_GET_SIZE,
+      async (Keys) => {
+        const RequestItems = { [this.name]: { Keys, ConsistentRead: true } };
+        const reply = await this.#client.send(new BatchGetCommand({ RequestItems }));
+        for (const item of (reply.Responses?.[this.name] ?? []) as Item[]) found.set(keyText(item), item);
+        return reply.UnprocessedKeys?.[this.name]?.Keys;
+      },
+    );
+    return keys.map((key) => found.get(keyText(key)));
+  }
+
+  async put(item: Item, { absent, equals }: Condition): Promise<boolean> {
+    const command = new PutCommand({
+      TableName: this.name,
+      Item: item,
+      ConditionExpression: [absent && 'attribute_not_exists(pk)', equals && '#a = :v']
+        .filter(Boolean)
+        .join(' OR '),
+      ExpressionAttributeNames: equals && { '#a': equals[0] },
+      ExpressionAttributeValues: equals && { ':v': equals[1] },
+    });
+    try {
+      await this.#client.send(command);
+      return true;
+    } catch (error) {
+      if ((error as Error).name === 'ConditionalCheckFailedException') return false;
+      throw error;
+    }
+  }
+
+  async putMany(items: Item[]): Promise<void> {
+    await inBatches<Record<string, unknown> | undefined>(items, BATCH_WRITE_SIZE, async (batch) => {
+      const RequestItems = { [this.name]: batch.map((Item) => ({ PutRequest: { Item } })) };
+      const reply = await this.#client.send(new BatchWriteCommand({ RequestItems }));
+      return reply.UnprocessedItems?.[this.name]?.map((request) => request.PutRequest?.Item);
+    });
+  }
+
+  async *query(
+    pk: string,
+    { from = '\u0000', to = '\u{10ffff}', descending }: Range = {},
+  ): AsyncIterable<Item> {
+    let start: Record<string, unknown> | undefined;
+    do {
+      const page = await this.#client.send(
+        new QueryCommand({
+          TableName: this.name,
+          KeyConditionExpression: 'pk = :pk AND sk BETWEEN :from AND :to',
+          ExpressionAttributeValues: { ':pk': pk, ':from': from, ':to': to },
+          ScanIndexForward: !descending,
+          ConsistentRead: true,
+          ExclusiveStartKey: start,
+          Limit: 250,
+        }),
+      );
+      yield* (page.Items ?? []) as Item[];
+      start = page.LastEvaluatedKey;
+    } while (start);
+  }
+
+  close(): void {
+    this.#client.destroy();
+  }
+}
+
+/** `send` returns what DynamoDB left unprocessed. */
+async function inBatches<Entry>(
+  entries: Entry[],
+  size: number,
+  send: (batch: Entry[]) => Promise<Entry[] | undefined>,
+): Promise<void> {
+  const batches = Array.from({ length: Math.ceil(entries.length / size) }, (_, index) =>
+    entries.slice(index * size, (index + 1) * size),
+  );
+  await inParallel(batches, async (batch) => {
+    let left = await send(batch);
+    for (let round = 1; left?.length; round++) {
+      if (round === MAX_BATCH_ROUNDS) throw new Error('DynamoDB keeps throttling a batch request.');
+      await systemClock.sleep(systemClock.random() * 10 * 2 ** round);
+      left = await send(left);
+    }
+  });
+}

@@ -1,0 +1,28 @@
+import { SECOND } from '../schedule/time';
+import type { Item, Key } from './table';
+
+/** The version of every item, row, event and log line. */
+export const FORMAT = 1;
+
+export const CATALOG_PARTITION = 'catalog';
+export const LOCK_PARTITION = 'locks';
+export const TTL_ATTRIBUTE = 'ttl';
+
+export const jobPartition = (job: string): string => `job#${job}`;
+export const jobKey = (job: string): Key => ({ pk: jobPartition(job), sk: 'state' });
+export const historyKey = (job: string, tick: string): Key => ({ pk: jobPartition(job), sk: `tick#${tick}` });
+export const lockKey = (lock: string): Key => ({ pk: LOCK_PARTITION, sk: lock });
+
+export function toItem(key: Key, value: object, deleteAfter?: number): Item {
+  const ttl = deleteAfter === undefined ? undefined : Math.ceil(deleteAfter / SECOND);
+  return { ...value, ...key, format: FORMAT, [TTL_ATTRIBUTE]: ttl };
+}
+
+/** Refuses another format, rather than misread it and write the damage back. */
+export function fromItem<Value>({ pk, sk, format, ttl: _, ...value }: Item): Value {
+  if (format === FORMAT) return value as Value;
+  throw new Error(
+    `The item '${pk}' / '${sk}' has format ${JSON.stringify(format)}, and this onetick reads format ${FORMAT}. ` +
+      'Upgrade onetick, or restore the item if it was edited by hand.',
+  );
+}

@@ -1,0 +1,15 @@
+const WIDTH = 8;
+
+/** Works through the entries a few at a time. Nothing is left running when it settles. */
+export async function inParallel<Entry>(
+  entries: Entry[],
+  work: (entry: Entry) => Promise<void>,
+): Promise<void> {
+  const queue = entries.values();
+  const worker = async (): Promise<void> => {
+    for (const entry of queue) await work(entry);
+  };
+  const results = await Promise.allSettled(Array.from({ length: Math.min(WIDTH, entries.length) }, worker));
+  const failure = results.find((result) => result.status === 'rejected');
+  if (failure) throw failure.reason;
+}

@@ -1,0 +1,107 @@
+import type { StoreTime } from '../core/lease';
+import { messageOf } from '../job/input';
+import type { Clock, StoreClock } from './clock';
+import { fromItem, toItem } from './format';
+import type { Item, Key, Table } from './table';
+
+/** How many writes back a writer can still find its own. */
+const TRAIL_LENGTH = 8;
+
+export interface Snapshot<State> {
+  /** `undefined` if there is no item yet. */
+  state?: State;
+  /** The tokens of the latest writes, newest first. The first is the revision. */
+  trail: string[];
+  clock: StoreClock;
+}
+
+export interface Change<State, Result> {
+  /** Left out when there is nothing to write. */
+  write?: State;
+  deleteAfter?: number;
+  result: Result;
+}
+
+export interface UpdateOptions<State> {
+  /** A holder must get its write in. Anyone else gives way to it early. */
+  patient?: boolean;
+  /** What this invocation last read or wrote. It saves a read, and the write's condition still checks it. */
+  from?: Snapshot<State>;
+  signal?: AbortSignal;
+}
+
+export function toSnapshot<State>(item: Item | undefined, clock: StoreClock): Snapshot<State> {
+  if (!item) return { trail: [], clock };
+  const { revision, trail, ...state } = fromItem<{ revision: string; trail: string[] }>(item);
+  return { state: state as State, trail: [revision, ...trail], clock };
+}
+
+/** An item that changes only by: read, decide, then write if the revision is still the one read. */
+export class RevisedItem<State extends object> {
+  constructor(
+    private readonly table: Table,
+    private readonly key: Key,
+    private readonly clock: Clock,
+  ) {}
+
+  async read(): Promise<Snapshot<State>> {
+    const { item, clock } = await this.table.get(this.key);
+    return toSnapshot(item, clock);
+  }
+
+  async update<Result>(
+    change: (
+      state: State | undefined,
+      now: StoreClock,
+    ) => Change<State, Result> | Promise<Change<State, Result>>,
+    { patient = false, from, signal }: UpdateOptions<State> = {},
+  ): Promise<{ result: Result; snapshot: Snapshot<State>; now: StoreTime }> {
+    // A write that seemed to fail may have been applied, with its reply lost.
+    const unconfirmed = new Map<string, Result>();
+    let fault: unknown;
+    const limit = (): number => (patient ? 2000 : fault === undefined ? 8 : 12);
+
+    for (let attempt = 0; attempt < limit() && !signal?.aborted; attempt++) {
+      if (attempt > 0)
+        await this.clock.sleep(this.backoffMs(attempt, patient && fault === undefined), signal);
+      let snapshot: Snapshot<State>;
+      try {
+        snapshot = (attempt === 0 && from) || (await this.read());
+      } catch (error) {
+        if (!patient && unconfirmed.size === 0) throw this.failure(error);
+        fault = error;
+        continue;
+      }
+      const own = snapshot.trail.find((token) => unconfirmed.has(token));
+      if (own) return { result: unconfirmed.get(own) as Result, snapshot, now: snapshot.clock() };
+
+      const { write, deleteAfter, result } = await change(snapshot.state, snapshot.clock);
+      if (!write) return { result, snapshot, now: snapshot.clock() };
+      const revision = this.clock.token();
+      const trail = snapshot.trail.slice(0, TRAIL_LENGTH - 1);
+      unconfirmed.set(revision, result);
+      try {
+        const item = toItem(this.key, { ...write, revision, trail }, deleteAfter);
+        const [base] = trail;
+        if (await this.table.put(item, base ? { equals: ['revision', base] } : { absent: true })) {
+          const written = { state: write, trail: [revision, ...trail], clock: snapshot.clock };
+          return { result, snapshot: written, now: snapshot.clock() };
+        }
+      } catch (error) {
+        fault = error;
+      }
+    }
+    throw this.failure(fault ?? new Error('too many other writers got there first'));
+  }
+
+  /** A holder retries at once while others back off, so that it wins a storm. */
+  private backoffMs(attempt: number, urgent: boolean): number {
+    return this.clock.random() * (urgent ? 5 : Math.min(20 * 2 ** attempt, 1000));
+  }
+
+  private failure(cause: unknown): Error {
+    return new Error(`Cannot update '${this.key.pk}' / '${this.key.sk}' in DynamoDB: ${messageOf(cause)}`, {
+      cause,
+    });
+  }
+}

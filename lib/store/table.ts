@@ -1,0 +1,36 @@
+import type { StoreClock } from './clock';
+
+export interface Key {
+  pk: string;
+  sk: string;
+}
+
+export type Item = Key & Record<string, unknown>;
+
+/** A write goes ahead if either part holds. */
+export interface Condition {
+  absent?: boolean;
+  equals?: [attribute: string, value: string];
+}
+
+export interface Range {
+  from?: string;
+  to?: string;
+  descending?: boolean;
+}
+
+/** The little of DynamoDB that onetick uses. Every read is consistent. */
+export interface Table {
+  get(key: Key): Promise<{ item?: Item; clock: StoreClock }>;
+  /** Finds those that exist, in the order of `keys`. */
+  getMany(keys: Key[]): Promise<(Item | undefined)[]>;
+  /** `false`: the condition did not hold. Even then the write may be this caller's, resent by the SDK. */
+  put(item: Item, condition: Condition): Promise<boolean>;
+  putMany(items: Item[]): Promise<void>;
+  /** The range is inclusive. */
+  query(pk: string, range?: Range): AsyncIterable<Item>;
+}
+
+export function keyText({ pk, sk }: Key): string {
+  return `${pk} ${sk}`;
+}
