@@ -5,7 +5,7 @@ import { emptyState, findInItem, type JobState } from '../core/state';
 import { type Tick, tickKey } from '../core/tick';
 import { messageOf } from '../job/input';
 import { DAY, HOUR, MINUTE, SECOND } from '../schedule/time';
-import { type CatalogEntry, readCatalog, writeCatalog } from '../store/catalog';
+import { type CatalogEntry, type Heartbeat, readCatalog, writeCatalog } from '../store/catalog';
 import type { StoreClock } from '../store/clock';
 import { historyKey, jobKey } from '../store/format';
 import { type Applied, JobItem } from '../store/job-item';
@@ -25,10 +25,8 @@ const RESERVE_MS = 8 * SECOND;
 /** Absent ticks are recorded this many to a write, to keep the item small. */
 const TICKS_PER_WRITE = 25;
 
-export interface Deployment {
+export interface Deployment extends Omit<Heartbeat, 'sweptAt'> {
   manifest: Manifest;
-  namespace: string;
-  logGroup: string;
 }
 
 interface Visit extends Expectation {
@@ -44,9 +42,9 @@ export async function handleSweep(
   invocation: Invocation,
 ): Promise<void> {
   const message = parseSweepMessage(event);
-  const { manifest, namespace, logGroup } = deployment;
+  const { manifest, ...place } = deployment;
   const catalog = await readCatalog(host.table);
-  const sweep = new Sweep(host, new Journal(host, namespace, 'sweeper'), catalog.clock);
+  const sweep = new Sweep(host, new Journal(host, place.namespace, 'sweeper'), catalog.clock);
 
   // A deploy updates the manifest first and the sweeper's schedule last. In between, no schedule can be trusted.
   const settled = message.manifest === manifest.id;
@@ -65,11 +63,7 @@ export async function handleSweep(
 
   const stored = new Set(catalog.entries);
   const changed = [...updated.values()].filter((entry) => !stored.has(entry));
-  await writeCatalog(
-    host.table,
-    changed,
-    settled ? { sweptAt: catalog.clock().at, namespace, logGroup } : undefined,
-  );
+  await writeCatalog(host.table, changed, settled ? { ...place, sweptAt: catalog.clock().at } : undefined);
   sweep.sign(entries.length, settled);
 }
 

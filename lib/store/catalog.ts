@@ -28,6 +28,8 @@ export interface Heartbeat {
   sweptAt: number;
   namespace: string;
   logGroup: string;
+  /** The sweeper's own. */
+  functionName: string;
 }
 
 export interface Catalog {

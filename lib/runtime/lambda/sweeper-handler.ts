@@ -10,6 +10,7 @@ const deployment: Deployment = {
   manifest: JSON.parse(readFileSync(join(requireEnv('LAMBDA_TASK_ROOT'), MANIFEST_FILE), 'utf8')),
   namespace: requireEnv(ENV.namespace),
   logGroup: requireEnv('AWS_LAMBDA_LOG_GROUP_NAME'),
+  functionName: requireEnv('AWS_LAMBDA_FUNCTION_NAME'),
 };
 
 export async function handler(event: unknown, context: LambdaContext): Promise<void> {

@@ -1,0 +1,22 @@
+import { join } from 'node:path';
+import { App, RemovalPolicy, Stack } from 'aws-cdk-lib';
+import { AttributeType, BillingMode, Table } from 'aws-cdk-lib/aws-dynamodb';
+import { ScheduledJobs } from 'onetick/cdk';
+
+export const app = new App();
+const stack = new Stack(app, 'OnetickExample');
+
+const ledger = new Table(stack, 'Ledger', {
+  partitionKey: { name: 'kind', type: AttributeType.STRING },
+  sortKey: { name: 'at', type: AttributeType.STRING },
+  billingMode: BillingMode.PAY_PER_REQUEST,
+  pointInTimeRecoverySpecification: { pointInTimeRecoveryEnabled: true },
+  removalPolicy: RemovalPolicy.DESTROY,
+});
+
+const jobs = new ScheduledJobs(stack, 'Jobs', { directory: join(__dirname, '../lambdas') });
+
+for (const name of ['sales-feed', 'ledger-rollup']) {
+  ledger.grantReadWriteData(jobs.job(name));
+  jobs.job(name).addEnvironment('LEDGER', ledger.tableName);
+}

@@ -1,0 +1,48 @@
+import { setTimeout } from 'node:timers/promises';
+import { paginateQuery } from '@aws-sdk/lib-dynamodb';
+import { fenced, type JobContext, job } from 'onetick';
+import { openLedger } from './ledger';
+
+const SETTLE_MS = 2500;
+
+/** Every tick counts, so one that finds the job busy is rescheduled. Windows tile, so each sale is summed once. */
+@job({ name: 'ledger-rollup', schedule: '*/5 * * * *', overlap: 'reschedule', timeout: '10m', retries: 2 })
+export class LedgerRollup {
+  readonly #ledger = openLedger();
+
+  async run({ window, fence, signal, log }: JobContext): Promise<void> {
+    const from = (window.from ?? new Date(0)).toISOString();
+    const to = window.to.toISOString();
+    if (from === to) return;
+
+    // Lets sales that were dated just before the window's end reach the table.
+    await setTimeout(SETTLE_MS, undefined, { signal });
+    const amounts = await this.#salesIn(from, to);
+    const cents = amounts.reduce((sum, amount) => sum + amount, 0);
+
+    // Keyed by the window's start: if this run dies after the write, the next one overwrites it.
+    const { client, TableName } = this.#ledger;
+    await fenced(client, fence).put({ TableName, Item: { kind: 'total', at: from, to, cents } });
+    log.info(`summed ${amounts.length} sale(s) to ${cents} cents`, { from, to });
+  }
+
+  async #salesIn(from: string, to: string): Promise<number[]> {
+    const { client, TableName } = this.#ledger;
+    const pages = paginateQuery(
+      { client },
+      {
+        TableName,
+        KeyConditionExpression: 'kind = :kind AND #at BETWEEN :from AND :to',
+        ExpressionAttributeNames: { '#at': 'at' },
+        ExpressionAttributeValues: { ':kind': 'sale', ':from': from, ':to': to },
+        ConsistentRead: true,
+      },
+    );
+    const amounts: number[] = [];
+    for await (const { Items = [] } of pages) {
+      // BETWEEN includes the end, and a window does not.
+      amounts.push(...Items.filter(({ at }) => at < to).map(({ cents }) => cents));
+    }
+    return amounts;
+  }
+}

@@ -1,0 +1,84 @@
+import { spawnSync } from 'node:child_process';
+import { mkdtempSync, readFileSync, realpathSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, relative, resolve, sep } from 'node:path';
+import { formatDuration } from '../job/duration';
+import { quote } from '../job/input';
+import type { BundlingOptions } from './esbuild-options';
+import { findJobFiles, projectRootOf } from './job-files';
+import { buildScript } from './own-code';
+import type { ProbeRequest } from './probe-bundle';
+import { type FoundJob, IMPORT_LIMIT_MS, type ProbeReport, REPORT_FILE } from './probe-report';
+
+export interface Discovery {
+  root: string;
+  jobs: FoundJob[];
+}
+
+/** Finds the `@job` classes under a directory, by importing their files. No class is constructed. */
+export function discoverJobs(directory: string, bundling: BundlingOptions): Discovery {
+  if (!statSync(directory, { throwIfNoEntry: false })?.isDirectory()) {
+    throw new Error(
+      `The job directory ${quote(directory)} does not exist (looked for ${resolve(directory)}). Create it, or run \`onetick init\`.`,
+    );
+  }
+  const folder = realpathSync(directory);
+  const root = projectRootOf(folder);
+  const files = findJobFiles(folder).map((file) => relative(root, file).replaceAll(sep, '/'));
+  const jobs = files.length === 0 ? [] : probe({ root, files, bundling });
+  if (jobs.length === 0) {
+    throw new Error(
+      `The directory ${quote(directory)} has no jobs. Export a class decorated with @job({ name, schedule }) from a file in it.`,
+    );
+  }
+  for (const { file, className, isExported, hasRun } of jobs) {
+    if (!isExported)
+      throw new Error(
+        `${file}: the job class ${className} is not exported. Write \`export class ${className}\`.`,
+      );
+    if (!hasRun)
+      throw new Error(
+        `${file}: the job class ${className} has no run method. Add \`async run(ctx: JobContext)\`.`,
+      );
+  }
+  return { root, jobs };
+}
+
+function probe(request: Omit<ProbeRequest, 'workDir'>): FoundJob[] {
+  const workDir = mkdtempSync(join(tmpdir(), 'onetick-'));
+  try {
+    const script = join(workDir, 'probe.cjs');
+    writeFileSync(script, buildScript('bundle/probe.ts'));
+    writeFileSync(join(workDir, REPORT_FILE), '');
+    const child = spawnSync(process.execPath, [script, JSON.stringify({ ...request, workDir })], {
+      stdio: ['ignore', 'ignore', 'inherit'],
+    });
+    if (child.error) throw child.error;
+    const lines = readFileSync(join(workDir, REPORT_FILE), 'utf8').split('\n').filter(Boolean);
+    return conclude(
+      lines.map((line) => JSON.parse(line)),
+      child.status,
+    );
+  } finally {
+    rmSync(workDir, { recursive: true, force: true });
+  }
+}
+
+function conclude(reports: ProbeReport[], status: number | null): FoundJob[] {
+  const last = reports.at(-1);
+  if (last?.kind === 'done') return last.jobs;
+  const file = reports.findLast((report) => report.kind === 'importing')?.file;
+  const error = last?.kind === 'failed' ? last.error : undefined;
+  if (file === undefined)
+    throw new Error(`The job files cannot be bundled. ${error ?? `The probe exited with ${status}.`}`);
+  const what =
+    error !== undefined
+      ? `threw on import: ${error}`
+      : status
+        ? `exited with code ${status} on import`
+        : `did not finish importing within ${formatDuration(IMPORT_LIMIT_MS)}`;
+  throw new Error(
+    `${file} ${what}\nSynth imports job files to read their options. ` +
+      'Move work that needs the network or the deployed environment into the constructor or run().',
+  );
+}

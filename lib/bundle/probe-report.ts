@@ -1,0 +1,18 @@
+import type { Declaration } from '../job/decorator';
+import { SECOND } from '../schedule/time';
+
+export const REPORT_FILE = 'report.jsonl';
+export const IMPORT_LIMIT_MS = 10 * SECOND;
+
+export interface FoundJob extends Declaration {
+  /** Relative to the project's root. */
+  file: string;
+  isExported: boolean;
+  hasRun: boolean;
+}
+
+/** The probe appends these as it goes, so that the last one tells where it died. */
+export type ProbeReport =
+  | { kind: 'importing'; file: string }
+  | { kind: 'failed'; error: string }
+  | { kind: 'done'; jobs: FoundJob[] };

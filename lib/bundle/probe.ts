@@ -1,0 +1,62 @@
+// Runs in a child process at synth, so that a job file that throws, hangs or exits cannot take CDK with it.
+import { appendFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { type Declaration, type DeclarationListener, declarationsOf, ON_DECLARE } from '../job/decorator';
+import { messageOf } from '../job/input';
+import { killAfter } from '../runtime/lambda/watchdog';
+import { buildForProbe, type ProbeRequest } from './probe-bundle';
+import { IMPORT_LIMIT_MS, type ProbeReport, REPORT_FILE } from './probe-report';
+
+const request: ProbeRequest = JSON.parse(process.argv[2] ?? '');
+
+function report(entry: ProbeReport): void {
+  // JSON would drop a function or a NaN, and the option would silently take its default.
+  const keep = (_: string, value: unknown): unknown =>
+    ['function', 'bigint', 'symbol'].includes(typeof value) || Number.isNaN(value)
+      ? { invalid: String(value) }
+      : value;
+  appendFileSync(join(request.workDir, REPORT_FILE), `${JSON.stringify(entry, keep)}\n`);
+}
+
+/** A `run` that is an instance field shows only in the class's source, since synth constructs nothing. */
+function hasRun(type: unknown): boolean {
+  if (typeof type !== 'function') return false;
+  if (typeof type.prototype?.run === 'function') return true;
+  const source = Function.prototype.toString.call(type);
+  return /(?<!static )\brun\s*=[^=]|this, "run"/.test(source) || hasRun(Object.getPrototypeOf(type));
+}
+
+async function probe(): Promise<void> {
+  const modules = await buildForProbe(request);
+  const declared = new Map<Declaration, { file: string; exported?: { from: string; type: unknown } }>();
+  const watchdog = await killAfter(IMPORT_LIMIT_MS);
+
+  for (const { file, module } of modules) {
+    (globalThis as DeclarationListener)[ON_DECLARE] = (declaration) => declared.set(declaration, { file });
+    report({ kind: 'importing', file });
+    watchdog.postMessage('restart');
+    for (const type of Object.values(await import(pathToFileURL(module).href))) {
+      for (const declaration of declarationsOf(type)) {
+        const found = declared.get(declaration);
+        if (found) found.exported ??= { from: file, type };
+      }
+    }
+  }
+  const jobs = [...declared].map(([declaration, { file, exported }]) => ({
+    ...declaration,
+    file: exported?.from ?? file,
+    isExported: exported !== undefined,
+    hasRun: hasRun(exported?.type),
+  }));
+  report({ kind: 'done', jobs });
+}
+
+function fail(error: unknown): void {
+  report({ kind: 'failed', error: messageOf(error) });
+  process.exit(1);
+}
+
+process.on('uncaughtException', fail);
+// Job files may leave timers and sockets open.
+probe().then(() => process.exit(0), fail);

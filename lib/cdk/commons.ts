@@ -1,0 +1,157 @@
+import { ArnFormat, Duration, RemovalPolicy, Stack, Validations } from 'aws-cdk-lib';
+import { AttributeType, BillingMode, Table } from 'aws-cdk-lib/aws-dynamodb';
+import {
+  Grant,
+  type IGrantable,
+  PolicyDocument,
+  PolicyStatement,
+  Role,
+  ServicePrincipal,
+} from 'aws-cdk-lib/aws-iam';
+import { Architecture, type FunctionProps, Runtime } from 'aws-cdk-lib/aws-lambda';
+import { LogGroup, RetentionDays } from 'aws-cdk-lib/aws-logs';
+import { CfnSchedule, CfnScheduleGroup, type CfnScheduleProps } from 'aws-cdk-lib/aws-scheduler';
+import type { ITopic } from 'aws-cdk-lib/aws-sns';
+import { Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs';
+import type { Construct } from 'constructs';
+import { ENV, HANDLER } from '../runtime/lambda/environment';
+import { DAY } from '../schedule/time';
+import { TTL_ATTRIBUTE } from '../store/format';
+import { Names } from './names';
+
+type TableAction = 'GetItem' | 'BatchGetItem' | 'Query' | 'PutItem' | 'BatchWriteItem';
+type ScheduleProps = Omit<CfnScheduleProps, 'groupName' | 'target'> & {
+  target: Omit<CfnSchedule.TargetProperty, 'roleArn'>;
+};
+
+/** The resources that all the jobs of one `ScheduledJobs` share. */
+export class Commons {
+  readonly names: Names;
+  readonly table: Table;
+  readonly logGroup: LogGroup;
+  readonly deadLetterQueue: Queue;
+  private readonly group: CfnScheduleGroup;
+  private readonly schedulerRole: Role;
+
+  constructor(
+    private readonly scope: Construct,
+    readonly namespace: string,
+    retentionMs: number,
+    readonly alarmTopic: ITopic | undefined,
+  ) {
+    this.names = new Names(scope);
+    // The id 'Table' is part of the stored format: another would make CloudFormation start an empty table.
+    this.table = new Table(scope, 'Table', {
+      partitionKey: { name: 'pk', type: AttributeType.STRING },
+      sortKey: { name: 'sk', type: AttributeType.STRING },
+      billingMode: BillingMode.PAY_PER_REQUEST,
+      timeToLiveAttribute: TTL_ATTRIBUTE,
+      pointInTimeRecoverySpecification: { pointInTimeRecoveryEnabled: true },
+      removalPolicy: RemovalPolicy.RETAIN,
+    });
+    this.logGroup = new LogGroup(scope, 'Logs', { retention: logRetentionFor(retentionMs) });
+    this.deadLetterQueue = new Queue(scope, 'DeadLetters', {
+      retentionPeriod: Duration.days(14),
+      encryption: QueueEncryption.SQS_MANAGED,
+      enforceSSL: true,
+    });
+    this.group = new CfnScheduleGroup(scope, 'Schedules', { name: this.names.prefix });
+    this.schedulerRole = this.createSchedulerRole();
+  }
+
+  /** What the jobs' functions and the sweeper's have in common. The role starts with the log group only. */
+  functionProps(
+    scope: Construct,
+  ): Pick<FunctionProps, 'runtime' | 'architecture' | 'handler' | 'logGroup' | 'environment'> & {
+    role: Role;
+  } {
+    const role = new Role(scope, 'Role', { assumedBy: new ServicePrincipal('lambda.amazonaws.com') });
+    this.logGroup.grantWrite(role);
+    return {
+      runtime: Runtime.NODEJS_24_X,
+      architecture: Architecture.ARM_64,
+      handler: HANDLER,
+      logGroup: this.logGroup,
+      environment: { [ENV.table]: this.table.tableName, [ENV.namespace]: this.namespace },
+      role,
+    };
+  }
+
+  addSchedule(scope: Construct, props: ScheduleProps): CfnSchedule {
+    const target = { ...props.target, roleArn: this.schedulerRole.roleArn };
+    const schedule = new CfnSchedule(scope, 'Schedule', { ...props, groupName: this.names.prefix, target });
+    schedule.node.addDependency(this.group);
+    return schedule;
+  }
+
+  /** Partitions may end in a wildcard. */
+  grantItems(grantee: IGrantable, actions: TableAction[], partitions: string[]): Grant {
+    return Grant.addToPrincipal({
+      grantee,
+      actions: actions.map((action) => `dynamodb:${action}`),
+      resourceArns: [this.table.tableArn],
+      conditions: { 'ForAllValues:StringLike': { 'dynamodb:LeadingKeys': partitions } },
+    });
+  }
+
+  grantInvoke(grantee: IGrantable, functionName: string): Grant {
+    return Grant.addToPrincipal({
+      grantee,
+      actions: ['lambda:InvokeFunction'],
+      resourceArns: [this.functionArn(functionName)],
+    });
+  }
+
+  private functionArn(resourceName: string): string {
+    return Stack.of(this.scope).formatArn({
+      service: 'lambda',
+      resource: 'function',
+      resourceName,
+      arnFormat: ArnFormat.COLON_RESOURCE_NAME,
+    });
+  }
+
+  /** One role for all schedules: a role each would cost two of the stack's 500 resources a job. */
+  private createSchedulerRole(): Role {
+    const stack = Stack.of(this.scope);
+    const groupArn = stack.formatArn({
+      service: 'scheduler',
+      resource: 'schedule-group',
+      resourceName: this.names.prefix,
+    });
+    const functions = [this.names.everyJob, this.names.own('sweeper')].map((name) => this.functionArn(name));
+    const statements = [
+      new PolicyStatement({ actions: ['lambda:InvokeFunction'], resources: functions }),
+      new PolicyStatement({ actions: ['sqs:SendMessage'], resources: [this.deadLetterQueue.queueArn] }),
+    ];
+    const role = new Role(this.scope, 'SchedulerRole', {
+      assumedBy: new ServicePrincipal('scheduler.amazonaws.com', {
+        conditions: { StringEquals: { 'aws:SourceAccount': stack.account, 'aws:SourceArn': groupArn } },
+      }),
+      inlinePolicies: { deliver: new PolicyDocument({ statements }) },
+    });
+    acknowledgeJobWildcard(role);
+    return role;
+  }
+}
+
+/** For cdk-nag. */
+export function acknowledgeJobWildcard(role: Role): void {
+  Validations.of(role).acknowledge({
+    id: 'AwsSolutions-IAM5',
+    reason: `The wildcard matches only this deployment's job functions. Listing them would pass IAM's size limit.`,
+  });
+}
+
+/** For cdk-nag. */
+export function acknowledgeRuntime(scope: Construct): void {
+  Validations.of(scope).acknowledge({
+    id: 'AwsSolutions-L1',
+    reason: 'onetick is tested on Node 24, and pins that runtime.',
+  });
+}
+
+function logRetentionFor(retentionMs: number): RetentionDays {
+  const choices = Object.values(RetentionDays).filter((days) => typeof days === 'number');
+  return Math.min(...choices.filter((days) => days * DAY >= retentionMs));
+}

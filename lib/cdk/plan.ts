@@ -1,0 +1,138 @@
+import { Duration } from 'aws-cdk-lib';
+import { discoverJobs } from '../bundle/discover';
+import { BUNDLING_OPTION_NAMES, type BundlingOptions, mergeBundling } from '../bundle/esbuild-options';
+import { buildJobCode } from '../bundle/job-code';
+import type { Files } from '../bundle/own-code';
+import type { FoundJob } from '../bundle/probe-report';
+import { parseDuration } from '../job/duration';
+import { messageOf, quote, readInput } from '../job/input';
+import {
+  DEFAULT_HISTORY_RETENTION_MS,
+  JOB_OPTION_NAMES,
+  parseJobName,
+  type Settled,
+  settleOptions,
+  within,
+} from '../job/settle';
+import { oneOf, refuseUnknownKeys } from '../job/suggest';
+import { DAY, HOUR } from '../schedule/time';
+import { FUNCTION_PROP_NAMES, type JobFunctionProps, type JobProps, type ScheduledJobsProps } from './props';
+
+const PROP_NAMES = [
+  'directory',
+  'defaults',
+  'overrides',
+  'namespace',
+  'alarmTopic',
+  'historyRetention',
+] satisfies (keyof ScheduledJobsProps)[];
+const OPTION_NAMES = JOB_OPTION_NAMES.filter((name) => name !== 'name');
+const REFUSED = new Map([
+  ['memorySize', `Use 'memory'.`],
+  ['retryAttempts', `Use 'retries'.`],
+  ['reservedConcurrentExecutions', 'It would queue ticks unseen. The lease already keeps runs apart.'],
+  ['name', `A job's name is its identity, and only its decorator gives it.`],
+]);
+
+export interface JobPlan extends Settled {
+  functionProps: JobFunctionProps;
+  code: Files;
+}
+
+interface Layer {
+  options: object;
+  functionProps: JobFunctionProps;
+  bundling?: BundlingOptions;
+}
+
+/** Finds the jobs, settles each one's options and builds its code. No resource is made until all are sound. */
+export function planJobs(props: ScheduledJobsProps): { plans: JobPlan[]; retentionMs: number } {
+  explain('ScheduledJobs', () => refuseUnknownKeys(props, PROP_NAMES));
+  const retentionMs = readInput('historyRetention', asText(props.historyRetention), (value) =>
+    value === undefined ? DEFAULT_HISTORY_RETENTION_MS : within(parseDuration(value), HOUR, 3650 * DAY),
+  );
+  const defaults = explain('defaults', () => toLayer(props.defaults ?? {}));
+  const given = Object.entries(props.overrides ?? {}).map(([name, override]) => ({
+    name,
+    layer: explain(`overrides[${quote(name)}]`, () => toLayer(override)),
+  }));
+
+  // Which job an override is for is known only after the import, so the import takes them all.
+  const everyBundling = mergeBundling([defaults.bundling, ...given.map(({ layer }) => layer.bundling)]);
+  const { root, jobs } = discoverJobs(props.directory, everyBundling);
+  const named = nameJobs(jobs);
+  const names = [...named.keys()];
+  const overrides = given.map(({ name, layer }) => ({
+    layer,
+    name: readInput('overrides: job', name, () => oneOf(name, names)),
+  }));
+
+  const sources = [...named].map(([name, { file, options }]) => {
+    const own = overrides.filter((override) => override.name === name).map(({ layer }) => layer);
+    const optionLayers = [defaults.options, options, ...own.map((layer) => layer.options)];
+    return {
+      file,
+      ...explain(`${file}: job '${name}'`, () => settleOptions(optionLayers, retentionMs, Date.now())),
+      functionProps: mergeFunctionProps([defaults, ...own].map((layer) => layer.functionProps)),
+      bundling: mergeBundling([defaults, ...own].map((layer) => layer.bundling)),
+    };
+  });
+  const code = buildJobCode(root, sources);
+  return { plans: sources.map((source) => ({ ...source, code: code.get(source) as Files })), retentionMs };
+}
+
+/** In order of name, so that moving a file changes no template. */
+function nameJobs(jobs: FoundJob[]): Map<string, FoundJob> {
+  const named = new Map<string, FoundJob>();
+  for (const job of jobs) {
+    const name = explain(`${job.file}: class ${job.className}`, () =>
+      readInput('name', job.options.name, parseJobName),
+    );
+    const [, twin] = [...named].find(([other]) => other.toLowerCase() === name.toLowerCase()) ?? [];
+    if (twin) {
+      throw new Error(
+        `Two jobs are named '${name}': ${twin.className} in ${twin.file}, and ${job.className} in ${job.file}. Rename one.`,
+      );
+    }
+    named.set(name, job);
+  }
+  return new Map([...named].sort(([a], [b]) => (a < b ? -1 : 1)));
+}
+
+function toLayer(props: JobProps): Layer {
+  const entries = Object.entries(props).filter(([, value]) => value !== undefined);
+  for (const [key] of entries) {
+    if (REFUSED.has(key)) throw new Error(`'${key}' cannot be set here. ${REFUSED.get(key)}`);
+  }
+  refuseUnknownKeys(props, [...OPTION_NAMES, ...FUNCTION_PROP_NAMES, 'bundling']);
+  explain('bundling', () => refuseUnknownKeys(props.bundling ?? {}, BUNDLING_OPTION_NAMES));
+  const pick = (names: readonly string[]): [string, unknown][] =>
+    entries.filter(([key]) => names.includes(key));
+  return {
+    options: Object.fromEntries(pick(OPTION_NAMES).map(([key, value]) => [key, asText(value)])),
+    functionProps: Object.fromEntries(pick(FUNCTION_PROP_NAMES)),
+    bundling: props.bundling,
+  };
+}
+
+/** Later layers win, except that variables, Lambda layers and policy statements add up. */
+function mergeFunctionProps(layers: JobFunctionProps[]): JobFunctionProps {
+  return {
+    ...Object.assign({}, ...layers),
+    environment: Object.assign({}, ...layers.map((layer) => layer.environment)),
+    layers: [...new Set(layers.flatMap((layer) => layer.layers ?? []))],
+    initialPolicy: layers.flatMap((layer) => layer.initialPolicy ?? []),
+  };
+}
+
+function asText(value: unknown): unknown {
+  return value instanceof Duration ? `${value.toMilliseconds()}ms` : value;
+}
+
+function explain<Value>(where: string, work: () => Value): Value {
+  try {
+    return work();
+  } catch (cause) {
+    throw new Error(`${where}: ${messageOf(cause)}`, { cause });
+  }
+}

@@ -1,0 +1,65 @@
+import type { Duration as CdkDuration } from 'aws-cdk-lib';
+import type { FunctionOptions } from 'aws-cdk-lib/aws-lambda';
+import type { ITopic } from 'aws-cdk-lib/aws-sns';
+import type { BundlingOptions } from '../bundle/esbuild-options';
+import type { Duration } from '../job/duration';
+import type { JobOptions } from '../job/options';
+
+/** The Lambda props that cannot undermine a lease, a log line or a retry count. */
+export const FUNCTION_PROP_NAMES = [
+  'environment',
+  'environmentEncryption',
+  'architecture',
+  'layers',
+  'ephemeralStorageSize',
+  'filesystem',
+  'vpc',
+  'vpcSubnets',
+  'securityGroups',
+  'allowAllOutbound',
+  'allowAllIpv6Outbound',
+  'allowPublicSubnet',
+  'ipv6AllowedForDualStack',
+  'initialPolicy',
+  'tracing',
+  'insightsVersion',
+  'paramsAndSecrets',
+  'codeSigningConfig',
+  'runtimeManagementMode',
+] as const satisfies (keyof FunctionOptions)[];
+
+export type JobFunctionProps = Pick<FunctionOptions, (typeof FUNCTION_PROP_NAMES)[number]>;
+
+type DurationOption = 'timeout' | 'maxDelay' | 'maxDuration' | 'jitter';
+
+/** Job options, Lambda function props and bundling options, in one flat object. */
+export interface JobProps
+  extends Partial<Omit<JobOptions, 'name' | DurationOption>>,
+    Partial<Record<DurationOption, Duration | CdkDuration>>,
+    JobFunctionProps {
+  bundling?: BundlingOptions;
+}
+
+export interface ScheduledJobsProps {
+  /** The folder of job files, relative to where `cdk` runs. */
+  directory: string;
+  /** For every job. A job's decorator wins over these. */
+  defaults?: JobProps;
+  /** By job name. These win over the decorator. */
+  overrides?: Record<string, JobProps>;
+  /**
+   * Keeps one stage's metrics and idempotency keys apart from another's.
+   * @default the stack's name; for a second `ScheduledJobs` in a stack, with its id added
+   */
+  namespace?: string;
+  /**
+   * Told when any alarm fires.
+   * @default none: the alarms only show in CloudWatch
+   */
+  alarmTopic?: ITopic;
+  /**
+   * How long outcomes and logs are kept.
+   * @default '30d'
+   */
+  historyRetention?: Duration | CdkDuration;
+}

@@ -1,0 +1,44 @@
+import { CfnQueryDefinition } from 'aws-cdk-lib/aws-logs';
+import type { Construct } from 'constructs';
+import type { Commons } from './commons';
+
+const newest = ['sort @timestamp desc', 'limit 200'];
+
+/** Logs Insights queries over the lines that `Journal` writes. */
+export const QUERIES = {
+  skips: [
+    'filter event = "outcome" and outcome in ["skipped", "missed"]',
+    'fields job, tick, outcome, reason, holder, holderFence, message',
+    ...newest,
+  ],
+  failures: [
+    'filter event = "retrying" or (event = "outcome" and outcome in ["failed", "timed-out", "crashed"])',
+    'fields job, tick, outcome, attempts, error',
+    ...newest,
+  ],
+  startDelays: [
+    'filter event = "outcome" and ispresent(startDelayMs)',
+    'stats max(startDelayMs) / 1000 as worstDelaySeconds, max(durationMs) / 1000 as longestRunSeconds by job',
+    'sort worstDelaySeconds desc',
+  ],
+  runs: (job: string): string[] => [
+    `filter event = "outcome" and job = "${job}"`,
+    'fields tick, trigger, outcome, reason, durationMs, attempts, fence, windowFrom, windowTo, message',
+    ...newest,
+  ],
+};
+
+export function addSavedQueries(
+  scope: Construct,
+  { namespace, logGroup }: Commons,
+  exampleJob: string,
+): void {
+  const queries = { Skips: QUERIES.skips, Failures: QUERIES.failures, Runs: QUERIES.runs(exampleJob) };
+  for (const [title, lines] of Object.entries(queries)) {
+    new CfnQueryDefinition(scope, `${title}Query`, {
+      name: `onetick/${namespace}/${title === 'Runs' ? 'Runs of one job' : title}`,
+      queryString: lines.join('\n| '),
+      logGroupNames: [logGroup.logGroupName],
+    });
+  }
+}

@@ -1,0 +1,158 @@
+import { Annotations, Duration, Tags } from 'aws-cdk-lib';
+import type { Alarm, IMetric, Metric, MetricOptions } from 'aws-cdk-lib/aws-cloudwatch';
+import { MathExpression } from 'aws-cdk-lib/aws-cloudwatch';
+import { ManagedPolicy } from 'aws-cdk-lib/aws-iam';
+import { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
+import type { CfnSchedule } from 'aws-cdk-lib/aws-scheduler';
+import type { Construct } from 'constructs';
+import type { OutcomeKind } from '../core/state';
+import type { JobSettings } from '../job/options';
+import { ENV } from '../runtime/lambda/environment';
+import { tickMessage } from '../runtime/messages';
+import { MINUTE } from '../schedule/time';
+import { jobPartition, LOCK_PARTITION } from '../store/format';
+import { addJobAlarm } from './alarms';
+import { toCode } from './asset';
+import { acknowledgeRuntime, type Commons } from './commons';
+import { onetickMetric } from './metrics';
+import type { JobPlan } from './plan';
+
+/** One job's Lambda function: grant it access and give it variables like any other. */
+export class ScheduledJob extends LambdaFunction {
+  readonly settings: JobSettings;
+  readonly schedule: CfnSchedule;
+  /** `undefined` with `alarm: false`. */
+  readonly alarm?: Alarm;
+  private readonly namespace: string;
+
+  /** Made by `ScheduledJobs`. The role, schedule and alarm go in `scope`, beside the function. */
+  constructor(scope: Construct, commons: Commons, plan: JobPlan) {
+    const { settings, functionProps } = plan;
+    const functionName = commons.names.job(settings.name);
+    const common = commons.functionProps(scope);
+    super(scope, 'Function', {
+      ...common,
+      ...functionProps,
+      functionName,
+      description: settings.description,
+      code: toCode(scope, plan.code),
+      timeout: Duration.millis(settings.timeoutMs),
+      memorySize: settings.memoryMb,
+      deadLetterQueue: commons.deadLetterQueue,
+      environment: {
+        ...functionProps.environment,
+        ...common.environment,
+        [ENV.settings]: JSON.stringify({ ...settings, description: undefined }),
+      },
+    });
+    this.settings = settings;
+    this.namespace = commons.namespace;
+    Tags.of(this).add('onetick:job', settings.name);
+    acknowledgeRuntime(this);
+
+    commons.grantItems(
+      this,
+      ['GetItem', 'BatchGetItem', 'PutItem'],
+      [jobPartition(settings.name), LOCK_PARTITION],
+    );
+    commons.grantInvoke(this, functionName);
+    if (functionProps.vpc) {
+      common.role.addManagedPolicy(
+        ManagedPolicy.fromAwsManagedPolicyName('service-role/AWSLambdaVPCAccessExecutionRole'),
+      );
+    }
+    for (const [index, warning] of [...plan.warnings, ...networkWarnings(plan)].entries()) {
+      Annotations.of(this).addWarningV2(
+        `onetick:${settings.name}:${index}`,
+        `Job '${settings.name}': ${warning}`,
+      );
+    }
+
+    this.schedule = commons.addSchedule(scope, {
+      name: functionName,
+      description: settings.description,
+      scheduleExpression: settings.schedule,
+      scheduleExpressionTimezone: settings.timezone,
+      state: settings.enabled ? 'ENABLED' : 'DISABLED',
+      flexibleTimeWindow: settings.jitterMs
+        ? { mode: 'FLEXIBLE', maximumWindowInMinutes: settings.jitterMs / MINUTE }
+        : { mode: 'OFF' },
+      target: {
+        arn: this.functionArn,
+        input: JSON.stringify(
+          tickMessage(settings.name, '<aws.scheduler.scheduled-time>', settings.schedule),
+        ),
+        deadLetterConfig: { arn: commons.deadLetterQueue.queueArn },
+        retryPolicy: { maximumRetryAttempts: 185, maximumEventAgeInSeconds: Duration.days(1).toSeconds() },
+      },
+    });
+    if (settings.alarm) this.alarm = addJobAlarm(scope, commons, settings.name);
+  }
+
+  /** How many ticks ended this way. */
+  metricOutcome(outcome: OutcomeKind, options?: MetricOptions): Metric {
+    return onetickMetric(this.namespace, 'Ticks', { job: this.settings.name, outcome }, options);
+  }
+
+  metricSucceeded(options?: MetricOptions): Metric {
+    return this.metricOutcome('succeeded', options);
+  }
+
+  metricSkipped(options?: MetricOptions): Metric {
+    return this.metricOutcome('skipped', options);
+  }
+
+  metricMissed(options?: MetricOptions): Metric {
+    return this.metricOutcome('missed', options);
+  }
+
+  /** Runs that failed, timed out or crashed, with no retry left. */
+  metricFailed(options: Pick<MetricOptions, 'period' | 'label' | 'color'> = {}): IMetric {
+    // Ids must differ between the jobs that share a graph.
+    const parts = (['failed', 'timed-out', 'crashed'] as const).map(
+      (outcome, index) => [`m${index}_${this.node.addr.slice(-8)}`, this.metricOutcome(outcome)] as const,
+    );
+    const expression = parts.map(([id]) => `FILL(${id}, 0)`).join(' + ');
+    return new MathExpression({
+      label: `${this.settings.name} failed`,
+      ...options,
+      expression,
+      usingMetrics: Object.fromEntries(parts),
+    });
+  }
+
+  /** A run's duration as a percentage of the schedule's shortest interval. At 100, ticks collide. */
+  metricIntervalUsed(options?: MetricOptions): Metric {
+    return this.gauge('IntervalUsed', options);
+  }
+
+  /** Waiting ticks. It has no data while there are none. */
+  metricBacklog(options?: MetricOptions): Metric {
+    return this.gauge('Backlog', options);
+  }
+
+  /** 1 while the job is in trouble: what its alarm watches. */
+  metricUnhealthy(options?: MetricOptions): Metric {
+    return this.gauge('Unhealthy', options);
+  }
+
+  private gauge(name: 'IntervalUsed' | 'Backlog' | 'Unhealthy', options?: MetricOptions): Metric {
+    return onetickMetric(
+      this.namespace,
+      name,
+      { job: this.settings.name },
+      { statistic: 'Maximum', ...options },
+    );
+  }
+}
+
+function networkWarnings({ functionProps: { vpc, vpcSubnets } }: JobPlan): string[] {
+  const hasNoRoute = vpc
+    ?.selectSubnets(vpcSubnets)
+    .subnets.some((subnet) => [...vpc.isolatedSubnets, ...vpc.publicSubnets].includes(subnet));
+  if (!hasNoRoute) return [];
+  return [
+    'its subnets have no NAT. The VPC needs a gateway endpoint for DynamoDB (GatewayVpcEndpointAwsService.DYNAMODB), ' +
+      'or no tick can start, and an interface endpoint for Lambda (InterfaceVpcEndpointAwsService.LAMBDA), for hand-overs.',
+  ];
+}

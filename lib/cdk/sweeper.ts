@@ -1,0 +1,72 @@
+import { Duration } from 'aws-cdk-lib';
+import { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
+import type { CfnSchedule } from 'aws-cdk-lib/aws-scheduler';
+import { Construct } from 'constructs';
+import { buildHandler } from '../bundle/own-code';
+import { MANIFEST_FILE, type Manifest } from '../runtime/manifest';
+import { sweepMessage } from '../runtime/messages';
+import { SWEEPER_TIMEOUT_MS } from '../runtime/sweeper';
+import type { DeployedJob } from '../store/catalog';
+import { CATALOG_PARTITION, jobPartition } from '../store/format';
+import { hashOf, toCode } from './asset';
+import { acknowledgeJobWildcard, acknowledgeRuntime, type Commons } from './commons';
+import { digest } from './names';
+import type { JobPlan } from './plan';
+
+export class Sweeper extends Construct {
+  readonly function: LambdaFunction;
+  private readonly schedule: CfnSchedule;
+
+  constructor(scope: Construct, commons: Commons, plans: JobPlan[]) {
+    super(scope, 'Sweeper');
+    const manifest = manifestOf(commons, plans);
+    const common = commons.functionProps(this);
+    this.function = new LambdaFunction(this, 'Function', {
+      ...common,
+      functionName: commons.names.own('sweeper'),
+      description: 'Records crashes and missed ticks, wakes due work, and reports the health of each job.',
+      code: toCode(this, { ...buildHandler('sweeper-handler'), [MANIFEST_FILE]: JSON.stringify(manifest) }),
+      timeout: Duration.millis(SWEEPER_TIMEOUT_MS),
+      memorySize: 256,
+      // The next sweep is as good as a retry.
+      retryAttempts: 0,
+      maxEventAge: Duration.minutes(1),
+    });
+    commons.grantItems(this.function, ['BatchGetItem', 'GetItem', 'PutItem'], [jobPartition('*')]);
+    commons.grantItems(this.function, ['GetItem', 'Query', 'BatchWriteItem'], [CATALOG_PARTITION]);
+    commons.grantInvoke(this.function, commons.names.everyJob);
+    acknowledgeJobWildcard(common.role);
+    acknowledgeRuntime(this.function);
+
+    this.schedule = commons.addSchedule(this, {
+      name: commons.names.own('sweeper'),
+      scheduleExpression: 'rate(1 minute)',
+      flexibleTimeWindow: { mode: 'OFF' },
+      target: {
+        arn: this.function.functionArn,
+        input: JSON.stringify(sweepMessage(manifest.id)),
+        retryPolicy: { maximumRetryAttempts: 2, maximumEventAgeInSeconds: 60 },
+      },
+    });
+  }
+
+  /**
+   * Has CloudFormation update the manifest before this schedule, and the sweeper's own schedule after it.
+   * While those two disagree the sweeper knows that a deploy is under way, and so invents no missed ticks.
+   */
+  bracket(jobSchedule: CfnSchedule): void {
+    jobSchedule.node.addDependency(this.function.node.defaultChild as Construct);
+    this.schedule.node.addDependency(jobSchedule);
+  }
+}
+
+function manifestOf({ names }: Commons, plans: JobPlan[]): Manifest {
+  const jobs = plans.map(
+    ({ settings, code }): DeployedJob => ({
+      settings,
+      functionName: names.job(settings.name),
+      version: settings.runOnDeploy ? digest(hashOf(code), JSON.stringify(settings)).slice(0, 12) : undefined,
+    }),
+  );
+  return { id: digest(JSON.stringify(jobs)).slice(0, 16), jobs };
+}
