@@ -60,9 +60,10 @@ export class Commons {
   }
 
   /** What the jobs' functions and the sweeper's have in common. The role starts with the log group only. */
-  functionProps(
-    scope: Construct,
-  ): Pick<FunctionProps, 'runtime' | 'architecture' | 'handler' | 'logGroup' | 'environment'> & {
+  functionProps(scope: Construct): Pick<
+    FunctionProps,
+    'runtime' | 'architecture' | 'handler' | 'logGroup' | 'environment'
+  > & {
     role: Role;
   } {
     const role = new Role(scope, 'Role', { assumedBy: new ServicePrincipal('lambda.amazonaws.com') });

@@ -14,6 +14,8 @@ import { REQUEST_TIMEOUTS } from './timeouts';
 
 const BATCH_GET_SIZE = 100;
 const BATCH_WRITE_SIZE = 25;
+/** Most readers want only the newest rows. Later pages grow. */
+const FIRST_PAGE_SIZE = 100;
 const MAX_BATCH_ROUNDS = 10;
 
 interface Dated {
@@ -101,6 +103,7 @@ export class DynamoTable implements Table {
     { from = '\u0000', to = '\u{10ffff}', descending }: Range = {},
   ): AsyncIterable<Item> {
     let start: Record<string, unknown> | undefined;
+    let limit = FIRST_PAGE_SIZE;
     do {
       const page = await this.#client.send(
         new QueryCommand({
@@ -110,11 +113,12 @@ export class DynamoTable implements Table {
           ScanIndexForward: !descending,
           ConsistentRead: true,
           ExclusiveStartKey: start,
-          Limit: 250,
+          Limit: limit,
         }),
       );
       yield* (page.Items ?? []) as Item[];
       start = page.LastEvaluatedKey;
+      limit = Math.min(limit * 4, 10_000);
     } while (start);
   }
 

@@ -1,4 +1,4 @@
-import { type JobState, type Outcome, type OutcomeKind, openTicks } from '../core/state';
+import { type JobState, type Outcome, openTicks } from '../core/state';
 import { type Tick, tickKey, tickTime } from '../core/tick';
 import { fromItem, historyKey, toItem } from './format';
 import type { Table } from './table';
@@ -23,14 +23,9 @@ export async function writeRow(
   });
 }
 
-export async function lookUpRows(
-  table: Table,
-  job: string,
-  ticks: Tick[],
-): Promise<Map<string, OutcomeKind>> {
+export async function lookUpRows(table: Table, job: string, ticks: Tick[]): Promise<Outcome[]> {
   const rows = await table.getMany(ticks.map((tick) => historyKey(job, tickKey(tick))));
-  const outcomes = rows.flatMap((row) => (row ? [fromItem<Outcome>(row)] : []));
-  return new Map(outcomes.map(({ tick, outcome }) => [tick, outcome]));
+  return rows.flatMap((row) => (row ? [fromItem<Outcome>(row)] : []));
 }
 
 /**

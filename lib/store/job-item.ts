@@ -70,11 +70,11 @@ export class JobItem {
     const { result, snapshot, now } = await this.item.update<Notice[]>(
       async (stored = emptyState(), storeClock) => {
         const event = makeEvent();
-        const history = await lookUpRows(this.table, this.settings.name, ticksToLookUp(stored, event));
+        const rows = await lookUpRows(this.table, this.settings.name, ticksToLookUp(stored, event));
+        // With the outbox too, so that dropping copied outcomes from the item cannot make their ticks look new.
+        const history = new Map([...rows, ...stored.outbox].map(({ tick, outcome }) => [tick, outcome]));
         const isRepeat = event.type === 'tick' && isDuplicate(stored, event.tick, history);
         if (!isRepeat && this.mustCopyFirst(stored, event, storeClock())) await this.copy(stored);
-        // Dropping copied outcomes from the item must not make their ticks look new.
-        for (const { tick, outcome } of stored.outbox) history.set(tick, outcome);
         const facts = { settings: this.settings, now: storeClock(), random: this.clock.random(), history };
         const { state, changed, notices } = decide(
           { ...stored, outbox: this.uncopied(stored) },

@@ -7,6 +7,11 @@ import type { Item, Key, Table } from './table';
 /** How many writes back a writer can still find its own. */
 const TRAIL_LENGTH = 8;
 
+/** DynamoDB could not be reached, or would not take a write. It never means that something is busy. */
+export class StoreError extends Error {
+  override readonly name = 'StoreError';
+}
+
 export interface Snapshot<State> {
   /** `undefined` if there is no item yet. */
   state?: State;
@@ -100,8 +105,11 @@ export class RevisedItem<State extends object> {
   }
 
   private failure(cause: unknown): Error {
-    return new Error(`Cannot update '${this.key.pk}' / '${this.key.sk}' in DynamoDB: ${messageOf(cause)}`, {
-      cause,
-    });
+    return new StoreError(
+      `Cannot update '${this.key.pk}' / '${this.key.sk}' in DynamoDB: ${messageOf(cause)}`,
+      {
+        cause,
+      },
+    );
   }
 }

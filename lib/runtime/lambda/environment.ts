@@ -14,3 +14,8 @@ export function requireEnv(name: string): string {
     throw new Error(`The environment variable ${name} is not set. Deploy this function with ScheduledJobs.`);
   return value;
 }
+
+/** How Lambda begins the name of a stream in a shared log group, for a sandbox started at this time. */
+export function streamPrefix(functionName: string, at: number): string {
+  return `${new Date(at).toISOString().slice(0, 10).replaceAll('-', '/')}/${functionName}[$LATEST]`;
+}

@@ -1,0 +1,22 @@
+import { EXIT } from '../exit';
+import { printJson, printTable, relative, say } from '../output';
+import { readLockReports } from '../report';
+import { resolveTarget, type TargetOptions } from '../target';
+
+export async function locks(options: TargetOptions & { json?: boolean }): Promise<number> {
+  const report = await readLockReports((await resolveTarget(options)).table);
+  const when = (time: string | undefined): string | undefined => time && relative(time, report.now);
+  const rows = report.locks.flatMap(({ lock, holder, fence, turnedAway }) => {
+    const [newest, ...older] = turnedAway.map(
+      ({ who, at, why }) => `${who}, ${when(at)}${why === 'claimed' ? ' (tick taken)' : ''}`,
+    );
+    return [
+      [lock, holder?.who ?? 'free', when(holder?.since), when(holder?.expiresAt), fence, newest],
+      ...older.map((text) => ['', '', '', '', '', text]),
+    ];
+  });
+  if (options.json) printJson(report);
+  else if (rows.length === 0) say('No named lock has been used lately.');
+  else printTable(['LOCK', 'HOLDER', 'SINCE', 'LEASE ENDS', 'FENCE', 'TURNED AWAY'], rows);
+  return EXIT.ok;
+}

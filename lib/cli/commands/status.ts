@@ -1,0 +1,83 @@
+import { tickLabel } from '../../core/tick';
+import { readInput } from '../../job/input';
+import { oneOf } from '../../job/suggest';
+import { EXIT } from '../exit';
+import { printJson, printTable, relative, say } from '../output';
+import { NO_JOBS_YET } from '../remote-job';
+import { type JobReport, readStatus } from '../report';
+import { resolveTarget, type TargetOptions } from '../target';
+
+export async function status(
+  name: string | undefined,
+  options: TargetOptions & { json?: boolean },
+): Promise<number> {
+  const { table } = await resolveTarget(options);
+  const { report } = await readStatus(table);
+  const names = report.jobs.map(({ job }) => job);
+  const only = name === undefined ? undefined : readInput('Job', name, () => oneOf(name, names));
+  const jobs = report.jobs.filter(({ job }) => job === (only ?? job));
+  const { now, sweeper } = report;
+
+  if (options.json) {
+    printJson({ ...report, table: table.name, jobs });
+  } else if (jobs.length === 0) {
+    say(NO_JOBS_YET);
+  } else {
+    const header = [
+      'JOB',
+      'HEALTH',
+      'HOLDER',
+      'STARTED',
+      'LEASE ENDS',
+      'CHECKPOINT',
+      'BACKLOG',
+      'LAST OUTCOME',
+      'NEXT TICK',
+    ];
+    printTable(
+      header,
+      jobs.map((job) => rowOf(job, now)),
+    );
+    const notes = jobs.flatMap((job) => notesOn(job, now));
+    if (sweeper.silent)
+      notes.push(`The sweeper last ran at ${sweeper.sweptAt}: retries wait, and missed ticks go unnoticed.`);
+    if (notes.length > 0) for (const note of ['', ...notes]) say(note);
+  }
+  const isBad =
+    sweeper.silent || jobs.some(({ health }) => health === 'unhealthy' || health === 'unreadable');
+  return isBad ? EXIT.unhealthy : EXIT.ok;
+}
+
+function rowOf(
+  { job, health, run, leaseExpiresAt, waiting, last, nextTick }: JobReport,
+  now: string,
+): (string | number | undefined)[] {
+  const when = (time: string | undefined): string | undefined => time && relative(time, now);
+  return [
+    job,
+    health,
+    run && `${tickLabel(run.tick)} (${run.state})`,
+    when(run?.startedAt),
+    when(leaseExpiresAt),
+    when(run?.checkpoint?.savedAt),
+    waiting.length,
+    last && `${last.outcome}${last.reason ? ` (${last.reason})` : ''} ${when(last.endedAt)}`,
+    when(nextTick),
+  ];
+}
+
+function notesOn({ job, health, trouble, pause, run }: JobReport, now: string): string[] {
+  const notes = [];
+  if (trouble && (health === 'unhealthy' || health === 'unreadable')) {
+    const tick = trouble.tick ? ` at tick ${tickLabel(trouble.tick)}` : '';
+    notes.push(
+      `${job}: ${trouble.kind}${tick}, ${relative(trouble.at, now)}. See \`onetick history ${job}\`.`,
+    );
+  }
+  if (pause)
+    notes.push(
+      `${job}: paused since ${pause.since}${pause.until ? ` until ${pause.until}` : ''}${pause.reason ? `: ${pause.reason}` : ''}`,
+    );
+  if (run?.note) notes.push(`${job}: attempt ${run.attempt}, ${run.state}: ${run.note}`);
+  return notes;
+}

@@ -1,0 +1,87 @@
+import { OUTCOMES } from '../core/state';
+import type { LocalApp } from '../local/app';
+import type { InvocationError, OutputLine } from '../local/lambda';
+import { dueTimes } from '../local/scheduler';
+import { isoTime } from '../schedule/time';
+import { parseLine, renderLine } from './log-lines';
+import { printTable, say, warn } from './output';
+
+const COLUMNS = [...OUTCOMES, 'rescheduled'];
+
+/** What `onetick dev` prints: a line for each event, and a summary at the end. */
+export class DevConsole {
+  private readonly counts = new Map<string, Map<string, number>>();
+  private width = 'sweeper'.length;
+  private deadLetters = 0;
+
+  constructor(private readonly verbose: boolean) {}
+
+  introduce(
+    { functions, schedules }: LocalApp,
+    env: Record<string, string>,
+    everyMs: number | undefined,
+  ): void {
+    const rows = schedules.flatMap((schedule) => {
+      if (schedule.message.type !== 'tick') return [];
+      const { job } = schedule.message;
+      this.width = Math.max(this.width, job.length);
+      if (!this.counts.has(job)) this.counts.set(job, new Map());
+      const { value: at } = dueTimes(schedule, Date.now(), everyMs).next();
+      return [[job, schedule.expression, schedule.enabled ? at && isoTime(at) : 'disabled']];
+    });
+    printTable(['JOB', 'SCHEDULE', 'NEXT TICK HERE'], rows);
+    for (const { job, unresolved } of functions) {
+      const missing = unresolved.filter((name) => !(name in env));
+      if (missing.length > 0)
+        warn(`${job}: only AWS knows the value of ${missing.join(', ')}. Supply it with --env-file.`);
+    }
+    say();
+  }
+
+  line({ function: source, text }: OutputLine): void {
+    const line = parseLine(text);
+    const job = line?.job ?? source.job;
+    if (line?.event === 'outcome') this.count(job, String(line.outcome));
+    if (line?.event === 'waiting') this.count(job, 'rescheduled');
+    if (line?.level === 'debug' && !this.verbose) return;
+    for (const part of line ? renderLine(line) : [text.replaceAll('\t', '  ')]) this.print(job, part);
+  }
+
+  failure({ function: source, error, isDeadLetter }: InvocationError): void {
+    const lost = isDeadLetter && source.job !== undefined;
+    if (lost) this.deadLetters++;
+    // The wrapper ends its own process after an unclean attempt, and has said why.
+    if (error === 'The process exited (1).' && !lost && !this.verbose) return;
+    this.print(source.job, `${lost ? 'dead letter' : 'invocation failed'}: ${error}`);
+  }
+
+  summarise(interrupted: number): void {
+    const used = COLUMNS.filter(
+      (column) =>
+        ['succeeded', 'skipped'].includes(column) ||
+        [...this.counts.values()].some((counts) => counts.has(column)),
+    );
+    say();
+    printTable(
+      ['JOB', ...used.map((column) => column.toUpperCase())],
+      [...this.counts].map(([job, counts]) => [job, ...used.map((column) => counts.get(column) ?? 0)]),
+    );
+    if (this.deadLetters > 0) say(`${this.deadLetters} event(s) would have gone to the dead-letter queue.`);
+    if (interrupted > 0) say(`${interrupted} invocation(s) were still under way, and were stopped.`);
+  }
+
+  private count(job: string | undefined, column: string): void {
+    const counts = this.counts.get(job ?? '');
+    counts?.set(column, (counts.get(column) ?? 0) + 1);
+  }
+
+  /** Today's date is left out of times, to keep a line short. */
+  private print(job: string | undefined, text: string): void {
+    const now = new Date().toISOString();
+    const short = text.replace(
+      new RegExp(`${now.slice(0, 11)}(\\d\\d:\\d\\d:\\d\\d)(?:\\.000)?(\\.\\d+)?Z`, 'g'),
+      '$1$2',
+    );
+    say(`${now.slice(11, 19)}  ${(job ?? 'sweeper').padEnd(this.width)}  ${short}`);
+  }
+}

@@ -1,0 +1,23 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+
+export const DEV_DIRECTORY = '.onetick';
+export const DEV_MARKER = join(DEV_DIRECTORY, 'dev.json');
+
+/** Left by `onetick dev`, so that the other commands can find it. */
+export interface DevMarker {
+  pid: number;
+  endpoint: string;
+  tables: string[];
+}
+
+/** The `onetick dev` that is running in this folder. */
+export function findRunningDev(): DevMarker | undefined {
+  try {
+    const marker: DevMarker = JSON.parse(readFileSync(DEV_MARKER, 'utf8'));
+    process.kill(marker.pid, 0);
+    return marker;
+  } catch {
+    return undefined;
+  }
+}

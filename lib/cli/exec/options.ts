@@ -1,0 +1,99 @@
+import { parseDuration } from '../../job/duration';
+import { quote, readInput } from '../../job/input';
+import { parseLockName } from '../../job/lock-name';
+import { within } from '../../job/settle';
+import { parseLease } from '../../runtime/renewed-lock';
+import { checkSchedule } from '../../schedule/check';
+import type { Cron } from '../../schedule/schedule';
+import { DAY, SECOND } from '../../schedule/time';
+import { parseZone } from '../../schedule/zone';
+import { readCount } from '../arguments';
+import { EXIT } from '../exit';
+import type { TargetOptions } from '../target';
+
+export interface ExecFlags extends TargetOptions {
+  nonblock?: boolean;
+  wait?: string;
+  timeout?: string;
+  conflictExitCode: string;
+  command?: string;
+  close?: boolean;
+  verbose?: boolean;
+  maxRuntime?: string;
+  lease: string;
+  schedule?: string;
+  timezone?: string;
+  id?: string;
+}
+
+export interface ExecOptions {
+  name: string;
+  argv: string[];
+  waitMs: number;
+  leaseMs: number;
+  busyCode: number;
+  maxRuntimeMs?: number;
+  cron?: Cron;
+}
+
+export function readExecOptions(lock: string, words: string[], flags: ExecFlags): ExecOptions {
+  const wait = flags.nonblock ? '0' : (flags.wait ?? flags.timeout);
+  const busyCode = readCount('-E', flags.conflictExitCode, 0, 255);
+  if (busyCode === EXIT.unreachable || busyCode === EXIT.denied) {
+    throw new Error(
+      `-E ${busyCode} is the code for a store that cannot be used, which must not pass for a busy lock. Choose another.`,
+    );
+  }
+  if (flags.schedule === undefined && (flags.timezone ?? flags.id) !== undefined)
+    throw new Error('--timezone and --id need --schedule.');
+  return {
+    name: readInput('Lock', lock, parseLockName),
+    argv: commandOf(lock, words, flags.command),
+    waitMs: wait === undefined ? Number.POSITIVE_INFINITY : readInput('-w', wait, parseSeconds),
+    leaseMs: readInput('--lease', flags.lease, (value) => parseLease(`${parseSeconds(value)}ms`)),
+    busyCode,
+    maxRuntimeMs:
+      flags.maxRuntime === undefined
+        ? undefined
+        : readInput('--max-runtime', flags.maxRuntime, (value) => within(parseSeconds(value), 1, 24 * DAY)),
+    cron: flags.schedule === undefined ? undefined : readCron(flags.schedule, flags.timezone),
+  };
+}
+
+/** flock(1) takes `-c` after the lock's name. */
+function commandOf(lock: string, words: string[], script: string | undefined): string[] {
+  const [first, ...rest] = words;
+  const scripts =
+    first === '-c' || first === '--command' ? rest : script === undefined ? undefined : [script, ...words];
+  if (scripts && scripts.length !== 1)
+    throw new Error('-c takes exactly one argument. Put the command in quotes.');
+  if (scripts) return [process.env.SHELL || '/bin/sh', '-c', ...scripts];
+  const argv = first === '--' ? rest : words;
+  if (argv.length > 0) return argv;
+  const hint = /^\d+$/.test(lock) ? ` flock's file-descriptor form is not supported.` : '';
+  throw new Error(
+    `No command follows the lock ${quote(lock)}.${hint} Usage: onetick exec [options] <lock> [--] <command…>`,
+  );
+}
+
+/** A bare number is seconds, as for flock(1). */
+function parseSeconds(value: string): number {
+  return /^\s*(\d+\.?\d*|\.\d+)\s*$/.test(value) ? Math.round(Number(value) * SECOND) : parseDuration(value);
+}
+
+/** cron goes by the host's zone, so that is the default here. */
+function readCron(expression: string, zone: string | undefined): Cron {
+  const timezone = readInput(
+    '--timezone',
+    zone ?? Intl.DateTimeFormat().resolvedOptions().timeZone,
+    parseZone,
+  );
+  return readInput('--schedule', expression, () => {
+    const { schedule } = checkSchedule(expression, timezone, 0);
+    if (schedule.kind === 'rate')
+      throw new Error(
+        'hosts cannot agree on the ticks of a rate. Give the cron expression of the crontab line.',
+      );
+    return schedule;
+  });
+}

@@ -1,0 +1,88 @@
+import { fork } from 'node:child_process';
+import { constants } from 'node:os';
+import { extname, join } from 'node:path';
+import { formatDuration } from '../../job/duration';
+import { messageOf, quote } from '../../job/input';
+import { signalGroup } from '../../local/process-group';
+import type { RenewedLock } from '../../runtime/renewed-lock';
+import { SECOND } from '../../schedule/time';
+import { systemClock } from '../../store/clock';
+import { EXIT } from '../exit';
+import type { GuardOrder, GuardReport, Launch } from './guard';
+
+const FORWARDED: NodeJS.Signals[] = [
+  'SIGINT',
+  'SIGTERM',
+  'SIGHUP',
+  'SIGQUIT',
+  'SIGUSR1',
+  'SIGUSR2',
+  'SIGALRM',
+  'SIGWINCH',
+];
+const GRACE_MS = 5 * SECOND;
+
+export interface Ending {
+  code: number;
+  /** Set if the code is onetick's own, and not the command's. */
+  complaint?: string;
+}
+
+/** Runs the command through the guard, for as long as the lock is held. */
+export function supervise(
+  lock: RenewedLock,
+  launch: Launch,
+  maxRuntimeMs: number | undefined,
+): Promise<Ending> {
+  const guard = fork(join(__dirname, `guard${extname(__filename)}`), {
+    detached: true,
+    stdio: ['inherit', 'inherit', 'inherit', 'ipc'],
+  });
+  const order = (message: GuardOrder): void => void guard.send(message, () => {});
+  const done = new AbortController();
+  let pid: number | undefined;
+  let stopped: Ending | undefined;
+  let ended: Ending | undefined;
+
+  const stop = (ending: Ending): void => {
+    stopped ??= ending;
+    order({ type: 'stop', graceMs: GRACE_MS });
+  };
+  order({ type: 'start', stopByMs: lock.stopByMs, ...launch });
+  lock.onRenewed = () => order({ type: 'renewed', stopByMs: lock.stopByMs });
+  lock.signal.addEventListener('abort', () => stop(lost(messageOf(lock.signal.reason))), {
+    signal: done.signal,
+  });
+  for (const signal of FORWARDED) process.on(signal, () => order({ type: 'signal', signal }));
+  if (maxRuntimeMs !== undefined) {
+    const complaint = `The command passed its --max-runtime of ${formatDuration(maxRuntimeMs)}, and was stopped.`;
+    void systemClock
+      .sleep(maxRuntimeMs, done.signal)
+      .then((elapsed) => elapsed && stop({ code: EXIT.maxRuntime, complaint }));
+  }
+
+  guard.on('message', (report: GuardReport) => {
+    if (report.type === 'started') pid = report.pid;
+    else if (report.type === 'unstartable') ended = cannotStart(launch, report.error);
+    else if (report.lapsed) ended = stopped ?? lost('The lock was not renewed in time.');
+    else ended = stopped ?? { code: report.code ?? 128 + constants.signals[report.signal as NodeJS.Signals] };
+  });
+  return new Promise((resolve) => {
+    guard.on('error', (error) => resolve(cannotStart(launch, error.message)));
+    // The channel closes only after its last message has been read.
+    guard.on('disconnect', () => {
+      done.abort();
+      if (!ended) signalGroup(pid, 'SIGKILL');
+      resolve(ended ?? lost('The process that guards the lock was killed.'));
+    });
+  });
+}
+
+function lost(why: string): Ending {
+  return { code: EXIT.lockLost, complaint: `${why} The command was stopped.` };
+}
+
+function cannotStart({ argv: [file] }: Launch, error: string): Ending {
+  const hint = file?.startsWith('-') ? ' Options go before the name of the lock.' : '';
+  return { code: EXIT.cannotStart, complaint: `Cannot start ${quote(file)}: ${error}.${hint}` };
+}

@@ -1,0 +1,38 @@
+import { tickLabel } from '../core/tick';
+import type { LogLine } from '../runtime/journal';
+
+const COMMON_FIELDS = [
+  'level',
+  'event',
+  'message',
+  'job',
+  'tick',
+  'fence',
+  'attempt',
+  'time',
+  'source',
+  'onetick',
+  'stack',
+];
+
+/** `undefined` for anything else that a job prints. */
+export function parseLine(text: string): LogLine | undefined {
+  try {
+    const line = JSON.parse(text);
+    return line.onetick !== undefined && typeof line.message === 'string' ? line : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** A line for people, followed by the stack if it has one. */
+export function renderLine(line: LogLine): string[] {
+  const fields = Object.entries(line).filter(([key]) => line.event === 'log' && !COMMON_FIELDS.includes(key));
+  const words = [
+    line.tick && `[${tickLabel(line.tick)}]`,
+    line.message,
+    ...fields.map(([key, value]) => `${key}=${JSON.stringify(value)}`),
+  ];
+  const stack = typeof line.stack === 'string' ? line.stack.split('\n').slice(1) : [];
+  return [words.filter(Boolean).join(' '), ...stack.map((frame) => `    ${frame.trim()}`)];
+}

@@ -1,0 +1,41 @@
+import { formatDuration } from '../job/duration';
+
+/** Shows control characters as escapes, so that a job's text cannot drive the terminal or forge a line. */
+export function plain(text: string): string {
+  return text.replace(/[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu, (char) =>
+    char === '\n' ? '\\n' : `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+}
+
+export function say(line = ''): void {
+  process.stdout.write(`${plain(line)}\n`);
+}
+
+export function warn(line: string): void {
+  process.stderr.write(`${plain(line)}\n`);
+}
+
+export function printJson(value: unknown, indent = 2): void {
+  for (const line of JSON.stringify(value, null, indent).split('\n')) say(line);
+}
+
+export function printTable(header: string[], rows: (string | number | undefined)[][]): void {
+  const cells = [header, ...rows].map((row) => row.map((cell) => plain(String(cell ?? '-'))));
+  const widths = header.map((_, column) =>
+    cells.reduce((width, row) => Math.max(width, row[column]?.length ?? 0), 0),
+  );
+  for (const row of cells)
+    say(
+      row
+        .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+        .join('  ')
+        .trimEnd(),
+    );
+}
+
+/** Such as `in 5m` or `3h ago`. Both times are ISO 8601. */
+export function relative(time: string, now: string): string {
+  const ms = Date.parse(time) - Date.parse(now);
+  const length = formatDuration(Math.max(1, Math.round(Math.abs(ms) / 1000)) * 1000);
+  return ms > 0 ? `in ${length}` : `${length} ago`;
+}

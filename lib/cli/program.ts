@@ -1,0 +1,165 @@
+import { Command, CommanderError, Option } from 'commander';
+import { DEFAULT_LEASE } from '../runtime/renewed-lock';
+import { EXIT, explain } from './exit';
+import { warn } from './output';
+
+const TIME = 'a date or time (2027-01-31 09:00), or a time ago (6h)';
+const UNHONOURED_FLOCK_FLAGS = [
+  '-s, --shared',
+  '-u, --unlock',
+  '-F, --no-fork',
+  '--fcntl',
+  '--start',
+  '--length',
+];
+
+const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+/** Loads a command's file only when it runs, so that `exec` starts fast. */
+function lazily<Name extends string>(
+  name: Name,
+  load: () => Promise<Record<Name, (...args: never[]) => unknown>>,
+): (...args: unknown[]) => Promise<void> {
+  return async (...args) => {
+    process.exitCode = (await (await load())[name](...(args as never[]))) as number;
+  };
+}
+
+function createProgram(): Command {
+  const program = new Command('onetick')
+    .description(
+      'Scheduled jobs on AWS that never overlap, never run a tick twice, and never drop one in silence.',
+    )
+    .version(require('onetick/package.json').version)
+    .enablePositionalOptions()
+    .configureOutput({ outputError: (text) => text.trimEnd().split('\n').map(warn) })
+    .exitOverride();
+
+  const targeted = (usage: string, description: string): Command =>
+    program
+      .command(usage)
+      .description(description)
+      .optionsGroup('Deployment:')
+      .option('--stack <name>', 'the CloudFormation stack')
+      .option('--table <name>', 'the table (default: $ONETICK_TABLE)')
+      .option('--dev', 'the `onetick dev` that is running in this folder')
+      .option('--profile <name>', 'the AWS profile')
+      .option('--region <name>', 'the AWS region')
+      .option('--endpoint <url>', 'the endpoint for all AWS calls')
+      .optionsGroup('Options:');
+  const reporting = (usage: string, description: string): Command =>
+    targeted(usage, description).option('--json', 'print JSON');
+
+  program
+    .command('init')
+    .description('add a first job and its test to a CDK app')
+    .option('--directory <path>', 'where the jobs go', 'lambdas')
+    .action(lazily('init', () => import('./commands/init.js')));
+  program
+    .command('dev')
+    .description('synthesise the CDK app, and run its jobs on this machine')
+    .option('--every <duration>', 'fire every schedule at this pace, such as 2s')
+    .option('--for <duration>', 'stop after this long')
+    .option('--env-file <path>', 'variables for the jobs, where the template cannot be resolved locally')
+    .option('--endpoint <url>', 'a DynamoDB engine to use in place of the embedded one')
+    .option('--stack <name>', 'the stack to run, if several have jobs')
+    .option('-a, --app <command>', 'the CDK app (default: from cdk.json)')
+    .option('-c, --context <key=value>', 'CDK context; may be repeated', collect)
+    .option('--port <number>', 'for the status page; 0 takes a free one', '0')
+    .option('--no-watch', 'do not reload when files change')
+    .option('--verbose', 'show debug lines too')
+    .action(lazily('dev', () => import('./commands/dev.js')));
+
+  reporting('status [job]', 'show health, holders, backlogs and next ticks').action(
+    lazily('status', () => import('./commands/status.js')),
+  );
+  reporting('history <job>', 'list outcomes, newest tick first')
+    .option('--outcome <list>', 'only these outcomes or skip reasons, such as failed,overlap', collect)
+    .option('--from <time>', TIME)
+    .option('--to <time>', TIME)
+    .option('--limit <number>', 'how many to show', '50')
+    .action(lazily('history', () => import('./commands/history.js')));
+  reporting('logs <job>', `show a job's log lines`)
+    .option('--tick <tick>', 'only this tick, as `history` prints it')
+    .option('--from <time>', TIME, '1h')
+    .option('-f, --follow', 'keep printing new lines')
+    .action(lazily('logs', () => import('./commands/logs.js')));
+  reporting('next <job-or-expression>', 'show a schedule in words, and its coming ticks')
+    .option('--timezone <zone>', 'the zone of an expression (default: UTC)')
+    .option('--from <time>', 'start here rather than now')
+    .option('--count <number>', 'how many ticks', '5')
+    .action(lazily('next', () => import('./commands/next.js')));
+  reporting('run <job>', 'run a job now, through its lease')
+    .option('--wait', 'wait for the outcome')
+    .action(lazily('run', () => import('./commands/run.js')));
+  reporting('pause <job>', `skip a job's ticks until it is resumed`)
+    .option('--for <duration>', 'resume by itself after this long')
+    .option('--reason <text>', 'shown in status, and on every skip')
+    .action(lazily('pause', () => import('./commands/pause.js')));
+  reporting('resume <job>', 'end a pause').action(lazily('resume', () => import('./commands/resume.js')));
+  reporting('cancel <job>', 'stop the open run')
+    .option('--waiting', 'cancel the waiting ticks instead')
+    .action(lazily('cancel', () => import('./commands/cancel.js')));
+  reporting('backfill <job>', 'run past ticks, each with its own period')
+    .requiredOption('--from <time>', TIME)
+    .requiredOption('--to <time>', 'as --from; both ends are included')
+    .option('--rerun', 'include ticks that have succeeded')
+    .option('--dry-run', 'only list the ticks')
+    .action(lazily('backfill', () => import('./commands/backfill.js')));
+  reporting('locks', 'show named locks, their holders and who was turned away').action(
+    lazily('locks', () => import('./commands/locks.js')),
+  );
+  targeted('ui', 'serve the read-only status page on loopback')
+    .option('--port <number>', '0 takes a free one', '0')
+    .action(lazily('ui', () => import('./commands/ui.js')));
+  defineExec(targeted('exec <lock> [command...]', 'run a command under a named lock: flock(1) across hosts'));
+  return program;
+}
+
+function defineExec(command: Command): void {
+  command
+    .usage('[options] <lock> [--] <command...>')
+    .passThroughOptions()
+    .option('-n, --nonblock', 'fail rather than wait')
+    .option('-w, --wait <seconds>', 'wait this long at most')
+    .option('-E, --conflict-exit-code <code>', 'the exit code when the lock is busy', '1')
+    .option('-c, --command <string>', 'run one string through $SHELL')
+    .option('-o, --close', 'do not hold the lock for processes that the command leaves behind')
+    .option('-x, --exclusive', 'accepted: every lock is exclusive')
+    .option('--verbose', 'say what happens, on stderr')
+    .option('--max-runtime <duration>', 'stop the command after this long')
+    .option('--lease <duration>', 'how long the lock outlives a dead host, less a 10 s margin', DEFAULT_LEASE)
+    .option('--schedule <cron>', 'claim the current tick too, so that only one host runs it')
+    .option('--timezone <zone>', `the zone of --schedule (default: this host's)`)
+    .option('--id <name>', 'tells apart commands that share a lock and a schedule')
+    .addOption(new Option('--nb, --nonblocking').implies({ nonblock: true }).hideHelp())
+    .addOption(new Option('--timeout <seconds>').hideHelp())
+    .addOption(new Option('-e').hideHelp())
+    .action(lazily('exec', () => import('./commands/exec.js')));
+  for (const flags of UNHONOURED_FLOCK_FLAGS) {
+    const option = new Option(flags).hideHelp();
+    command.addOption(option).on(`option:${option.name()}`, () => {
+      throw new Error(
+        `flock's ${flags} is not supported: a lock here is exclusive, and is held for one whole command.`,
+      );
+    });
+  }
+}
+
+export async function main(argv: string[]): Promise<void> {
+  // On Node 20 the SDK warns at every start, and cron would mail that.
+  process.removeAllListeners('warning');
+  // As in `onetick history | head`.
+  process.stdout.on('error', () => process.exit());
+  try {
+    await createProgram().parseAsync(argv);
+  } catch (error) {
+    if (error instanceof CommanderError) {
+      process.exitCode = error.exitCode === 0 ? EXIT.ok : EXIT.usage;
+      return;
+    }
+    const { message, code } = explain(error);
+    warn(`onetick: ${message}`);
+    process.exitCode = code;
+  }
+}

@@ -1,0 +1,108 @@
+import { quote, readInput } from '../job/input';
+import { oneOf } from '../job/suggest';
+import { LOCAL_CREDENTIALS, LOCAL_REGION } from '../local/loopback';
+import { ENV } from '../runtime/lambda/environment';
+import { DynamoTable } from '../store/dynamo-table';
+import { TABLE_OUTPUT } from '../store/format';
+import { REQUEST_TIMEOUTS } from '../store/timeouts';
+import { type DevMarker, findRunningDev } from './dev-marker';
+
+export interface TargetOptions {
+  stack?: string;
+  table?: string;
+  dev?: boolean;
+  profile?: string;
+  region?: string;
+  endpoint?: string;
+}
+
+export interface ClientConfig {
+  profile?: string;
+  region?: string;
+  endpoint?: string;
+  credentials?: typeof LOCAL_CREDENTIALS;
+}
+
+/** One `ScheduledJobs`, and how to reach it. */
+export interface Target {
+  table: DynamoTable;
+  config: ClientConfig;
+}
+
+/** A flag wins. Without one there must be exactly one candidate: guessing could pause production. */
+export async function resolveTarget(options: TargetOptions): Promise<Target> {
+  const [stack, table, fromEnv] = [options.stack, options.table, process.env[ENV.table]].map((value) =>
+    value?.trim(),
+  );
+  if (stack === '' || table === '')
+    throw new Error(`--${stack === '' ? 'stack' : 'table'} is empty. Give a name.`);
+  if (stack && (table || options.dev))
+    throw new Error(`--stack and ${table ? '--table' : '--dev'} each name a deployment. Give one.`);
+  const dev = findRunningDev();
+  if (options.dev) {
+    if (!dev) throw new Error('No `onetick dev` is running in this folder.');
+    return devTarget(dev, table);
+  }
+
+  const config = clientConfig(options);
+  if (stack) return { table: new DynamoTable(await tableOfStack(stack, config), config), config };
+  if (dev && !table && fromEnv && !dev.tables.includes(fromEnv)) {
+    throw new Error(
+      `${ENV.table} names ${quote(fromEnv)}, and \`onetick dev\` is running here. Choose with --table or --dev.`,
+    );
+  }
+  const namesAws = options.profile ?? options.region ?? options.endpoint;
+  if (dev && !table && !namesAws) return devTarget(dev, fromEnv || undefined);
+  const name = table ?? fromEnv;
+  if (!name)
+    throw new Error(
+      `Which deployment? Pass --stack or --table, set ${ENV.table}, or start \`onetick dev\` in this folder.`,
+    );
+  return { table: new DynamoTable(name, config), config };
+}
+
+export function devTarget({ endpoint, tables }: Omit<DevMarker, 'pid'>, table?: string): Target {
+  if (table === undefined && tables.length > 1)
+    throw new Error(
+      `\`onetick dev\` runs several ScheduledJobs. Choose with --dev --table: ${tables.join(', ')}.`,
+    );
+  const config = { endpoint, region: LOCAL_REGION, credentials: LOCAL_CREDENTIALS };
+  const name = readInput('--table', table ?? tables[0], (value) => oneOf(value, tables));
+  return { table: new DynamoTable(name, config), config };
+}
+
+function clientConfig({ profile, region, endpoint }: TargetOptions): ClientConfig {
+  // The AWS CLI reads AWS_DEFAULT_REGION, and the SDK does not.
+  const given = {
+    profile,
+    endpoint,
+    region: region ?? (process.env.AWS_REGION || process.env.AWS_DEFAULT_REGION),
+  };
+  return Object.fromEntries(
+    Object.entries(given).flatMap(([key, value]) => (value ? [[key, value.trim()]] : [])),
+  );
+}
+
+async function tableOfStack(StackName: string, config: ClientConfig): Promise<string> {
+  const { CloudFormationClient, DescribeStacksCommand } = await import('@aws-sdk/client-cloudformation');
+  const client = new CloudFormationClient({ requestHandler: REQUEST_TIMEOUTS, ...config });
+  const { Stacks } = await client.send(new DescribeStacksCommand({ StackName })).catch((error: Error) => {
+    if (error.name !== 'ValidationError') throw error;
+    throw new Error(
+      `There is no stack ${quote(StackName)} in this account and region. Check its name, --region and --profile.`,
+    );
+  });
+  const tables = (Stacks?.[0]?.Outputs ?? []).flatMap(
+    ({ Description, OutputValue }) => (Description === TABLE_OUTPUT && OutputValue) || [],
+  );
+  const [table] = tables;
+  if (table === undefined)
+    throw new Error(
+      `The stack ${quote(StackName)} has no ScheduledJobs. If that is in a nested stack, name the nested one.`,
+    );
+  if (tables.length > 1)
+    throw new Error(
+      `The stack ${quote(StackName)} has several ScheduledJobs. Choose with --table: ${tables.join(', ')}.`,
+    );
+  return table;
+}

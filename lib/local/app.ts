@@ -1,0 +1,116 @@
+import type { CreateTableCommandInput } from '@aws-sdk/client-dynamodb';
+import { readInput } from '../job/input';
+import { oneOf } from '../job/suggest';
+import { ENV } from '../runtime/lambda/environment';
+import type { SweepMessage, TickMessage } from '../runtime/messages';
+import { SECOND } from '../schedule/time';
+import { isTable, type Json, readStacks, type Template } from './template';
+
+export interface LocalFunction {
+  name: string;
+  /** `undefined` for the sweeper. */
+  job?: string;
+  directory: string;
+  layers: string[];
+  env: Record<string, string>;
+  /** Variables whose values only AWS could tell. */
+  unresolved: string[];
+  timeoutMs: number;
+  retries: number;
+}
+
+export interface LocalSchedule {
+  functionName: string;
+  expression: string;
+  timezone: string;
+  enabled: boolean;
+  message: TickMessage | SweepMessage;
+}
+
+/** What a synthesised app needs in order to run here. */
+export interface LocalApp {
+  stack: string;
+  tables: CreateTableCommandInput[];
+  functions: LocalFunction[];
+  schedules: LocalSchedule[];
+}
+
+export function loadApp(assembly: string, stackName?: string): LocalApp {
+  const stacks = readStacks(assembly);
+  const stack = chooseStack(stacks, stackName);
+  const targets = stack.withNested().flatMap(targetsOf);
+  return {
+    stack: stack.name,
+    // A job may use a table from another stack.
+    tables: stacks.flatMap((each) => each.withNested()).flatMap(tablesOf),
+    functions: targets.map((target) => target.function),
+    schedules: targets.map((target) => target.schedule),
+  };
+}
+
+function chooseStack(stacks: Template[], wanted: string | undefined): Template {
+  const withJobs = stacks.filter((stack) => stack.withNested().flatMap(targetsOf).length > 0);
+  const names = withJobs.map(({ name }) => name);
+  if (names.length === 0)
+    throw new Error('The app has no ScheduledJobs. `onetick init` shows the lines to add to a stack.');
+  if (wanted === undefined && names.length > 1)
+    throw new Error(`Several stacks have jobs: ${names.join(', ')}. Choose one with --stack.`);
+  const name = readInput('--stack', wanted ?? names[0], (value) => oneOf(value, names));
+  return withJobs[names.indexOf(name)] as Template;
+}
+
+function targetsOf(template: Template): { function: LocalFunction; schedule: LocalSchedule }[] {
+  return [...template.resources.values()].flatMap(({ Type, Properties: schedule }) => {
+    const input: unknown = Type === 'AWS::Scheduler::Schedule' && schedule.Target.Input;
+    if (typeof input !== 'string' || !input.startsWith('{"onetick":')) return [];
+    const message: LocalSchedule['message'] = JSON.parse(input);
+    const target = functionOf(template, schedule.Target.Arn['Fn::GetAtt'][0], message);
+    return {
+      function: target,
+      schedule: {
+        functionName: target.name,
+        expression: schedule.ScheduleExpression,
+        timezone: schedule.ScheduleExpressionTimezone ?? 'UTC',
+        enabled: schedule.State !== 'DISABLED',
+        message,
+      },
+    };
+  });
+}
+
+function functionOf(template: Template, id: string, message: LocalSchedule['message']): LocalFunction {
+  const { FunctionName, Environment, Timeout, Layers = [] } = template.resources.get(id)?.Properties ?? {};
+  const values = Object.entries(Environment.Variables).map(
+    ([name, value]) => [name, template.resolve(value)] as const,
+  );
+  return {
+    name: FunctionName,
+    job: message.type === 'tick' ? message.job : undefined,
+    directory: template.assetOf(id) as string,
+    layers: Layers.flatMap((layer: Json) => template.assetOf(layer.Ref) ?? []),
+    env: Object.fromEntries(values.flatMap(([name, value]) => (value === undefined ? [] : [[name, value]]))),
+    unresolved: values.flatMap(([name, value]) => (value === undefined ? name : [])),
+    timeoutMs: Timeout * SECOND,
+    retries: message.type === 'tick' ? 2 : 0,
+  };
+}
+
+function tablesOf(template: Template): CreateTableCommandInput[] {
+  const indexes = (list?: Json[]): Json[] | undefined =>
+    list?.map(({ IndexName, KeySchema, Projection }) => ({ IndexName, KeySchema, Projection }));
+  return [...template.resources]
+    .filter(([, resource]) => isTable(resource))
+    .map(([id, { Properties }]) => ({
+      TableName: template.ref(id),
+      BillingMode: 'PAY_PER_REQUEST',
+      KeySchema: Properties.KeySchema,
+      AttributeDefinitions: Properties.AttributeDefinitions,
+      GlobalSecondaryIndexes: indexes(Properties.GlobalSecondaryIndexes),
+      LocalSecondaryIndexes: indexes(Properties.LocalSecondaryIndexes),
+    }));
+}
+
+/** The tables that hold onetick's own state: one for each `ScheduledJobs`. */
+export function stateTablesOf({ functions }: LocalApp): string[] {
+  return [...new Set(functions.flatMap(({ env }) => env[ENV.table] ?? []))];
+}

@@ -1,0 +1,109 @@
+import { cpSync, existsSync, mkdirSync, mkdtempSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { MINUTE } from '../schedule/time';
+import type { LocalApp, LocalFunction, LocalSchedule } from './app';
+import { createTables, startEngine } from './engine';
+import { createGateway } from './gateway';
+import { LocalLambda } from './lambda';
+import { LOCAL_LOG_GROUP, LogGroup } from './log-group';
+import { type Listening, listen, offlineEnv } from './loopback';
+import { runSchedule } from './scheduler';
+
+export interface CloudOptions {
+  workDir: string;
+  /** A DynamoDB engine to use in place of the embedded one. */
+  dynamoEndpoint?: string;
+  /** Speeds up all schedules, and Lambda's retries with them. */
+  everyMs?: number;
+  /** Given to every job, over the template's values. */
+  env?: Record<string, string>;
+}
+
+/** The AWS services that a synthesised app needs, on loopback. */
+export class LocalCloud {
+  private readonly running = new Map<string, AbortController>();
+
+  static async start(options: CloudOptions): Promise<LocalCloud> {
+    mkdirSync(options.workDir, { recursive: true });
+    const lambda = new LocalLambda(options.workDir, Math.min(options.everyMs ?? MINUTE, MINUTE));
+    const engine = options.dynamoEndpoint
+      ? { url: options.dynamoEndpoint, close: async () => {} }
+      : await startEngine();
+    const logs = new LogGroup();
+    lambda.on('line', ({ stream, text }) => logs.add(stream, text));
+    const gateway = await listen(createGateway({ dynamoEndpoint: engine.url, lambda, logs }));
+    return new LocalCloud(options, lambda, engine, gateway);
+  }
+
+  private constructor(
+    private readonly options: CloudOptions,
+    readonly lambda: LocalLambda,
+    private readonly engine: Listening,
+    private readonly gateway: Listening,
+  ) {}
+
+  get endpoint(): string {
+    return this.gateway.url;
+  }
+
+  /** Makes the tables and functions. Nothing runs until it is invoked, or `schedule` is called. */
+  async deploy({ tables, functions }: LocalApp): Promise<void> {
+    await createTables(this.engine.url, tables);
+    this.lambda.deploy(functions.map((definition) => this.prepare(definition)));
+  }
+
+  /** Makes these the schedules that fire. One that has not changed keeps its phase. */
+  schedule(schedules: LocalSchedule[]): void {
+    const wanted = new Map(
+      schedules.filter(({ enabled }) => enabled).map((schedule) => [JSON.stringify(schedule), schedule]),
+    );
+    for (const [key, controller] of this.running) {
+      if (wanted.delete(key)) continue;
+      controller.abort();
+      this.running.delete(key);
+    }
+    for (const [key, schedule] of wanted) {
+      const controller = new AbortController();
+      this.running.set(key, controller);
+      const deliver = (event: object): void => void this.lambda.invokeAsync(schedule.functionName, event);
+      void runSchedule(schedule, this.options.everyMs, deliver, controller.signal);
+    }
+  }
+
+  async stop(): Promise<void> {
+    this.schedule([]);
+    await this.lambda.stop();
+    await Promise.all([this.gateway.close(), this.engine.close()]);
+  }
+
+  /** A sandbox inherits nothing of the user's shell but PATH, so it can find no real credentials. */
+  private prepare(definition: LocalFunction): LocalFunction {
+    const { directory, path } = this.unpackLayers(definition);
+    const env = {
+      PATH: [...path, process.env.PATH].join(delimiter),
+      TZ: 'UTC',
+      ...offlineEnv(this.endpoint),
+      AWS_ENDPOINT_URL_DYNAMODB: this.engine.url,
+      AWS_ENDPOINT_URL_LAMBDA: this.endpoint,
+      ...definition.env,
+      ...(definition.job && this.options.env),
+      // An env file made for the CLI may name the deployed table.
+      ...Object.fromEntries(Object.entries(definition.env).filter(([name]) => name.startsWith('ONETICK_'))),
+      AWS_LAMBDA_FUNCTION_NAME: definition.name,
+      AWS_LAMBDA_LOG_GROUP_NAME: LOCAL_LOG_GROUP,
+      LAMBDA_TASK_ROOT: directory,
+    };
+    return { ...definition, directory, env };
+  }
+
+  /** There is no /opt here, so a layer's modules go where Node looks next: one folder above the code. */
+  private unpackLayers({ directory, layers }: LocalFunction): { directory: string; path: string[] } {
+    if (layers.length === 0) return { directory, path: [] };
+    const root = mkdtempSync(join(this.options.workDir, 'layered-'));
+    for (const modules of layers.map((layer) => join(layer, 'nodejs', 'node_modules')).filter(existsSync)) {
+      cpSync(modules, join(root, 'node_modules'), { recursive: true });
+    }
+    cpSync(directory, join(root, 'task'), { recursive: true });
+    return { directory: join(root, 'task'), path: layers.map((layer) => join(layer, 'bin')) };
+  }
+}

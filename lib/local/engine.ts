@@ -1,0 +1,37 @@
+import {
+  CreateTableCommand,
+  type CreateTableCommandInput,
+  DynamoDBClient,
+  waitUntilTableExists,
+} from '@aws-sdk/client-dynamodb';
+import dynalite from 'dynalite';
+import { REQUEST_TIMEOUTS } from '../store/timeouts';
+import { type Listening, LOCAL_CREDENTIALS, LOCAL_REGION, listen } from './loopback';
+
+/** An embedded DynamoDB, held in memory. */
+export function startEngine(): Promise<Listening> {
+  return listen(dynalite({ createTableMs: 0 }));
+}
+
+/** Tables that exist already keep their data. */
+export async function createTables(endpoint: string, tables: CreateTableCommandInput[]): Promise<void> {
+  const client = new DynamoDBClient({
+    endpoint,
+    region: LOCAL_REGION,
+    credentials: LOCAL_CREDENTIALS,
+    requestHandler: REQUEST_TIMEOUTS,
+  });
+  try {
+    for (const table of tables) {
+      await client.send(new CreateTableCommand(table)).catch((error: Error) => {
+        if (error.name !== 'ResourceInUseException') throw error;
+      });
+      await waitUntilTableExists(
+        { client, minDelay: 0.02, maxDelay: 1, maxWaitTime: 30 },
+        { TableName: table.TableName },
+      );
+    }
+  } finally {
+    client.destroy();
+  }
+}

@@ -1,0 +1,82 @@
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
+import { buffer } from 'node:stream/consumers';
+import { messageOf } from '../job/input';
+import type { LocalLambda } from './lambda';
+import type { LogGroup } from './log-group';
+import { hasLoopbackHost } from './loopback';
+
+export interface Services {
+  dynamoEndpoint: string;
+  lambda: LocalLambda;
+  logs: LogGroup;
+}
+
+/** One endpoint for the AWS calls that work locally. Any other call is refused, and goes nowhere. */
+export function createGateway(services: Services): Server {
+  return createServer((request, response) => {
+    route(services, request, response).catch((error) =>
+      refuse(response, 500, 'InternalFailure', messageOf(error)),
+    );
+  });
+}
+
+async function route(
+  { dynamoEndpoint, lambda, logs }: Services,
+  request: IncomingMessage,
+  response: ServerResponse,
+): Promise<void> {
+  // A web page cannot add an Authorization header without asking first.
+  if (!hasLoopbackHost(request) || !request.headers.authorization) {
+    return refuse(
+      response,
+      403,
+      'AccessDeniedException',
+      'Only signed requests to a loopback name are served.',
+    );
+  }
+  const body = await buffer(request);
+  const target = String(request.headers['x-amz-target']);
+  const [, functionName] = /\/functions\/([^/]+)\/invocations/.exec(request.url ?? '') ?? [];
+
+  if (target.startsWith('DynamoDB_')) {
+    const headers = ['authorization', 'content-type', 'x-amz-date', 'x-amz-target'].map(
+      (name): [string, string] => [name, String(request.headers[name])],
+    );
+    const reply = await fetch(dynamoEndpoint, { method: 'POST', headers, body: new Uint8Array(body) });
+    const passed = [...reply.headers].filter(([name]) => name === 'date' || name === 'content-type');
+    response.writeHead(reply.status, Object.fromEntries(passed)).end(await reply.text());
+  } else if (target.endsWith('.FilterLogEvents')) {
+    response.end(JSON.stringify({ events: logs.filter(JSON.parse(body.toString())) }));
+  } else if (
+    functionName &&
+    request.headers['x-amz-invocation-type'] === 'Event' &&
+    lambda.definition(functionName)
+  ) {
+    void lambda.invokeAsync(functionName, JSON.parse(body.toString() || '{}'));
+    response.writeHead(202).end();
+  } else {
+    const message =
+      'onetick dev serves only DynamoDB and its own jobs. To reach another service, give its endpoint and credentials with --env-file.';
+    refuse(response, 400, 'NotAvailableLocally', message, request);
+  }
+}
+
+function refuse(
+  response: ServerResponse,
+  status: number,
+  code: string,
+  message: string,
+  request?: IncomingMessage,
+): void {
+  // S3 and the query protocols read errors as XML.
+  const service = /\/([\w-]+)\/aws4_request/.exec(request?.headers.authorization ?? '')?.[1];
+  const error = `<Error><Code>${code}</Code><Message>${message}</Message></Error>`;
+  const isQuery = request?.headers['content-type']?.includes('x-www-form-urlencoded');
+  const body =
+    service === 's3'
+      ? error
+      : isQuery
+        ? `<ErrorResponse>${error}</ErrorResponse>`
+        : JSON.stringify({ __type: code, message });
+  response.writeHead(status, { 'x-amzn-errortype': code }).end(body);
+}

@@ -1,0 +1,113 @@
+import { randomUUID } from 'node:crypto';
+import { EventEmitter, setMaxListeners } from 'node:events';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { buildScript } from '../bundle/own-code';
+import { streamPrefix } from '../runtime/lambda/environment';
+import { systemClock } from '../store/clock';
+import type { LocalFunction } from './app';
+import type { SandboxReply } from './bootstrap';
+import { Sandbox } from './sandbox';
+
+/** For each function. Further events wait their turn, as throttled ones do on Lambda. */
+const MAX_SANDBOXES = 50;
+const MAX_WARM = 4;
+
+export interface OutputLine {
+  function: LocalFunction;
+  stream: string;
+  text: string;
+}
+
+export interface InvocationError {
+  function: LocalFunction;
+  event: unknown;
+  error: string;
+  /** No retry is left. */
+  isDeadLetter: boolean;
+}
+
+/** Lambda on this machine: warm sandboxes, timeouts, and asynchronous invocation with retries. */
+export class LocalLambda extends EventEmitter<{ line: [OutputLine]; failure: [InvocationError] }> {
+  readonly busy = new Set<Sandbox>();
+  private warm: Sandbox[] = [];
+  private functions = new Map<string, LocalFunction>();
+  private readonly bootstrap: string;
+  private readonly stopped = new AbortController();
+
+  constructor(
+    workDir: string,
+    /** The wait before the first retry; the second waits twice as long. */
+    private readonly retryDelayMs: number,
+  ) {
+    super();
+    setMaxListeners(0, this.stopped.signal);
+    this.bootstrap = join(workDir, 'bootstrap.cjs');
+    writeFileSync(this.bootstrap, buildScript('local/bootstrap.ts'));
+  }
+
+  /** Invocations under way finish on the code that they started with. */
+  deploy(functions: LocalFunction[]): void {
+    this.functions = new Map(functions.map((definition) => [definition.name, definition]));
+    for (const sandbox of this.warm.splice(0)) sandbox.kill();
+  }
+
+  definition(name: string): LocalFunction | undefined {
+    return this.functions.get(name);
+  }
+
+  /** One attempt, awaited. */
+  async invoke(name: string, event: unknown, requestId: string = randomUUID()): Promise<SandboxReply> {
+    const sandbox = await this.acquire(name);
+    if (!sandbox) return { error: `The function ${name} is not running.` };
+    const reply = await sandbox.invoke(event, requestId);
+    this.busy.delete(sandbox);
+    const { definition } = sandbox;
+    const spares = this.warm.filter((other) => other.isAlive && other.definition === definition).length;
+    if (sandbox.isAlive && spares < MAX_WARM && definition === this.functions.get(name))
+      this.warm.push(sandbox);
+    else sandbox.kill();
+    return reply;
+  }
+
+  /** Resolves when the event has succeeded, or has used up its retries. They share one request id. */
+  async invokeAsync(name: string, event: unknown): Promise<void> {
+    const requestId = randomUUID();
+    for (let retry = 0; ; retry++) {
+      const { error } = await this.invoke(name, event, requestId);
+      const definition = this.functions.get(name);
+      if (error === undefined || !definition) return;
+      const isDeadLetter = retry === definition.retries;
+      this.emit('failure', { function: definition, event, error, isDeadLetter });
+      if (isDeadLetter || !(await systemClock.sleep(this.retryDelayMs * 2 ** retry, this.stopped.signal)))
+        return;
+    }
+  }
+
+  async stop(): Promise<void> {
+    const sandboxes = [...this.busy, ...this.warm];
+    this.stopped.abort();
+    this.functions.clear();
+    for (const sandbox of sandboxes) sandbox.kill();
+    await Promise.all(sandboxes.map(({ ended }) => ended));
+  }
+
+  private async acquire(name: string): Promise<Sandbox | undefined> {
+    const load = (): number => [...this.busy].filter(({ definition }) => definition.name === name).length;
+    while (load() >= MAX_SANDBOXES && !this.stopped.signal.aborted) await systemClock.sleep(50);
+    const definition = this.functions.get(name);
+    if (!definition) return undefined;
+    const spare = this.warm.findLast((sandbox) => sandbox.isAlive && sandbox.definition === definition);
+    this.warm = this.warm.filter((sandbox) => sandbox.isAlive && sandbox !== spare);
+    const sandbox = spare ?? this.start(definition);
+    this.busy.add(sandbox);
+    return sandbox;
+  }
+
+  private start(definition: LocalFunction): Sandbox {
+    const stream = streamPrefix(definition.name, Date.now()) + randomUUID().replaceAll('-', '');
+    return new Sandbox(definition, this.bootstrap, (text) =>
+      this.emit('line', { function: definition, stream, text }),
+    );
+  }
+}

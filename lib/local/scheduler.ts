@@ -1,0 +1,44 @@
+import { tickMessage } from '../runtime/messages';
+import { parseSchedule } from '../schedule/parse';
+import { ticksAfter } from '../schedule/ticks';
+import { clamp, floorTo, isoTime, MINUTE, SECOND } from '../schedule/time';
+import { systemClock } from '../store/clock';
+import type { LocalSchedule } from './app';
+
+/** The due times of a schedule, as Scheduler would fire them, or at a fixed pace if `everyMs` is given. */
+export function* dueTimes(
+  { expression, timezone, message }: LocalSchedule,
+  from: number,
+  everyMs?: number,
+): Generator<number> {
+  const schedule = parseSchedule(expression, timezone);
+  const paceMs = everyMs && message.type === 'sweep' ? clamp(everyMs, SECOND, MINUTE) : everyMs;
+  if (paceMs) {
+    if (message.type === 'sweep') yield from;
+    for (let at = floorTo(from, paceMs) + paceMs; ; at += paceMs) yield at;
+  } else if (schedule.kind === 'rate') {
+    for (let at = floorTo(from, SECOND); ; at += schedule.everyMs) yield at;
+  } else {
+    for (const { at, clockChange } of ticksAfter(schedule, from)) if (clockChange !== 'gap') yield at;
+  }
+}
+
+/** Fires one schedule until the signal aborts. */
+export async function runSchedule(
+  schedule: LocalSchedule,
+  everyMs: number | undefined,
+  deliver: (event: object) => void,
+  signal: AbortSignal,
+): Promise<void> {
+  const { message, expression } = schedule;
+  for (const at of dueTimes(schedule, Date.now(), everyMs)) {
+    // In short steps, since a timer cannot wait for a month.
+    while (Date.now() < at && !signal.aborted)
+      await systemClock.sleep(Math.min(at - Date.now(), MINUTE), signal);
+    if (signal.aborted) return;
+    // After this machine has slept, what fell due meanwhile is lost rather than sent in a burst.
+    if (Date.now() - at > MINUTE) continue;
+    if (message.type === 'sweep') deliver({ ...message, spedUp: everyMs !== undefined });
+    else deliver(tickMessage(message.job, isoTime(at), everyMs ? 'rate' : expression));
+  }
+}

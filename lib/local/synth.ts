@@ -1,0 +1,69 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, readFileSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { readInput } from '../job/input';
+import { LOCAL_ACCOUNT, LOCAL_REGION, offlineEnv } from './loopback';
+import { signalGroup } from './process-group';
+
+export interface SynthOptions {
+  cwd: string;
+  outdir: string;
+  /** Where any AWS client that the app makes is sent. */
+  endpoint: string;
+  /** @default the `app` of cdk.json */
+  app?: string;
+  context?: Record<string, string>;
+  env?: Record<string, string>;
+  signal?: AbortSignal;
+}
+
+/** Runs the user's CDK app as `cdk synth` would, but with no credentials and no look-ups. */
+export async function synthesise({
+  cwd,
+  outdir,
+  endpoint,
+  app,
+  context,
+  env,
+  signal,
+}: SynthOptions): Promise<void> {
+  const config = readJson<{ app?: string; context?: object }>(join(cwd, 'cdk.json'));
+  const command = app ?? config?.app;
+  if (!command)
+    throw new Error(
+      `There is no cdk.json with an "app" in ${cwd}. Run this in your CDK project, or pass --app.`,
+    );
+  const ambient = Object.entries(process.env).filter(([name]) => !name.startsWith('AWS_'));
+  const child = spawn(command, {
+    cwd,
+    shell: true,
+    detached: true,
+    stdio: ['ignore', 'inherit', 'inherit'],
+    env: {
+      ...Object.fromEntries(ambient),
+      ...offlineEnv(endpoint),
+      ...env,
+      PATH: join(cwd, 'node_modules', '.bin') + delimiter + process.env.PATH,
+      CDK_OUTDIR: outdir,
+      CDK_DEFAULT_ACCOUNT: LOCAL_ACCOUNT,
+      CDK_DEFAULT_REGION: LOCAL_REGION,
+      CDK_CONTEXT_JSON: JSON.stringify({
+        ...readJson<object>(join(cwd, 'cdk.context.json')),
+        ...config?.context,
+        ...context,
+        'aws:cdk:enable-asset-metadata': true,
+      }),
+    },
+  });
+  const stop = (): void => signalGroup(child.pid, 'SIGKILL');
+  signal?.addEventListener('abort', stop);
+  const [code] = await once(child, 'exit');
+  signal?.removeEventListener('abort', stop);
+  if (code !== 0) throw new Error(`The CDK app failed: ${command}`);
+}
+
+export function readJson<Value>(path: string): Value | undefined {
+  if (!existsSync(path)) return undefined;
+  return readInput('The file', path, () => JSON.parse(new TextDecoder().decode(readFileSync(path))));
+}

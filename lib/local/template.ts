@@ -1,0 +1,119 @@
+import { join } from 'node:path';
+import { LOCAL_ACCOUNT, LOCAL_REGION } from './loopback';
+import { readJson } from './synth';
+
+// biome-ignore lint/suspicious/noExplicitAny: a template is free-form JSON
+export type Json = any;
+
+export interface Resource {
+  Type: string;
+  Properties: Json;
+  Metadata?: Json;
+}
+
+const PSEUDO: Record<string, string> = {
+  'AWS::Region': LOCAL_REGION,
+  'AWS::AccountId': LOCAL_ACCOUNT,
+  'AWS::Partition': 'aws',
+  'AWS::URLSuffix': 'amazonaws.com',
+};
+
+export const isTable = ({ Type }: Resource): boolean => /^AWS::DynamoDB::(Global)?Table$/.test(Type);
+
+/** One synthesised stack. It resolves the references that have a meaning on this machine. */
+export class Template {
+  readonly resources: Map<string, Resource>;
+  readonly nested = new Map<string, Template>();
+  private readonly json: Json;
+
+  constructor(
+    readonly name: string,
+    readonly directory: string,
+    file: string,
+    /** Every top-level stack of the app. */
+    private readonly stacks: Template[],
+    private readonly parameter: (name: string) => string | undefined = () => undefined,
+  ) {
+    this.json = readJson(join(directory, file));
+    this.resources = new Map(Object.entries(this.json.Resources ?? {}));
+    for (const [id, { Type, Properties, Metadata }] of this.resources) {
+      if (Type !== 'AWS::CloudFormation::Stack' || !Metadata?.['aws:asset:path']) continue;
+      const parameter = (key: string): string | undefined => this.resolve(Properties.Parameters?.[key]);
+      this.nested.set(
+        id,
+        new Template(`${name}-${id.slice(-8)}`, directory, Metadata['aws:asset:path'], stacks, parameter),
+      );
+    }
+  }
+
+  withNested(): Template[] {
+    return [this, ...[...this.nested.values()].flatMap((template) => template.withNested())];
+  }
+
+  assetOf(id: string): string | undefined {
+    const path = this.resources.get(id)?.Metadata?.['aws:asset:path'];
+    return path && join(this.directory, path);
+  }
+
+  /** `undefined` if only AWS could tell. */
+  resolve(value: Json): string | undefined {
+    if (value === undefined || value === null) return undefined;
+    if (typeof value !== 'object') return String(value).includes('{{resolve:') ? undefined : String(value);
+    const [kind, args] = Object.entries<Json>(value)[0] ?? [];
+    switch (kind) {
+      case 'Ref':
+        return this.ref(args);
+      case 'Fn::GetAtt':
+        return this.attribute(args[0], args[1]);
+      case 'Fn::Join': {
+        const parts = Array.isArray(args[1]) ? args[1].map((part) => this.resolve(part)) : [undefined];
+        return parts.includes(undefined) ? undefined : parts.join(args[0]);
+      }
+      case 'Fn::ImportValue':
+        return this.stacks.map((stack) => stack.exported(this.resolve(args))).find(Boolean);
+      case 'Fn::GetStackOutput':
+        return this.stacks.find(({ name }) => name === args.StackName)?.output(args.OutputName);
+      default:
+        return undefined;
+    }
+  }
+
+  ref(id: string): string | undefined {
+    const resource = this.resources.get(id);
+    if (resource)
+      return isTable(resource)
+        ? (this.resolve(resource.Properties.TableName) ?? `${this.name}-${id}`)
+        : undefined;
+    if (id === 'AWS::StackName') return this.name;
+    const declared = this.json.Parameters?.[id];
+    return PSEUDO[id] ?? this.parameter(id) ?? (declared?.Type === 'String' ? declared.Default : undefined);
+  }
+
+  private attribute(id: string, name: string): string | undefined {
+    const table = name === 'Arn' && this.ref(id);
+    if (table) return `arn:aws:dynamodb:${LOCAL_REGION}:${LOCAL_ACCOUNT}:table/${table}`;
+    return this.nested.get(id)?.output(name.replace('Outputs.', ''));
+  }
+
+  private output(name: string): string | undefined {
+    return this.resolve(this.json.Outputs?.[name]?.Value);
+  }
+
+  private exported(name: string | undefined): string | undefined {
+    const output = Object.values<Json>(this.json.Outputs ?? {}).find(
+      ({ Export }) => Export && Export.Name === name,
+    );
+    return this.resolve(output?.Value);
+  }
+}
+
+/** The stacks of a cloud assembly, those of its stages included. */
+export function readStacks(directory: string, stacks: Template[] = []): Template[] {
+  const manifest = readJson<Json>(join(directory, 'manifest.json'));
+  for (const [id, { type, properties }] of Object.entries<Json>(manifest?.artifacts ?? {})) {
+    if (type === 'cdk:cloud-assembly') readStacks(join(directory, properties.directoryName), stacks);
+    if (type === 'aws:cloudformation:stack')
+      stacks.push(new Template(properties.stackName ?? id, directory, properties.templateFile, stacks));
+  }
+  return stacks;
+}

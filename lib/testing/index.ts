@@ -1,0 +1,1 @@
+export { type JobTester, type OpenRun, type TestJobOptions, type TestOutcome, testJob } from './test-job';

@@ -1,0 +1,45 @@
+import { floorTo, SECOND } from '../schedule/time';
+import { type Clock, clockFromReply, type StoreClock } from '../store/clock';
+import { type Condition, type Item, type Key, keyText, type Range, type Table } from '../store/table';
+
+/** A table in memory. It passes the same contract tests as the DynamoDB engines. */
+export class MemoryTable implements Table {
+  /** As JSON, so that no caller shares an object with the store. */
+  private readonly items = new Map<string, string>();
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly now: () => number,
+  ) {}
+
+  peek(key: Key): Item | undefined {
+    const json = this.items.get(keyText(key));
+    return json === undefined ? undefined : JSON.parse(json);
+  }
+
+  async get(key: Key): Promise<{ item?: Item; clock: StoreClock }> {
+    const clock = clockFromReply(floorTo(this.now(), SECOND), this.clock.monotonicMs(), this.clock, this.now);
+    return { item: this.peek(key), clock };
+  }
+
+  async getMany(keys: Key[]): Promise<(Item | undefined)[]> {
+    return keys.map((key) => this.peek(key));
+  }
+
+  async put(item: Item, { absent, equals }: Condition): Promise<boolean> {
+    const stored = this.peek(item);
+    const holds = stored ? equals !== undefined && stored[equals[0]] === equals[1] : absent === true;
+    if (holds) this.items.set(keyText(item), JSON.stringify(item));
+    return holds;
+  }
+
+  async putMany(items: Item[]): Promise<void> {
+    for (const item of items) this.items.set(keyText(item), JSON.stringify(item));
+  }
+
+  async *query(pk: string, { from = '', to = '\uffff', descending }: Range = {}): AsyncIterable<Item> {
+    const [first, last] = [keyText({ pk, sk: from }), keyText({ pk, sk: to })];
+    const keys = [...this.items.keys()].filter((key) => key >= first && key <= last).sort();
+    for (const key of descending ? keys.reverse() : keys) yield JSON.parse(this.items.get(key) as string);
+  }
+}

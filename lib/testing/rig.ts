@@ -1,0 +1,175 @@
+import timers from 'node:timers/promises';
+import { emptyState, type JobState } from '../core/state';
+import type { Job, JobContext } from '../job/context';
+import type { JobSettings } from '../job/options';
+import type { Host } from '../runtime/host';
+import type { LogLine } from '../runtime/journal';
+import { sweepMessage } from '../runtime/messages';
+import { serialiseLine } from '../runtime/serialise';
+import { handleSweep, SWEEPER_TIMEOUT_MS } from '../runtime/sweeper';
+import { handleJobEvent } from '../runtime/wrapper';
+import { floorTo, MINUTE } from '../schedule/time';
+import { jobKey } from '../store/format';
+import { MemoryTable } from './memory-table';
+import { invoke, invokeAsync, type VirtualFunction, type VirtualProcess } from './virtual-lambda';
+import { flush, VirtualTime } from './virtual-time';
+
+const { setTimeout: realSleep } = timers;
+const NAMESPACE = 'test';
+
+/** A call of `run` whose result is kept from the wrapper. */
+export interface HeldCall {
+  process: VirtualProcess;
+  context: JobContext;
+  /** Waits, in real time, for `run` to return or throw. */
+  returned(): Promise<unknown>;
+  release(): void;
+}
+
+export interface RigOptions {
+  settings: JobSettings;
+  construct(): Job;
+  now: number;
+  patienceMs: number;
+  detectMissed: boolean;
+}
+
+/** The production wrapper and sweeper around one job, with a table in memory and a virtual clock. */
+export class Rig {
+  readonly time: VirtualTime;
+  readonly table: MemoryTable;
+  readonly lines: LogLine[] = [];
+  /** While set, the next call of `run` is handed here and held. */
+  onCall?: (call: HeldCall) => void;
+  private readonly held = new Set<VirtualProcess>();
+  /** The clock stands still while the job's code is at work. */
+  private readonly working = new Set<Promise<unknown>>();
+  private instance?: Job;
+
+  constructor(private readonly options: RigOptions) {
+    this.time = new VirtualTime(options.now);
+    this.table = new MemoryTable(this.time, () => this.time.now);
+    this.sweep();
+  }
+
+  get state(): JobState {
+    return (this.table.peek(jobKey(this.options.settings.name)) as JobState | undefined) ?? emptyState();
+  }
+
+  async deliver(event: object): Promise<void> {
+    void invokeAsync(this.time, () => this.jobFunction(), event);
+    await this.runUntil(this.time.now);
+  }
+
+  /** The sweeper runs each minute, unless it could have nothing to do. */
+  async advanceTo(until: number): Promise<void> {
+    do {
+      const minute = floorTo(this.time.now, MINUTE) + MINUTE;
+      const sweeps = minute <= until && (this.options.detectMissed || this.hasOpenTicks());
+      await this.runUntil(sweeps ? minute : until);
+      if (sweeps) this.sweep();
+    } while (this.time.now < until);
+    await this.runUntil(until);
+  }
+
+  /** Lets time pass until every tick has its outcome, or a run is held. */
+  async drain(): Promise<void> {
+    await this.runUntil(this.time.now);
+    while (this.hasOpenTicks() && ![...this.held].some(({ isAlive }) => isAlive)) {
+      const { now, nextTimerAt = Number.POSITIVE_INFINITY } = this.time;
+      await this.advanceTo(Math.min(nextTimerAt, floorTo(now, MINUTE) + MINUTE));
+    }
+  }
+
+  private hasOpenTicks(): boolean {
+    const { run, waiting } = this.state;
+    return run !== undefined || waiting.length > 0;
+  }
+
+  private runUntil(until: number): Promise<void> {
+    return this.time.runUntil(until, async () => {
+      await flush();
+      while (this.working.size > 0) {
+        await Promise.all(this.working);
+        await flush();
+      }
+    });
+  }
+
+  private sweep(): void {
+    const { settings, detectMissed } = this.options;
+    const manifest = { id: 'test', jobs: [{ settings, functionName: settings.name }] };
+    const deployment = { manifest, namespace: NAMESPACE, logGroup: 'test', functionName: 'sweeper' };
+    const handle: VirtualFunction['handle'] = (event, process) =>
+      handleSweep(event, deployment, this.hostFor(process), process);
+    invoke(
+      this.time,
+      { timeoutMs: SWEEPER_TIMEOUT_MS, handle },
+      { ...sweepMessage(manifest.id), spedUp: !detectMissed },
+    );
+  }
+
+  private jobFunction(): VirtualFunction {
+    const { settings } = this.options;
+    return {
+      timeoutMs: settings.timeoutMs,
+      handle: (event, process) => {
+        const load = async (): Promise<Job> => ({ run: (context) => this.call(context, process) });
+        return handleJobEvent(
+          event,
+          { settings, namespace: NAMESPACE, functionName: settings.name, load },
+          this.hostFor(process),
+          process,
+        );
+      },
+    };
+  }
+
+  private hostFor(process: VirtualProcess): Host {
+    return process.host({
+      table: this.table,
+      emit: (line) => this.lines.push(JSON.parse(serialiseLine(line))),
+      // Through a timer, so that the sender finishes first.
+      invoke: async (_, message) =>
+        void this.time.after(0, () => invokeAsync(this.time, () => this.jobFunction(), message)),
+    });
+  }
+
+  private async call(context: JobContext, process: VirtualProcess): Promise<unknown> {
+    const { onCall } = this;
+    this.onCall = undefined;
+    this.instance ??= this.options.construct();
+    const { instance } = this;
+    // A sandbox that is ended takes its instance with it.
+    void process.ended.then((error) => {
+      if (error !== undefined) this.instance = undefined;
+    });
+    const result = (async () => instance.run(context))();
+    const returned = (): Promise<unknown> => this.awaitPatiently(result, process);
+    if (onCall) {
+      result.catch(() => {});
+      this.held.add(process);
+      await new Promise<void>((release) => {
+        onCall({ process, context, returned, release });
+        context.signal.addEventListener('abort', () => release());
+      });
+      this.held.delete(process);
+    }
+    if (!context.signal.aborted) void returned();
+    return process.whileAlive(result);
+  }
+
+  /** Code that takes longer than this is taken to hang, and the clock moves on to its timeout. */
+  private awaitPatiently(result: Promise<unknown>, process: VirtualProcess): Promise<unknown> {
+    const done = new AbortController();
+    const patience = realSleep(this.options.patienceMs, undefined, { signal: done.signal });
+    const work = Promise.race([result, process.ended, patience])
+      .catch(() => {})
+      .finally(() => {
+        done.abort();
+        this.working.delete(work);
+      });
+    this.working.add(work);
+    return work;
+  }
+}

@@ -1,0 +1,261 @@
+import type { OutcomeKind, SkipReason } from '../core/state';
+import { type Tick, tickKey, tickTime } from '../core/tick';
+import type { Job, JobContext, Trigger, Window } from '../job/context';
+import { declarationsOf, type JobClass } from '../job/decorator';
+import { type Duration, parseDuration } from '../job/duration';
+import { readInput } from '../job/input';
+import { parseLockName } from '../job/lock-name';
+import type { JobOptions, JobSettings } from '../job/options';
+import { DEFAULT_HISTORY_RETENTION_MS, settleOptions } from '../job/settle';
+import type { LogLine } from '../runtime/journal';
+import { tickMessage, wakeMessage } from '../runtime/messages';
+import { parseSchedule } from '../schedule/parse';
+import { nextTick } from '../schedule/ticks';
+import { floorTo, isoTime, MINUTE, SECOND } from '../schedule/time';
+import { JobItem } from '../store/job-item';
+import { LockItem } from '../store/lock-item';
+import { type HeldCall, Rig } from './rig';
+
+export interface TestJobOptions extends Partial<JobOptions> {
+  /**
+   * Where the clock starts.
+   * @default '2027-01-01T00:00:00Z'
+   */
+  now?: Date | string;
+  /**
+   * Have the sweeper notice due ticks that the test does not deliver.
+   * @default false
+   */
+  detectMissed?: boolean;
+  /**
+   * The real time that a call of `run` may take before it is taken to hang, and is timed out.
+   * @default '3s'
+   */
+  patience?: Duration;
+}
+
+export interface TestOutcome {
+  scheduledAt: Date;
+  trigger: Trigger;
+  outcome: OutcomeKind;
+  reason?: SkipReason;
+  /** The tick of the run that was in the way. */
+  holder?: Date;
+  error?: string;
+  attempts?: number;
+  fence?: number;
+  window?: Window;
+}
+
+/** A run that keeps its lease until the test says how it ends. Each ending resolves to the tick's outcome. */
+export interface OpenRun {
+  readonly context: JobContext;
+  /** Delivers another tick meanwhile: the next one, or an extra one if this run would time out before that. */
+  overlap(): Promise<TestOutcome | undefined>;
+  finish(): Promise<TestOutcome | undefined>;
+  timeOut(): Promise<TestOutcome | undefined>;
+  cancel(): Promise<TestOutcome | undefined>;
+  /** Lets `run` do all its work, then kills the process before the outcome is recorded. */
+  crash(): Promise<TestOutcome | undefined>;
+}
+
+/** Puts a job class, or an instance made with fakes, under the production wrapper on a manual clock. */
+export function testJob(job: JobClass | InstanceType<JobClass>, options: TestJobOptions = {}): JobTester {
+  return new JobTester(job, options);
+}
+
+export class JobTester {
+  private readonly settings: JobSettings;
+  private readonly rig: Rig;
+  private newest: number;
+
+  constructor(job: JobClass | InstanceType<JobClass>, options: TestJobOptions) {
+    const { now = '2027-01-01T00:00:00Z', detectMissed = false, patience = '3s', ...overrides } = options;
+    const type = typeof job === 'function' ? job : job.constructor;
+    const [declaration] = declarationsOf(type);
+    if (!declaration)
+      throw new Error(`${type.name} is not a job. Decorate it with @job({ name, schedule }).`);
+    this.newest = timeOf(now);
+    this.settings = settleOptions(
+      [declaration.options, overrides],
+      DEFAULT_HISTORY_RETENTION_MS,
+      this.newest,
+    ).settings;
+    this.rig = new Rig({
+      settings: this.settings,
+      construct: () => (typeof job === 'function' ? new job() : job) as Job,
+      now: this.newest,
+      patienceMs: readInput('patience', patience, parseDuration),
+      detectMissed,
+    });
+  }
+
+  get now(): Date {
+    return new Date(this.rig.time.now);
+  }
+
+  /** In the order in which they were recorded. */
+  get outcomes(): TestOutcome[] {
+    return [...this.outcomesByTick().values()];
+  }
+
+  /** Those of the runs that succeeded. */
+  get windows(): Window[] {
+    return this.outcomes.flatMap(({ outcome, window }) => (outcome === 'succeeded' && window) || []);
+  }
+
+  /** What the job wrote with `ctx.log`. */
+  get logs(): LogLine[] {
+    return this.rig.lines.filter(({ event }) => event === 'log');
+  }
+
+  /**
+   * Delivers the next tick, or the given one: again, or late. Follows it through continuations and
+   * retries, and resolves to its outcome, or to `undefined` while it waits behind an open run.
+   */
+  async tick(at: Date | string = this.nextDue()): Promise<TestOutcome | undefined> {
+    return this.outcomeOf(await this.deliver(timeOf(at)));
+  }
+
+  /** As `tick`, but the run stays open. */
+  async start(at: Date | string = this.nextDue()): Promise<OpenRun> {
+    let call: HeldCall | undefined;
+    await this.rig.advanceTo(timeOf(at));
+    this.rig.onCall = (held) => {
+      call = held;
+    };
+    const key = await this.deliver(timeOf(at));
+    await this.rig.drain();
+    this.rig.onCall = undefined;
+    if (!call)
+      throw new Error(
+        `The tick ${key} started no run: the job is busy, or has had that tick. Use tick() for such a one.`,
+      );
+    return this.openRun(call, tickKey(this.rig.state.run?.tick as Tick));
+  }
+
+  /** As `onetick run` does. */
+  async runNow(): Promise<TestOutcome | undefined> {
+    const tick: Tick = { at: this.rig.time.now, trigger: 'manual', id: `manual-${this.rig.time.token()}` };
+    const { state } = await this.item().apply(() => ({ type: 'request', ticks: [tick] }));
+    await this.rig.deliver(wakeMessage(this.settings.name, state.fence));
+    return this.outcomeOf(tickKey(tick));
+  }
+
+  /** Lets time pass. It delivers no ticks. */
+  async advance(duration: Duration): Promise<void> {
+    await this.rig.advanceTo(this.later(duration));
+  }
+
+  /** For a fake to await inside `run`: the work that it stands for takes this long. */
+  async elapse(duration: Duration): Promise<void> {
+    await this.rig.time.runUntil(this.later(duration));
+  }
+
+  /** Has another host hold a named lock for this long. */
+  async holdLock(name: string, duration: Duration = '1d'): Promise<void> {
+    const lock = new LockItem(this.rig.table, this.rig.time, readInput('Lock', name, parseLockName));
+    const lifetimeMs = this.later(duration) - this.rig.time.now;
+    await lock.apply(() => ({
+      type: 'acquire',
+      owner: 'test',
+      party: { host: 'another-host', pid: 1 },
+      lifetimeMs,
+      record: false,
+    }));
+  }
+
+  private openRun({ process, context, returned, release }: HeldCall, key: string): OpenRun {
+    const { rig } = this;
+    const ending = (end: () => unknown) => async (): Promise<TestOutcome | undefined> => {
+      await end();
+      return this.outcomeOf(key);
+    };
+    const untilAborted = async (): Promise<void> => {
+      while (process.isAlive && !context.signal.aborted)
+        await rig.advanceTo(rig.time.nextTimerAt ?? process.deadline);
+    };
+    return {
+      context,
+      overlap: async () => {
+        const due = timeOf(this.nextDue());
+        const fits = due - rig.time.now < context.remainingMs();
+        return this.outcomeOf(await (fits ? this.deliver(due) : this.deliver(rig.time.now + SECOND, 'rate')));
+      },
+      finish: ending(release),
+      timeOut: ending(untilAborted),
+      cancel: ending(() =>
+        this.item()
+          .apply(() => ({ type: 'cancel', ticks: [key] }))
+          .then(untilAborted),
+      ),
+      crash: ending(() => returned().then(() => process.end(new Error('Crashed')))),
+    };
+  }
+
+  private async deliver(at: number, schedule = this.settings.schedule): Promise<string> {
+    await this.rig.advanceTo(at);
+    this.newest = Math.max(this.newest, at);
+    const message = tickMessage(this.settings.name, isoTime(at), schedule);
+    await this.rig.deliver(message);
+    return tickKey({ at: message.kind === 'cron' ? floorTo(at, MINUTE) : at });
+  }
+
+  private async outcomeOf(key: string): Promise<TestOutcome | undefined> {
+    await this.rig.drain();
+    return this.outcomesByTick().get(key);
+  }
+
+  private outcomesByTick(): Map<string, TestOutcome> {
+    const lines = this.rig.lines.filter(({ event }) => event === 'outcome');
+    return new Map(lines.map((line) => [line.tick as string, toOutcome(line)]));
+  }
+
+  private nextDue(): Date {
+    const schedule = parseSchedule(this.settings.schedule, this.settings.timezone);
+    const after = Math.max(this.newest, this.rig.time.now - 1);
+    const at =
+      schedule.kind === 'cron'
+        ? nextTick(schedule, after)
+        : this.newest + floorTo(after - this.newest, schedule.everyMs) + schedule.everyMs;
+    if (at === undefined) throw new Error(`${this.settings.schedule} has no tick after ${isoTime(after)}.`);
+    return new Date(at);
+  }
+
+  private later(duration: Duration): number {
+    return this.rig.time.now + readInput('The duration', duration, parseDuration);
+  }
+
+  private item(): JobItem {
+    return new JobItem(this.rig.table, this.rig.time, this.settings);
+  }
+}
+
+function timeOf(time: Date | string): number {
+  return readInput('The time', time, () => {
+    // Without an offset, a test would depend on the zone of the machine that runs it.
+    const at =
+      typeof time !== 'string' || /Z$|[+-]\d\d:\d\d$/i.test(time) ? new Date(time).getTime() : Number.NaN;
+    if (Number.isNaN(at))
+      throw new Error(`give a Date, or a time with its offset, such as '2027-01-01T09:00:00Z'.`);
+    return at;
+  });
+}
+
+function toOutcome(line: LogLine): TestOutcome {
+  const { tick, trigger, outcome, reason, holder, error, attempts, fence, windowFrom, windowTo } = line;
+  const dateOf = (key: unknown): Date | undefined =>
+    typeof key === 'string' ? new Date(tickTime(key)) : undefined;
+  const window = windowTo && { from: dateOf(windowFrom), to: dateOf(windowTo) };
+  return {
+    scheduledAt: dateOf(tick),
+    trigger,
+    outcome,
+    reason,
+    holder: dateOf(holder),
+    error,
+    attempts,
+    fence,
+    window,
+  } as TestOutcome;
+}

@@ -1,0 +1,98 @@
+import type { Host, Invocation } from '../runtime/host';
+import { MINUTE } from '../schedule/time';
+import type { Clock } from '../store/clock';
+import type { VirtualTime } from './virtual-time';
+
+const RETRY_DELAYS_MS = [MINUTE, 2 * MINUTE];
+
+/** One invocation in virtual time. Code cannot be killed here, so a dead process's awaits never resume. */
+export class VirtualProcess implements Invocation {
+  isAlive = true;
+  /** Resolves to the error, if it did not return cleanly. */
+  readonly ended: Promise<unknown>;
+  readonly deadline: number;
+  readonly clock: Clock;
+  /** Calls off the kill at the deadline. */
+  readonly spare: () => void;
+  private resolve!: (error: unknown) => void;
+
+  constructor(
+    private readonly time: VirtualTime,
+    readonly requestId: string,
+    timeoutMs: number,
+  ) {
+    this.deadline = time.now + timeoutMs;
+    this.ended = new Promise((resolve) => {
+      this.resolve = resolve;
+    });
+    this.spare = time.after(timeoutMs, () => this.end(new Error('Task timed out')));
+    this.clock = {
+      monotonicMs: () => time.now,
+      sleep: (ms, signal) => this.whileAlive(time.sleep(ms, signal)),
+      random: () => time.random(),
+      token: () => time.token(),
+    };
+  }
+
+  remainingMs(): number {
+    return this.deadline - this.time.now;
+  }
+
+  end(error?: unknown): void {
+    this.isAlive = false;
+    this.spare();
+    this.resolve(error);
+  }
+
+  whileAlive<Value>(work: Promise<Value>): Promise<Value> {
+    return work.finally(() => (this.isAlive ? undefined : new Promise(() => {})));
+  }
+
+  host(services: Pick<Host, 'table' | 'emit' | 'invoke'>): Host {
+    return {
+      ...services,
+      clock: this.clock,
+      emit: (line) => this.isAlive && services.emit(line),
+      dieWithin: async (ms) => void this.time.after(ms, () => this.end(new Error('Killed by the watchdog'))),
+      exit: () => {
+        this.end(new Error('Exited'));
+        return new Promise(() => {});
+      },
+    };
+  }
+}
+
+export interface VirtualFunction {
+  timeoutMs: number;
+  handle(event: unknown, process: VirtualProcess): Promise<void>;
+}
+
+export function invoke(
+  time: VirtualTime,
+  target: VirtualFunction,
+  event: unknown,
+  requestId = time.token(),
+): VirtualProcess {
+  const process = new VirtualProcess(time, requestId, target.timeoutMs);
+  target.handle(event, process).then(
+    () => process.end(),
+    (error) => process.end(error),
+  );
+  return process;
+}
+
+/** With Lambda's two retries. Resolves to the last error if the event became a dead letter. */
+export async function invokeAsync(
+  time: VirtualTime,
+  target: () => VirtualFunction,
+  event: unknown,
+): Promise<unknown> {
+  const requestId = time.token();
+  let error = await invoke(time, target(), event, requestId).ended;
+  for (const delayMs of RETRY_DELAYS_MS) {
+    if (error === undefined) break;
+    await time.sleep(delayMs);
+    error = await invoke(time, target(), event, requestId).ended;
+  }
+  return error;
+}
