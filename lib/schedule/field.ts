@@ -26,6 +26,7 @@ export function sortedSet(values: number[]): number[] {
 
 /** The values that one upper-case cron field stands for, such as `1-10/3,30`. */
 export function parseField(text: string, field: Field): number[] {
+  if (text === '*') return parsePart(text, field);
   return sortedSet(text.split(',').flatMap((part) => parsePart(part, field)));
 }
 

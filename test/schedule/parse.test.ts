@@ -1,0 +1,99 @@
+import { describe, expect, test } from 'vitest';
+import { checkSchedule, shortestIntervalMs } from '../../lib/schedule/check';
+import { describeSchedule } from '../../lib/schedule/describe';
+import { DAY, HOUR, MINUTE } from '../../lib/schedule/time';
+import { parseZone } from '../../lib/schedule/zone';
+import { NOW } from '../support/settings';
+
+const check = (input) => checkSchedule(input, 'UTC', NOW);
+
+describe('translation to AWS', () => {
+  test.each([
+    ['15 12 * * 0', 'cron(15 12 ? * SUN *)'],
+    ['15 12 * * 7', 'cron(15 12 ? * SUN *)'],
+    ['30 1 * * 6', 'cron(30 1 ? * SAT *)'],
+    ['0 9 * * 1-5', 'cron(0 9 ? * MON-FRI *)'],
+    ['0 9 * * 5-7', 'cron(0 9 ? * SUN,FRI,SAT *)'],
+    ['0 9 * * fri-mon', 'cron(0 9 ? * SUN,MON,FRI,SAT *)'],
+    ['0 9 * * 0-7', 'cron(0 9 ? * SUN-SAT *)'],
+    ['0 9 * * */2', 'cron(0 9 ? * SUN,TUE,THU,SAT *)'],
+    ['0 9 * * 1#2', 'cron(0 9 ? * 2#2 *)'],
+    ['0 9 * * 5L', 'cron(0 9 ? * 6L *)'],
+    ['1-31/30 * * * *', 'cron(1,31 * * * ? *)'],
+    ['*/5 * * * *', 'cron(0/5 * * * ? *)'],
+    ['0 22-2 * * *', 'cron(0 0-2,22,23 * * ? *)'],
+    ['30 2 L * *', 'cron(30 2 L * ? *)'],
+    ['0 0 15W nov-feb *', 'cron(0 0 15W 1,2,11,12 ? *)'],
+    ['0 0 29 2 *', 'cron(0 0 29 2 ? *)'],
+    ['@daily', 'cron(0 0 * * ? *)'],
+    ['@weekly', 'cron(0 0 ? * SUN *)'],
+    ['@yearly', 'cron(0 0 1 1 ? *)'],
+    ['cron(0 12 ? * 1 *)', 'cron(0 12 ? * SUN *)'],
+    ['cron(0 12 ? * 6L 2027-2030)', 'cron(0 12 ? * 6L 2027-2030)'],
+    ['rate(1 minutes)', 'rate(1 minute)'],
+    ['rate(36 hour)', 'rate(36 hours)'],
+    ['  00\t09  * *  Monday, Friday\r\n', 'cron(0 9 ? * MON,FRI *)'],
+    ['CRON ( 0 12 ? * mon * )', 'cron(0 12 ? * MON *)'],
+    ['@Hourly ', 'cron(0 * * * ? *)'],
+  ])('%j is %s', (input, expression) => {
+    expect(check(input)).toMatchObject({ expression, warnings: [] });
+    expect(check(expression).schedule).toEqual(check(input).schedule);
+  });
+
+  test.each([
+    ['0 0 1 * MON', /either one.*"0 0 1 \* \*" and "0 0 \* \* MON"/],
+    ['cron(0 12 * * 1 *)', /Try "cron\(0 12 \? \* 1 \*\)"/],
+    ['cron(0 12 * * * *)', /Try "cron\(0 12 \* \* \? \*\)"/],
+    ['cron(0 12 ? * 0 *)', /1 is Sunday/],
+    ['cron(0 12 ? * 2/2 *)', /no "\/" in the weekday/],
+    ['cron(0 12 * * ?)', /six fields/],
+    ['cron(0 0 1 1 ? 2020)', /never comes/],
+    ['*/60 * * * *', /1 to 59/],
+    ['*/0 * * * *', /1 to 59/],
+    ['0 */24 * * *', /1 to 23/],
+    ['0 0 12 * * ?', /ambiguous/],
+    ['0 0 30 2 *', /never comes/],
+    ['60 * * * *', /"60" is not a valid minute/],
+    ['0 0 LW * *', /does not document/],
+    ['0 0 * * 1#1,2#1', /never in a list/],
+    ['1,,2 * * * *', /not a valid minute/],
+    ['', /0 fields/],
+    ['@reboot', /runOnDeploy/],
+    ['rate(30 seconds)', /1 minute up/],
+    ['rate(0 minutes)', /1 minute up/],
+    ['at(2027-01-01T00:00:00)', /recurring/],
+    [`${'1,'.repeat(600)}1 * * * *`, /over 1000 characters/],
+  ])('%j is refused with the fix', (input, message) => expect(() => check(input)).toThrow(message));
+
+  test('an uneven step is accepted with a warning', () => {
+    expect(check('*/42 * * * *').warnings).toEqual([
+      expect.stringContaining('the gaps are 42 and 18 minutes'),
+    ]);
+    expect(check('0 */5 * * *').warnings).toEqual([expect.stringContaining('the gaps are 5 and 4 hours')]);
+  });
+});
+
+test.each([
+  [' europe/berlin ', 'Europe/Berlin'],
+  ['America/New York', 'America/New_York'],
+  ['Asia/Kolkata', 'Asia/Kolkata'],
+  ['utc', 'UTC'],
+  ['Etc/UTC', 'UTC'],
+])('zone %j is %s', (input, zone) => expect(parseZone(input)).toBe(zone));
+
+test.each(['Europe/Berln', 'IST', '+01:00', ''])('zone %j is refused', (zone) =>
+  expect(() => parseZone(zone)).toThrow(/IANA/),
+);
+
+test.each([
+  ['*/42 * * * *', 18 * MINUTE],
+  ['0 9 * * 1-5', DAY],
+  ['@monthly', 28 * DAY],
+  ['rate(2 hours)', 2 * HOUR],
+])('the shortest interval of %s', (input, ms) => expect(shortestIntervalMs(check(input).schedule)).toBe(ms));
+
+test.each([
+  ['0 9 * * 1-5', 'At 09:00, Monday through Friday (UTC)'],
+  ['0 9 * * 5L', 'At 09:00, on the last Friday of the month (UTC)'],
+  ['rate(5 minutes)', 'Every 5 minutes'],
+])('%s in words', (input, words) => expect(describeSchedule(check(input).schedule)).toBe(words));

@@ -1,0 +1,182 @@
+// One checker for each promise. They judge from the jobs' own records and the writes that the table took.
+import assert from 'node:assert/strict';
+import { tickKey, tickTime } from '../../lib/core/tick';
+import { parseDuration } from '../../lib/job/duration';
+import { MINUTE, SECOND } from '../../lib/schedule/time';
+
+function groupBy(list, keyOf) {
+  const groups = new Map();
+  for (const entry of list) groups.set(keyOf(entry), [...(groups.get(keyOf(entry)) ?? []), entry]);
+  return groups;
+}
+
+function* pairs(list) {
+  for (let index = 1; index < list.length; index++) yield [list[index - 1], list[index]];
+}
+
+const tickOf = ({ stored }) => tickKey(stored.run.tick);
+
+export const CHECKERS = {
+  '1 no overlap'({ executions, options }) {
+    for (const [name, group] of groupBy(executions, ({ job }) => options.get(job).lock ?? job)) {
+      for (const [a, b] of pairs(group))
+        assert(a.to <= b.from, `${name}: fence ${b.fence} started while ${a.fence} ran`);
+    }
+  },
+
+  '2 once per tick'({ executions, options }) {
+    const scheduled = executions.filter(({ trigger }) => trigger !== 'backfill');
+    for (const [key, group] of groupBy(scheduled, ({ idempotencyKey }) => idempotencyKey)) {
+      const attempts =
+        1 +
+        [...pairs(group)].filter(([a, b]) => a.returned !== 'continued' || a.attempt !== b.attempt).length;
+      assert(attempts <= 1 + options.get(group[0].job).retries, `${key} had ${attempts} attempts`);
+      for (const [a, b] of pairs(group)) assert.deepEqual(a.window, b.window, `${key} changed its window`);
+    }
+  },
+
+  '3 nothing silent'({ world, histories, changes, executions, watchedFrom, watchedUntil, probe }) {
+    for (const [job, history] of histories) {
+      const outcomes = new Map(history.map((outcome) => [outcome.tick, outcome]));
+      assert.equal(outcomes.size, history.length, `${job} lists a tick twice`);
+      const fired = world.fired.filter((tick) => tick.job === job);
+      const writes = world.writes.filter((write) => write.job === job);
+      // The sweeper infers nothing from a schedule that has been replaced, or that it has not yet seen.
+      const isUnwatched = (at) =>
+        changes.some(
+          (change) =>
+            change.job === job && change.change.overlap === undefined && at < change.at + 9 * MINUTE,
+        );
+      const arrived = new Set(
+        writes.flatMap(({ after }) =>
+          [...after.waiting, ...(after.run ? [after.run.tick] : [])].map(tickKey),
+        ),
+      );
+      const due = fired
+        .filter(({ at }) => at > watchedFrom && at < watchedUntil && !isUnwatched(at))
+        .map(tickKey);
+      for (const key of [...due, ...arrived]) assert(outcomes.has(key), `${job}: tick ${key} has no outcome`);
+
+      for (const decided of writes
+        .flatMap(({ after }) => after.outbox)
+        .filter(({ outcome }) => outcome !== 'missed')) {
+        const { outcome, endedAt } = outcomes.get(decided.tick) ?? {};
+        assert(
+          outcome === decided.outcome && endedAt === decided.endedAt,
+          `${job}: tick ${decided.tick} ended twice`,
+        );
+      }
+      for (const { tick, outcome, reason, holder, fence } of history) {
+        const isReal =
+          tick.includes('#') || tickTime(tick) === probe || fired.some(({ at }) => at === tickTime(tick));
+        assert(isReal, `${job}: tick ${tick} was invented`);
+        if (reason === 'overlap')
+          assert(arrived.has(holder?.tick), `${job}: the skip of ${tick} names no run`);
+        if (reason === 'superseded' || reason === 'backlog-full')
+          assert(holder, `${job}: the skip of ${tick} names no holder`);
+        const ran = executions.filter((execution) => execution.job === job && tickOf(execution) === tick);
+        if (outcome === 'succeeded')
+          assert(
+            ran.some((run) => run.fence === fence && run.returned === 'done'),
+            `${job}: ${tick} did not succeed`,
+          );
+        if (outcome === 'skipped' || outcome === 'missed')
+          assert.equal(ran.length, 0, `${job}: ${tick} is ${outcome}, but ran`);
+      }
+    }
+  },
+
+  '4 rescheduled means run'({ world, histories, options, changes }) {
+    for (const [job, history] of histories) {
+      const writes = world.writes.filter((write) => write.job === job);
+      const granted = new Set(writes.flatMap(({ after }) => (after.run ? tickKey(after.run.tick) : [])));
+      const { overlap, maxDelay } = options.get(job);
+      const keepsAll = overlap === 'reschedule' && !changes.some((change) => change.job === job);
+      for (const key of new Set(writes.flatMap(({ after }) => after.waiting.map(tickKey)))) {
+        const { outcome, reason, endedAt } = history.find(({ tick }) => tick === key) ?? {};
+        const isExcused =
+          outcome === 'cancelled' ||
+          (reason === 'expired' && endedAt - tickTime(key) >= parseDuration(maxDelay)) ||
+          (reason === 'superseded' && !keepsAll);
+        assert(granted.has(key) || isExcused, `${job}: the waiting tick ${key} never got the lease`);
+      }
+    }
+  },
+
+  '5 windows tile'({ histories, executions }) {
+    for (const [job, history] of histories) {
+      const successes = history.filter(
+        ({ outcome, trigger }) => outcome === 'succeeded' && trigger !== 'backfill',
+      );
+      let end: number | undefined;
+      for (const { fence, tick } of successes.sort((a, b) => a.fence - b.fence)) {
+        const { window } = executions.find((run) => run.job === job && run.fence === fence) ?? {};
+        assert.equal(
+          window?.from?.getTime(),
+          end,
+          `${job}: the window of ${tick} does not start where the last ended`,
+        );
+        assert(!(window.to < end), `${job}: the window of ${tick} runs backwards`);
+        end = window.to.getTime();
+      }
+    }
+  },
+
+  '6 fences only rise'({ world, executions }) {
+    for (const [job, group] of groupBy(executions, ({ job }) => job)) {
+      for (const [a, b] of pairs(group))
+        assert(a.fence < b.fence, `${job}: fence ${b.fence} follows ${a.fence}`);
+    }
+    for (const { job, before, after, process, at } of world.writes) {
+      assert(after.fence >= (before?.fence ?? 0), `${job}: the stored fence fell`);
+      const isStale = executions.some((run) => run.process === process && run.fence < before?.fence);
+      const isLive = before?.lease && !before.lease.leftover && at < before.lease.expiresAt - 5 * SECOND;
+      const holding = ({ lease, run, covered }) =>
+        JSON.stringify([lease, run?.tick, run?.checkpoint, covered]);
+      if (isStale && isLive)
+        assert.equal(holding(after), holding(before), `${job}: a stale holder changed the item`);
+    }
+  },
+
+  '7 no wedge'({ histories, live, probe }) {
+    for (const job of live) {
+      const outcome = histories.get(job).find(({ tick }) => tick === tickKey({ at: probe }));
+      assert.equal(outcome?.outcome, 'succeeded', `${job} did not run once the faults had stopped`);
+    }
+  },
+
+  '8 store time'({ world }) {
+    for (const { job, before, after, process, at } of world.writes) {
+      if (after.lease?.owner === before?.lease?.owner) continue;
+      const marginMs = after.lease && after.lease.expiresAt - process.deadline;
+      if (after.lease)
+        assert(
+          marginMs > 5 * SECOND && marginMs < MINUTE,
+          `${job}: a lease ends ${marginMs} ms after its holder's deadline`,
+        );
+      const holder =
+        before?.lease &&
+        world.writes.find((write) => write.after.lease?.owner === before.lease.owner).process;
+      if (holder && holder !== process)
+        assert(at > before.lease.expiresAt - 2 * SECOND, `${job}: a live lease was taken`);
+    }
+  },
+
+  '9 fail closed'({ world, executions }) {
+    for (const { job, fence, stored, process, from } of executions) {
+      const grant = world.writes.find((write) => write.job === job && write.after.fence === fence);
+      const holds = grant?.process === process && stored.fence === fence && stored.lease?.expiresAt > from;
+      assert(holds, `${job}: code ran at fence ${fence} with no lease in the store`);
+    }
+  },
+
+  'everything settles'({ unsettled }) {
+    assert.deepEqual(unsettled, [], 'jobs are still busy long after the faults stopped');
+  },
+
+  'an event runs job code once at most'({ executions }) {
+    for (const [requestId, group] of groupBy(executions, ({ process }) => process.requestId)) {
+      assert.equal(group.length, 1, `the redelivery of request ${requestId} ran job code again`);
+    }
+  },
+};

@@ -1,0 +1,64 @@
+import { floorTo, MINUTE, SECOND } from '../../lib/schedule/time';
+import { clockFromReply } from '../../lib/store/clock';
+
+/** One process's view of DynamoDB, across a network that misbehaves as the world's faults say. */
+export function faultyTable(world, process) {
+  const { time, dice, table } = world;
+  const skewMs = world.happens('skew') ? dice.pick([-3, 3]) * MINUTE : 0;
+  const latencyMs = () => (world.happens('slowStore') ? dice.between(200, 2500) : dice.between(1, 8));
+  const crashPoint = () => world.happens('crash') && process.end(new Error('Crashed'));
+
+  async function request(work) {
+    world.requests++;
+    if (process.frozenUntil > time.now) await time.sleep(process.frozenUntil - time.now);
+    crashPoint();
+    // A dead process sends nothing, but what it has sent still arrives.
+    await process.whileAlive(Promise.resolve());
+    if (world.happens('strandedRequest')) {
+      time.after(dice.between(SECOND, 2 * MINUTE), work);
+      await process.clock.sleep(3 * SECOND);
+      throw new Error('The request timed out');
+    }
+    await time.sleep(latencyMs());
+    const refused = world.faults.storeDown || world.happens('throttle');
+    const reply = refused ? undefined : await work();
+    crashPoint();
+    await process.clock.sleep(latencyMs());
+    if (refused) throw new Error('Throttled');
+    if (!world.happens('lostReply')) return reply;
+    // The SDK resends, and the caller sees only the second answer.
+    if (dice.chance(0.5)) return request(work);
+    throw new Error('The connection was reset');
+  }
+
+  async function put(item, condition) {
+    const before = item.sk === 'state' ? table.peek(item) : undefined;
+    const applied = table.put(item, condition);
+    if ((await applied) && item.sk === 'state') {
+      world.writes.push({ job: item.pk.slice('job#'.length), before, after: item, process, at: time.now });
+    }
+    return applied;
+  }
+
+  return {
+    async get(key) {
+      const sentMs = time.now;
+      const nodeSkewMs = world.happens('skew') ? dice.between(-1500, 1500) : 0;
+      const { item, dateMs } = await request(() => ({
+        item: table.peek(key),
+        dateMs: floorTo(time.now + nodeSkewMs, SECOND),
+      }));
+      return { item, clock: clockFromReply(dateMs, sentMs, process.clock, () => time.now + skewMs) };
+    },
+    getMany: async (keys) => (keys.length === 0 ? [] : request(() => table.getMany(keys))),
+    put: (item, condition) => request(() => put(item, condition)),
+    putMany: async (items) => items.length > 0 && request(() => table.putMany(items)),
+    async *query(pk, range) {
+      yield* await request(async () => {
+        const items = [];
+        for await (const item of table.query(pk, range)) items.push(item);
+        return items;
+      });
+    },
+  };
+}

@@ -1,0 +1,108 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { build } from 'esbuild';
+import { expect, test } from 'vitest';
+import { ROOT, tempDir } from '../support/project';
+
+/** The simulator, built on production code from which one safeguard has been cut. */
+async function mutant(file, pattern, replacement) {
+  const path = join(ROOT, 'lib', file);
+  const source = readFileSync(path, 'utf8');
+  const contents = source.replace(pattern, replacement);
+  expect(contents, `the safeguard is no longer in ${file}`).not.toBe(source);
+  const outfile = join(tempDir(), 'mutant.cjs');
+  const setup = (plugin) =>
+    plugin.onLoad({ filter: /\.ts$/ }, (args) =>
+      args.path === path ? { contents, loader: 'ts' } : undefined,
+    );
+  await build({
+    entryPoints: [join(__dirname, 'simulate.ts')],
+    bundle: true,
+    platform: 'node',
+    outfile,
+    plugins: [{ name: 'mutate', setup }],
+  });
+  return require(outfile).simulate;
+}
+
+test.each([
+  [
+    'the write condition',
+    'store/revised-item.ts',
+    `base ? { equals: ['revision', base] } : { absent: true }`,
+    `{ absent: true, equals: ['format', 1] }`,
+    '1 no overlap',
+  ],
+  ['the history look-up', 'store/job-item.ts', 'ticksToLookUp(stored, event)', '[]', '2 once per tick'],
+  [
+    'store time',
+    'store/clock.ts',
+    'const receivedMs =',
+    'dateMs = wallMs(); const receivedMs =',
+    '1 no overlap',
+  ],
+  [
+    'the owner check on release',
+    'core/decide.ts',
+    /(?<=case 'finish': \{\s+const run = )runHeldBy\(state, event.owner\)/,
+    'state.run',
+    '6 fences only rise',
+  ],
+  ['the wake-up by the sweeper', 'runtime/sweeper.ts', 'dueMs <= LINGER_MS', 'false', 'everything settles'],
+  [
+    'the end of an unclean process',
+    'runtime/wrapper.ts',
+    /await this.host.dieWithin.*;([\s\S]*)return this.host.exit\(\);/,
+    '$1 await new Promise(() => {});',
+    '1 no overlap',
+  ],
+  [
+    'the fence in a wake-up',
+    'core/decide.ts',
+    'event.fence === state.fence',
+    'true',
+    'an event runs job code once at most',
+  ],
+  [
+    'the search for missed ticks',
+    'runtime/sweeper.ts',
+    'settled && !message.spedUp',
+    'false',
+    '3 nothing silent',
+  ],
+  [
+    'keeping what waits',
+    'core/run.ts',
+    'state.waiting.filter((waiting) => waiting !== tick)',
+    '[]',
+    '4 rescheduled means run',
+  ],
+  [
+    'the window end',
+    'core/run.ts',
+    `run.tick.trigger !== 'backfill' && run.window.to !== run.window.from`,
+    'true',
+    '5 windows tile',
+  ],
+  [
+    'clearing a lapsed lease',
+    'core/housekeeping.ts',
+    'state.lease && hasLapsed(state.lease, now)',
+    'false',
+    '7 no wedge',
+  ],
+  ['the margin on a lease', 'core/lease.ts', 'lifetimeMs + LEASE_MARGIN_MS', 'lifetimeMs', '8 store time'],
+  [
+    'failing closed',
+    'store/revised-item.ts',
+    /(?<=\}\s+\} catch \(error\) \{\s+)fault = error;/,
+    'return { result, snapshot: { ...snapshot, state: write }, now: snapshot.clock() };',
+    '9 fail closed',
+  ],
+])('without %s, the simulator fails', async (_, file, pattern, replacement, promise) => {
+  const simulate = await mutant(file, pattern, replacement);
+  let broken = [];
+  for (let seed = 1; seed <= 2000 && !broken.some((text) => text.startsWith(promise)); seed++)
+    ({ broken } = await simulate(seed));
+  expect(broken).toContainEqual(expect.stringContaining(promise));
+});

@@ -1,0 +1,41 @@
+// npm run simulate [-- --ticks N | --seed N]
+import { parseArgs } from 'node:util';
+import { simulate } from './simulate';
+
+const { values } = parseArgs({
+  options: {
+    seed: { type: 'string' },
+    from: { type: 'string', default: '1' },
+    ticks: { type: 'string', default: '1000000' },
+  },
+});
+
+async function replay(seed) {
+  const { trace, broken, report } = await simulate(seed);
+  console.log(trace.options, trace.changes);
+  for (const { time, job = 'sweeper', tick = '', message, level } of trace.world.lines)
+    if (level !== 'debug') console.log(time, job, tick, message);
+  console.log(broken.length > 0 ? report : `Seed ${seed} kept every promise.`);
+  return broken.length === 0;
+}
+
+async function soak(first, wanted) {
+  const outcomes = {};
+  let [seed, ticks] = [first, 0];
+  for (; ticks < wanted; seed++) {
+    const { trace, broken, report } = await simulate(seed);
+    if (broken.length > 0) {
+      console.error(report);
+      return false;
+    }
+    ticks += trace.world.fired.length;
+    for (const { outcome, reason } of [...trace.histories.values()].flat())
+      outcomes[reason ?? outcome] = (outcomes[reason ?? outcome] ?? 0) + 1;
+  }
+  console.log(`${ticks} ticks over seeds ${first} to ${seed - 1} kept every promise.`, outcomes);
+  return true;
+}
+
+(values.seed ? replay(Number(values.seed)) : soak(Number(values.from), Number(values.ticks))).then((ok) => {
+  process.exitCode = ok ? 0 : 1;
+});

@@ -1,0 +1,188 @@
+import { NonRetryableError } from '../../lib/job/errors';
+import { floorTo, MINUTE, SECOND } from '../../lib/schedule/time';
+import { World } from './world';
+
+const FAULTS = {
+  duplicate: 0.3,
+  late: 0.2,
+  slowScheduler: 0.7,
+  lostTick: 0.1,
+  lostWake: 0.4,
+  refusedWake: 0.2,
+  crash: 0.02,
+  lostReply: 0.1,
+  strandedRequest: 0.02,
+  throttle: 0.15,
+  slowStore: 0.05,
+  skew: 0.6,
+  zombie: 0.15,
+  badJob: 0.35,
+};
+const FAULTY_MS = 12 * MINUTE;
+const SCHEDULES = ['* * * * *', '* * * * *', '*/2 * * * *'];
+
+/** Runs one seed: random jobs under random faults, then calm. Returns all that the checkers need. */
+export async function playScenario(seed) {
+  const world = new World(seed);
+  const { dice, time } = world;
+  const executions = [];
+  /** When the ticks of a job stopped being what they were. */
+  const changes = [];
+
+  let jobs = ['a', 'b']
+    .slice(0, dice.pick([1, 1, 2]))
+    .map((name) => ({ options: randomOptions(dice, name), run: jobCode(world, executions) }));
+  const everyJob = jobs;
+  await world.deploy(jobs);
+  await world.advance(MINUTE);
+  const watchedFrom = time.now;
+
+  // Each seed has only some of the faults, so that rare sequences are not drowned by common ones.
+  for (const [fault, probability] of Object.entries(FAULTS))
+    if (dice.chance(0.5)) world.faults[fault] = probability * (0.3 + dice.next());
+  const sometime = (work) => time.after(dice.between(0, FAULTY_MS - 4 * MINUTE), work);
+  for (const outage of ['sweeperDown', 'storeDown'].filter(() => dice.chance(0.25))) {
+    sometime(async () => {
+      world.faults[outage] = 1;
+      await time.sleep(dice.between(10 * SECOND, 4 * MINUTE));
+      world.faults[outage] = 0;
+    });
+  }
+  for (let count = dice.pick([0, 0, 1, 3]); count > 0; count--)
+    sometime(() => operate(world, dice.pick(jobs).options.name));
+  if (dice.chance(0.3)) {
+    sometime(() => {
+      const [first, ...rest] = jobs;
+      const change =
+        dice.pick([
+          { schedule: '1-59/2 * * * *' },
+          { enabled: false },
+          { overlap: 'latest' },
+          rest.length > 0 && 'remove',
+        ]) || {};
+      jobs = change === 'remove' ? rest : [{ ...first, options: { ...first.options, ...change } }, ...rest];
+      changes.push({ job: first.options.name, at: time.now, change });
+      void world.deploy(jobs, dice.between(SECOND, 50 * SECOND));
+    });
+  }
+  await world.advance(FAULTY_MS);
+
+  // The schedules stop too, so that no later tick can do the sweeper's work for it.
+  world.faults = {};
+  await world.advance(MINUTE);
+  for (const { options } of jobs) void world.operate(options.name, { type: 'resume' });
+  await world.advance(6 * MINUTE);
+  const watchedUntil = time.now - 6 * MINUTE;
+  await world.deploy(jobs.map((job) => ({ ...job, options: { ...job.options, enabled: false } })));
+  const isBusy = ({ options: { name } }) => world.state(name).run || world.state(name).waiting.length > 0;
+  await world.advance(6 * MINUTE);
+  for (let minute = 0; minute < 45 && everyJob.some(isBusy); minute++) await world.advance(MINUTE);
+  const unsettled = everyJob.filter(isBusy).map(({ options }) => options.name);
+
+  const probe = floorTo(time.now, MINUTE);
+  for (const { options } of jobs) void world.deliver(options.name, probe);
+  await world.advance(2 * MINUTE);
+
+  const histories = new Map();
+  for (const { options } of everyJob) histories.set(options.name, await world.history(options.name));
+  const options = new Map(everyJob.map((job) => [job.options.name, job.options]));
+  return {
+    world,
+    executions,
+    changes,
+    histories,
+    options,
+    live: jobs.map((job) => job.options.name),
+    unsettled,
+    probe,
+    watchedFrom,
+    watchedUntil,
+  };
+}
+
+function randomOptions(dice, name) {
+  const overlap = dice.pick(['skip', 'reschedule', 'reschedule', 'latest', 'replace']);
+  return {
+    name,
+    schedule: dice.pick(SCHEDULES),
+    overlap,
+    timeout: dice.pick(['5s', '30s', '100s']),
+    retries: dice.pick([0, 0, 1, 2]),
+    maxWaiting: dice.pick([2, 100]),
+    maxDelay: dice.pick(['4m', '24h', '24h']),
+    maxDuration: dice.pick(['2m', '6h']),
+    catchUp: ['reschedule', 'latest'].includes(overlap) && dice.chance(0.5),
+    lock: dice.chance(0.4) ? 'shared' : undefined,
+  };
+}
+
+function operate(world, name) {
+  const { dice, time } = world;
+  if (!world.functions.has(name)) return;
+  const { run, waiting } = world.state(name);
+  const minute = floorTo(time.now, MINUTE);
+  const keyOf = ({ at, id }) => new Date(at).toISOString() + (id ? `#${id}` : '');
+  const event = dice.pick([
+    { type: 'pause', forMs: dice.pick([undefined, 2 * MINUTE]) },
+    { type: 'request', ticks: [{ at: time.now - 2 * SECOND, trigger: 'manual', id: time.token() }] },
+    {
+      type: 'request',
+      ticks: [{ at: minute - MINUTE, from: minute - 2 * MINUTE, trigger: 'backfill', id: time.token() }],
+    },
+    { type: 'cancel', ticks: run ? [keyOf(run.tick)] : [] },
+    { type: 'cancel', ticks: waiting.map(keyOf) },
+  ]);
+  world.operate(name, event).catch(() => {});
+}
+
+/** A job that keeps its own record of when it ran, and now and then misbehaves. */
+function jobCode(world, executions) {
+  const { dice, time } = world;
+  return async (context, process) => {
+    const { job, fence, attempt, window, trigger, idempotencyKey, progress, signal } = context;
+    const stored = world.state(job);
+    const execution = {
+      job,
+      fence,
+      attempt,
+      window,
+      trigger,
+      idempotencyKey,
+      progress,
+      process,
+      stored,
+      from: time.now,
+    };
+    executions.push(execution);
+    // Unless it returns cleanly, parts of it may run for as long as its process does.
+    void process.ended.then(() => {
+      execution.to ??= time.now;
+    });
+
+    const calm = Object.keys(world.faults).length === 0;
+    const manner = world.happens('badJob')
+      ? dice.pick(['throw', 'fatal', 'hang', 'deaf', 'continue', 'continue', 'crash'])
+      : 'fine';
+    await process.clock.sleep(
+      calm ? 100 : dice.next() ** 2 * context.remainingMs(),
+      manner === 'deaf' ? undefined : signal,
+    );
+    if (manner === 'crash') process.end(new Error('Out of memory'));
+    if (manner === 'crash' || manner === 'deaf') await new Promise(() => {});
+    if (manner === 'hang') await process.clock.sleep(20 * MINUTE, signal);
+    if (dice.chance(0.2)) await context.save({ savedBy: fence });
+    if (manner === 'throw') throw new Error('Failed');
+    if (manner === 'fatal') throw new NonRetryableError('Failed for good');
+    signal.throwIfAborted();
+
+    Object.assign(execution, { to: time.now, returned: manner === 'continue' ? 'continued' : 'done' });
+    // The code is done, but the sandbox freezes before the release, and thaws long after its lease.
+    if (world.happens('zombie')) {
+      process.spare();
+      execution.zombie = true;
+      process.frozenUntil = time.now + dice.between(MINUTE, 4 * MINUTE);
+      time.after(6 * MINUTE, () => process.end(new Error('Reaped')));
+    }
+    return manner === 'continue' ? context.continue({ savedBy: fence }) : undefined;
+  };
+}

@@ -1,0 +1,182 @@
+import { emptyState } from '../../lib/core/state';
+import { DEFAULT_HISTORY_RETENTION_MS, settleOptions } from '../../lib/job/settle';
+import { sweepMessage, tickMessage } from '../../lib/runtime/messages';
+import { handleSweep, SWEEPER_TIMEOUT_MS } from '../../lib/runtime/sweeper';
+import { handleJobEvent } from '../../lib/runtime/wrapper';
+import { parseSchedule } from '../../lib/schedule/parse';
+import { ticksAfter } from '../../lib/schedule/ticks';
+import { floorTo, isoTime, MINUTE, SECOND } from '../../lib/schedule/time';
+import { jobKey } from '../../lib/store/format';
+import { readHistory } from '../../lib/store/history';
+import { JobItem } from '../../lib/store/job-item';
+import { MemoryTable } from '../../lib/testing/memory-table';
+import { invoke, invokeAsync, VirtualProcess } from '../../lib/testing/virtual-lambda';
+import { VirtualTime } from '../../lib/testing/virtual-time';
+import { dice } from './dice';
+import { faultyTable } from './faulty-table';
+
+export const START = Date.parse('2027-01-01T00:00:30Z');
+
+/** Scheduler, Lambda and DynamoDB in virtual time, around the production wrapper and sweeper. */
+export class World {
+  time;
+  dice;
+  table;
+  /** Probabilities, and switches such as `storeDown`. With none, the world is calm. */
+  faults: Record<string, number> = {};
+  /** By name: `{ settings, run, version }`. */
+  functions = new Map();
+  /** By name: the settings that Scheduler goes by. */
+  schedules = new Map();
+  manifest = { id: 'none', jobs: [] };
+  sweepInput = 'none';
+  lines = [];
+  deadLetters = [];
+  /** Every tick that Scheduler fired, or should have. */
+  fired = [];
+  /** Every write to a job's item. */
+  writes = [];
+  requests = 0;
+
+  constructor(seed = 1, now = START) {
+    this.time = new VirtualTime(now, seed);
+    this.dice = dice(seed);
+    this.table = new MemoryTable(this.time, () => this.time.now);
+    this.everyMinute(0, () => this.fireSchedules());
+    this.everyMinute(20 * SECOND, () => this.faults.sweeperDown || this.sweep());
+  }
+
+  happens(fault) {
+    return this.faults[fault] > 0 && this.dice.chance(this.faults[fault]);
+  }
+
+  /** Takes `{ options, run, version }` for each job. Goes in CloudFormation's order, with `stepMs` between steps. */
+  async deploy(jobs, stepMs = 0) {
+    const wait = () => stepMs > 0 && this.time.sleep(stepMs);
+    const deployed = jobs.map(({ options, run, version }) => {
+      const { settings } = settleOptions([options], DEFAULT_HISTORY_RETENTION_MS, this.time.now);
+      return { settings, run, version, functionName: settings.name };
+    });
+    const listed = JSON.stringify(deployed);
+    this.manifest = { id: listed, jobs: JSON.parse(listed) };
+    for (const job of deployed) {
+      await wait();
+      this.functions.set(job.functionName, job);
+      this.schedules.set(job.functionName, job.settings);
+    }
+    await wait();
+    this.sweepInput = listed;
+    await wait();
+    for (const name of [...this.functions.keys()].filter(
+      (name) => !deployed.some((job) => job.functionName === name),
+    )) {
+      this.schedules.delete(name);
+      this.functions.delete(name);
+    }
+  }
+
+  advance(ms) {
+    return this.time.runUntil(this.time.now + ms);
+  }
+
+  deliver(name, at) {
+    const schedule = this.functions.get(name)?.settings.schedule ?? 'cron';
+    return this.send(name, tickMessage(name, isoTime(at), schedule));
+  }
+
+  async send(name, event) {
+    const error = await invokeAsync(this.time, () => this.jobFunction(name), event);
+    if (error) this.deadLetters.push({ name, event, error });
+  }
+
+  sweep(extra = {}) {
+    const deployment = {
+      manifest: this.manifest,
+      namespace: 'sim',
+      logGroup: 'sim',
+      functionName: 'sweeper',
+    };
+    const handle = (event, process) => handleSweep(event, deployment, this.hostFor(process), process);
+    return invoke(
+      this.time,
+      { timeoutMs: SWEEPER_TIMEOUT_MS, handle },
+      { ...sweepMessage(this.sweepInput), ...extra },
+    );
+  }
+
+  /** What a CLI command does, short of waking the job. */
+  operate(name, event) {
+    const process = new VirtualProcess(this.time, 'cli', MINUTE);
+    const { table, clock } = this.hostFor(process);
+    return new JobItem(table, clock, this.functions.get(name).settings)
+      .apply(() => event)
+      .finally(() => process.end());
+  }
+
+  state(name) {
+    return this.table.peek(jobKey(name)) ?? emptyState();
+  }
+
+  /** Oldest first. */
+  async history(name) {
+    const outcomes = [];
+    for await (const outcome of readHistory(this.table, name, this.state(name))) outcomes.push(outcome);
+    return outcomes.reverse();
+  }
+
+  jobFunction(name) {
+    const job = this.functions.get(name);
+    if (!job) return { timeoutMs: SECOND, handle: async () => {} };
+    return {
+      timeoutMs: job.settings.timeoutMs,
+      handle: (event, process) => {
+        const load = async () => ({ run: (context) => job.run(context, process) });
+        return handleJobEvent(event, { ...job, namespace: 'sim', load }, this.hostFor(process), process);
+      },
+    };
+  }
+
+  hostFor(process) {
+    return process.host({
+      table: faultyTable(this, process),
+      emit: (line) => this.lines.push(line),
+      invoke: async (name, message) => {
+        await process.clock.sleep(this.dice.between(5, 40));
+        if (this.happens('refusedWake')) throw new Error('Lambda refused the call');
+        const copies = this.happens('lostWake') ? 0 : this.happens('duplicate') ? 2 : 1;
+        for (let copy = 0; copy < copies; copy++)
+          this.time.after(this.deliveryMs(50), () => this.send(name, message));
+      },
+    });
+  }
+
+  deliveryMs(usualMs) {
+    return this.happens('late') ? this.dice.between(MINUTE, 9 * MINUTE) : this.dice.between(1, usualMs);
+  }
+
+  fireSchedules() {
+    const { now } = this.time;
+    for (const [job, { schedule, timezone, enabled }] of this.schedules) {
+      const cron = parseSchedule(schedule, timezone);
+      if (!enabled) continue;
+      const [due] =
+        cron.kind === 'cron' ? ticksAfter(cron, now - 1, now) : now % cron.everyMs === 0 ? [{}] : [];
+      if (!due || due.clockChange === 'gap') continue;
+      this.fired.push({ job, at: now });
+      const copies = this.happens('lostTick') ? 0 : this.happens('duplicate') ? this.dice.between(2, 4) : 1;
+      for (let copy = 0; copy < copies; copy++) {
+        this.time.after(this.deliveryMs(this.happens('slowScheduler') ? 59 * SECOND : 30), () =>
+          this.deliver(job, now),
+        );
+      }
+    }
+  }
+
+  everyMinute(offsetMs, work) {
+    const { now } = this.time;
+    this.time.after(floorTo(now - offsetMs, MINUTE) + MINUTE + offsetMs - now, () => {
+      work();
+      this.everyMinute(offsetMs, work);
+    });
+  }
+}

@@ -1,0 +1,120 @@
+import { afterAll, beforeEach, describe, expect, test } from 'vitest';
+import { emptyState } from '../../lib/core/state';
+import { tickKey } from '../../lib/core/tick';
+import { DAY, MINUTE } from '../../lib/schedule/time';
+import { systemClock } from '../../lib/store/clock';
+import { historyKey } from '../../lib/store/format';
+import { readHistory, writeRow } from '../../lib/store/history';
+import type { Table } from '../../lib/store/table';
+import { MemoryTable } from '../../lib/testing/memory-table';
+import { openEngine } from '../support/engine';
+import { NOW } from '../support/settings';
+import { collect } from '../support/wait';
+
+const engine = await openEngine();
+afterAll(engine.close);
+
+const key = { pk: 'p', sk: 's' };
+const outcome = (minute, kind) => ({
+  tick: tickKey({ at: NOW + minute * MINUTE }),
+  trigger: 'schedule',
+  outcome: kind,
+  endedAt: NOW,
+});
+
+describe.each([
+  ['a DynamoDB engine', () => engine.newTable()],
+  ['the table in memory', () => new MemoryTable(systemClock, Date.now)],
+])('%s', (_, open) => {
+  let table: Table;
+  beforeEach(async () => {
+    table = await open();
+  });
+
+  test('gives one winner among racing writes, to create and to replace', async () => {
+    for (const condition of [{ absent: true }, { equals: ['revision', 'first'] }]) {
+      const revision = condition.absent ? 'first' : 'second';
+      const wins = await Promise.all(
+        Array.from({ length: 40 }, (_, writer) => table.put({ ...key, revision, writer }, condition)),
+      );
+      expect(wins.filter(Boolean)).toHaveLength(1);
+      expect((await table.get(key)).item.writer).toBe(wins.indexOf(true));
+    }
+  });
+
+  test('does not bring back a deleted item for a writer that read it', async () => {
+    expect(await table.put({ ...key }, { equals: ['revision', 'old'] })).toBe(false);
+  });
+
+  test('keeps nested values, and drops undefined ones', async () => {
+    await table.put(
+      { ...key, run: { list: [{ at: NOW, id: undefined }], text: '', on: true } },
+      { absent: true },
+    );
+    expect((await table.get(key)).item).toStrictEqual({
+      ...key,
+      run: { list: [{ at: NOW }], text: '', on: true },
+    });
+  });
+
+  test('brackets its own time', async () => {
+    const { earliest, at, latest } = (await table.get(key)).clock();
+    expect(earliest).toBeLessThanOrEqual(Date.now());
+    expect(earliest <= at && at <= latest && latest - earliest >= 1000).toBe(true);
+  });
+
+  test('reads and writes more than a batch or a page', async () => {
+    const items = Array.from({ length: 260 }, (_, index) => ({
+      pk: 'p',
+      sk: String(index).padStart(3, '0'),
+    }));
+    await table.putMany([...items, { pk: 'p2', sk: '000' }]);
+    expect(await table.getMany([key, ...items])).toEqual([undefined, ...items]);
+    expect(await collect(table.query('p'))).toEqual(items);
+    expect(await collect(table.query('p', { from: '010', to: '200', descending: true }))).toEqual(
+      items.slice(10, 201).reverse(),
+    );
+  });
+
+  test('a history row has a TTL in seconds, and only `missed` is ever replaced', async () => {
+    for (const kind of ['missed', 'succeeded', 'missed', 'failed'])
+      await writeRow(table, 'job', outcome(0, kind), DAY);
+    const { item } = await table.get(historyKey('job', outcome(0).tick));
+    expect(item).toMatchObject({ outcome: 'succeeded', format: 1, ttl: (NOW + DAY) / 1000 });
+  });
+
+  test('history merges rows with the item, newest first', async () => {
+    for (const row of [
+      outcome(1, 'succeeded'),
+      outcome(2, 'missed'),
+      outcome(4, 'missed'),
+      outcome(5, 'failed'),
+    ])
+      await writeRow(table, 'job', row, DAY);
+    const outbox = [
+      outcome(6, 'skipped'),
+      outcome(0, 'skipped'),
+      outcome(2, 'succeeded'),
+      outcome(3, 'crashed'),
+      outcome(5, 'failed'),
+    ];
+    const state = { ...emptyState(), outbox, waiting: [{ at: NOW + 4 * MINUTE, trigger: 'schedule' }] };
+    const read = async (range) =>
+      (await collect(readHistory(table, 'job', state, range))).map(
+        (row) => `${row.tick.slice(15, 16)} ${row.outcome}`,
+      );
+    expect(await read()).toEqual([
+      '6 skipped',
+      '5 failed',
+      '3 crashed',
+      '2 succeeded',
+      '1 succeeded',
+      '0 skipped',
+    ]);
+    expect(await read({ from: NOW + MINUTE, to: NOW + 3 * MINUTE })).toEqual([
+      '3 crashed',
+      '2 succeeded',
+      '1 succeeded',
+    ]);
+  });
+});

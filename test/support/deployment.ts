@@ -1,0 +1,105 @@
+import { appendFileSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { parseLine } from '../../lib/cli/log-lines';
+import { emptyState } from '../../lib/core/state';
+import { stateTablesOf } from '../../lib/local/app';
+import { LocalCloud } from '../../lib/local/cloud';
+import { tickMessage } from '../../lib/runtime/messages';
+import { floorTo, isoTime, MINUTE } from '../../lib/schedule/time';
+import { DynamoTable } from '../../lib/store/dynamo-table';
+import { jobKey } from '../../lib/store/format';
+import { readHistory } from '../../lib/store/history';
+import { tempDir } from './project';
+import { startProxy } from './proxy';
+import { collect } from './wait';
+
+/** The start of a minute, this many minutes before the tests began. */
+const loadedAt = floorTo(Date.now(), MINUTE);
+export const minutesAgo = (minutes: number) => loadedAt - minutes * MINUTE;
+
+/**
+ * Runs synthesised bundles behind a proxy, with no schedule firing. Each function signs with its job's
+ * name as its access key, and gets a file in $TRACE for its own record of what it did.
+ */
+export async function deploy(app, { everyMs = undefined, envFor = (_job) => ({}) } = {}) {
+  const workDir = tempDir('cloud');
+  const tracePath = join(workDir, 'trace.jsonl');
+  appendFileSync(tracePath, '');
+  const cloud = await LocalCloud.start({ workDir, everyMs });
+  const proxy = await startProxy(cloud.endpoint);
+  const output = [];
+  cloud.lambda.on('line', ({ text }) => output.push(text));
+  const functions = app.functions.map((definition) => ({
+    ...definition,
+    env: {
+      ...definition.env,
+      AWS_ENDPOINT_URL_DYNAMODB: proxy.url,
+      AWS_ENDPOINT_URL_LAMBDA: proxy.url,
+      AWS_ACCESS_KEY_ID: definition.job ?? 'sweeper',
+      TRACE: tracePath,
+      GATES: workDir,
+      ...envFor(definition.job),
+    },
+  }));
+  await cloud.deploy({ ...app, functions });
+
+  const table = new DynamoTable(stateTablesOf(app)[0], { endpoint: cloud.endpoint });
+  const nameOf = (job) => functions.find((definition) => definition.job === job).name;
+  const state = async (job) => (await table.get(jobKey(job))).item ?? emptyState();
+  const sweeper = app.schedules.find(({ message }) => message.type === 'sweep');
+  return {
+    cloud,
+    proxy,
+    table,
+    output,
+    workDir,
+    nameOf,
+    state,
+    /** One delivery, awaited, with none of Lambda's retries. */
+    tick: (job, at, kind = 'cron') => cloud.lambda.invoke(nameOf(job), tickMessage(job, isoTime(at), kind)),
+    sweep: (extra = {}) => cloud.lambda.invoke(sweeper.functionName, { ...sweeper.message, ...extra }),
+    /** Oldest first. */
+    history: async (job) => (await collect(readHistory(table, job, await state(job)))).reverse(),
+    lines: (job) => output.map(parseLine).filter((line) => line && line.job === job),
+    trace: (job, event) =>
+      readFileSync(tracePath, 'utf8')
+        .split('\n')
+        .filter(Boolean)
+        .map((line) => JSON.parse(line))
+        .filter((entry) => entry.job === job && entry.event === (event ?? entry.event)),
+    /** Lets the job's `gate()` through, from now on. */
+    open: (job) => appendFileSync(join(workDir, `${job}.open`), ''),
+    async stop() {
+      await cloud.stop();
+      await proxy.close();
+      table.close();
+    },
+  };
+}
+
+/** A job file whose code can call `trace(event)`, `gate()` and `sleep(ms)`. `jobs` maps a name to its options and code. */
+export function tracedJobs(jobs: Record<string, [object, string?]>) {
+  const classes = Object.entries(jobs).map(
+    ([name, [options, body = '']], index) => `
+      @job(${JSON.stringify({ name, schedule: '* * * * *', ...options })})
+      export class Job${index} {
+        async run(ctx) {
+          const { job, fence, attempt, window, trigger, idempotencyKey: key, scheduledAt } = ctx;
+          const trace = (event) => appendFileSync(process.env.TRACE, JSON.stringify({
+            job, event, fence, attempt, window, trigger, key, tick: +scheduledAt, pid: process.pid, ms: Number(process.hrtime.bigint()) / 1e6,
+          }) + '\\n');
+          const gate = async () => {
+            while (!existsSync(process.env.GATES + '/' + job + '.open')) await sleep(20, undefined, { signal: ctx.signal });
+          };
+          trace('start');
+          ${body};
+          trace('end');
+        }
+      }`,
+  );
+  return `
+    import { appendFileSync, existsSync } from 'node:fs';
+    import { setTimeout as sleep } from 'node:timers/promises';
+    import { job } from 'onetick';
+    ${classes.join('\n')}`;
+}

@@ -1,0 +1,26 @@
+import { randomUUID } from 'node:crypto';
+import { createTables, startEngine } from '../../lib/local/engine';
+import { DynamoTable } from '../../lib/store/dynamo-table';
+
+/** dynalite, unless ONETICK_TEST_ENDPOINT names another engine on loopback. */
+export async function openEngine() {
+  const given = process.env.ONETICK_TEST_ENDPOINT;
+  const { url, close } = given ? { url: given, close: async () => {} } : await startEngine();
+  return {
+    url,
+    close,
+    async newTable(endpoint = url) {
+      const TableName = `test-${randomUUID()}`;
+      const keys = [['pk', 'HASH'] as const, ['sk', 'RANGE'] as const];
+      await createTables(url, [
+        {
+          TableName,
+          BillingMode: 'PAY_PER_REQUEST',
+          KeySchema: keys.map(([AttributeName, KeyType]) => ({ AttributeName, KeyType })),
+          AttributeDefinitions: keys.map(([AttributeName]) => ({ AttributeName, AttributeType: 'S' })),
+        },
+      ]);
+      return new DynamoTable(TableName, { endpoint });
+    },
+  };
+}

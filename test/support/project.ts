@@ -1,0 +1,40 @@
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+
+export const ROOT = join(__dirname, '../..');
+
+const scratch = realpathSync(mkdtempSync(join(tmpdir(), 'onetick-test-')));
+
+export function removeScratch() {
+  rmSync(scratch, { recursive: true, force: true });
+}
+
+export function tempDir(prefix = 'dir') {
+  return mkdtempSync(join(scratch, `${prefix}-`));
+}
+
+export function writeFiles(root: string, files: Record<string, string>) {
+  for (const [path, text] of Object.entries(files)) {
+    mkdirSync(dirname(join(root, path)), { recursive: true });
+    writeFileSync(join(root, path), text, { mode: text.startsWith('#!') ? 0o755 : 0o644 });
+  }
+}
+
+/** A user's project, with this checkout installed as `onetick`. */
+export function project(files: Record<string, string>, prefix = 'project') {
+  const root = tempDir(prefix);
+  writeFiles(root, { 'package.json': '{}', ...files });
+  mkdirSync(join(root, 'node_modules'), { recursive: true });
+  symlinkSync(ROOT, join(root, 'node_modules/onetick'));
+  for (const name of ['@aws-sdk', 'aws-cdk-lib', 'constructs', '.bin']) {
+    symlinkSync(join(ROOT, 'node_modules', name), join(root, 'node_modules', name));
+  }
+  return root;
+}
+
+export function jobFile(name: string, options: object = {}, body = '', className = 'TheJob') {
+  return `import { job } from 'onetick';
+    @job(${JSON.stringify({ name, schedule: '* * * * *', ...options })})
+    export class ${className} { async run(ctx) { ${body} } }`;
+}

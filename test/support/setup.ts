@@ -1,0 +1,5 @@
+import { afterAll } from 'vitest';
+import './offline';
+import { removeScratch } from './project';
+
+afterAll(removeScratch);

@@ -1,0 +1,16 @@
+import { setTimeout } from 'node:timers/promises';
+
+/** Polls until the probe gives something truthy, and returns that. */
+export async function until(probe, limitMs = 60_000) {
+  for (const end = Date.now() + limitMs; Date.now() < end; await setTimeout(25)) {
+    const value = await probe();
+    if (value) return value;
+  }
+  throw new Error(`Gave up waiting for ${probe}`);
+}
+
+export async function collect(iterable) {
+  const list = [];
+  for await (const entry of iterable) list.push(entry);
+  return list;
+}

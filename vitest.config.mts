@@ -1,0 +1,41 @@
+import { fileURLToPath } from 'node:url';
+import { transform } from 'esbuild';
+import { defineConfig } from 'vitest/config';
+
+const source = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
+
+export default defineConfig({
+  // Vite's own transformer leaves standard decorators as they are, and Node cannot run them.
+  plugins: [
+    {
+      name: 'decorators',
+      enforce: 'pre',
+      transform: (code, id) =>
+        id.endsWith('.ts') && code.includes('@job(')
+          ? transform(code, { loader: 'ts', target: 'node20', sourcemap: true, sourcefile: id })
+          : undefined,
+    },
+  ],
+  resolve: {
+    alias: {
+      'onetick/cdk': source('lib/cdk/index.ts'),
+      'onetick/testing': source('lib/testing/index.ts'),
+      onetick: source('lib/index.ts'),
+    },
+  },
+  test: {
+    globalSetup: 'test/support/build.ts',
+    // Most tests wait on child processes, and leave the cores idle.
+    maxWorkers: 3,
+    projects: [
+      {
+        extends: true,
+        test: { name: 'default', include: ['test/**/*.test.ts'], exclude: ['test/system/**'] },
+      },
+      { extends: true, test: { name: 'system', include: ['test/system/*.test.ts'] } },
+    ],
+    setupFiles: 'test/support/setup.ts',
+    testTimeout: 120_000,
+    hookTimeout: 120_000,
+  },
+});
