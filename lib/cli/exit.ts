@@ -38,7 +38,7 @@ export function explain(error: unknown): Explanation {
         message: `AWS denied access (${detail}). In the stack, call jobs.grantRead, grantOperate or grantLocks on this role.`,
       };
     }
-    if (detail === 'Region is missing') {
+    if (/^Region (is missing|not accepted: region="")/.test(detail)) {
       return { code: EXIT.usage, message: 'No AWS region is set. Pass --region, or set AWS_REGION.' };
     }
     if (cause.name === 'ResourceNotFoundException') {

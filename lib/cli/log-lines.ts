@@ -1,20 +1,6 @@
 import { tickLabel } from '../core/tick';
 import type { LogLine } from '../runtime/journal';
 
-const COMMON_FIELDS = [
-  'level',
-  'event',
-  'message',
-  'job',
-  'tick',
-  'fence',
-  'attempt',
-  'time',
-  'source',
-  'onetick',
-  'stack',
-];
-
 /** `undefined` for anything else that a job prints. */
 export function parseLine(text: string): LogLine | undefined {
   try {
@@ -27,7 +13,10 @@ export function parseLine(text: string): LogLine | undefined {
 
 /** A line for people, followed by the stack if it has one. */
 export function renderLine(line: LogLine): string[] {
-  const fields = Object.entries(line).filter(([key]) => line.event === 'log' && !COMMON_FIELDS.includes(key));
+  // An error, or what JSON could not hold, was written as one string.
+  const fields = Object.entries(
+    typeof line.data === 'object' ? { ...line.data } : { data: line.data },
+  ).filter(([, value]) => value !== undefined);
   const words = [
     line.tick && `[${tickLabel(line.tick)}]`,
     line.message,

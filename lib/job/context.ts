@@ -11,7 +11,7 @@ export interface Window {
 }
 
 export type LogLevel = 'debug' | 'info' | 'warn' | 'error';
-export type Logger = Record<LogLevel, (message: string, fields?: object) => void>;
+export type Logger = Record<LogLevel, (message: string, data?: object) => void>;
 
 /** Who holds a named lock, or was turned away from it. */
 export type LockParty = { job: string; tick: string } | { host: string; pid: number };

@@ -97,6 +97,8 @@ export class Execution {
     const { signal } = this.controller;
     let checkpoint = run.checkpoint?.json;
     const levels: LogLevel[] = ['debug', 'info', 'warn', 'error'];
+    // A job's own fields go under `data`, where they can neither clash with onetick's nor pass for them.
+    const logAt = (level: LogLevel) => (message: string, data?: object) => this.log(level, message, { data });
     // A backfill stands in for the tick itself, so an outside system can tell that it has seen it.
     const identity =
       tick.trigger === 'backfill' || !tick.id ? isoTime(tick.at) : `${isoTime(tick.at)}#${tick.id}`;
@@ -115,7 +117,7 @@ export class Execution {
       get progress(): unknown {
         return checkpoint === undefined ? undefined : JSON.parse(checkpoint);
       },
-      log: Object.fromEntries(levels.map((level) => [level, this.log.bind(this, level)])) as Logger,
+      log: Object.fromEntries(levels.map((level) => [level, logAt(level)])) as Logger,
       remainingMs: () => (signal.aborted ? 0 : Math.max(0, Math.min(...this.limitsMs()))),
       save: async (progress) => {
         checkpoint = await this.save(toCheckpoint(settings.name, progress));
@@ -138,11 +140,17 @@ export class Execution {
     throw new Error(`Job '${settings.name}' no longer holds its lease, so the checkpoint was not saved.`);
   }
 
-  private log(level: LogLevel, message: string, fields?: object): void {
-    const { settings, run, fence, write } = this.turn;
-    const own = { level, message: messageOf(message), job: settings.name, tick: tickKey(run.tick), fence };
-    const given = fields instanceof Error ? { error: fields } : fields;
-    write({ ...given, ...own, attempt: run.attempt, event: 'log' });
+  private log(level: LogLevel, message: string, fields: { data?: object; stack?: string }): void {
+    const { run, fence, write } = this.turn;
+    write({
+      level,
+      event: 'log',
+      message: messageOf(message),
+      tick: tickKey(run.tick),
+      fence,
+      attempt: run.attempt,
+      ...fields,
+    });
   }
 
   private limitsMs(): [timeout: number, maxDuration: number] {

@@ -35,7 +35,7 @@ export class Journal {
     this.host.emit({
       ...line,
       onetick: FORMAT,
-      _aws: undefined,
+
       ...embedMetrics(this.namespace, at, metrics),
     });
   }

@@ -34,7 +34,7 @@ test('ticks, again and late, with their windows and logs', async () => {
   ]);
   expect(kit.logs[0]).toMatchObject({
     message: 'sending',
-    big: '1',
+    data: { big: '1' },
     job: 'report',
     tick: '2027-01-01T00:05:00.000Z',
     fence: expect.any(Number),
@@ -131,5 +131,5 @@ test('the mirror example steps over a set that another worker holds', async () =
   await kit.holdLock('mirror/alpine');
   await kit.tick();
   expect(sync.mock.calls.map(([set]) => set)).toEqual(['debian', 'fedora']);
-  expect(kit.logs).toMatchObject([{ by: { host: 'another-host' } }]);
+  expect(kit.logs).toMatchObject([{ data: { by: { host: 'another-host' } } }]);
 });

@@ -1,0 +1,98 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { cli, isRunning, startCli } from '../support/cli';
+import { openEngine } from '../support/engine';
+import { jobFile, project, writeFiles } from '../support/project';
+import { until } from '../support/wait';
+
+function appProject(files, stackCode = '') {
+  const app = `
+    const cdk = require('aws-cdk-lib');
+    const { ScheduledJobs } = require('onetick/cdk');
+    const app = new cdk.App();
+    const stack = new cdk.Stack(app, 'Dev');
+    const jobs = new ScheduledJobs(stack, 'Jobs', { directory: 'lambdas' });
+    ${stackCode}`;
+  return project({ 'cdk.json': '{ "app": "node app.js" }', 'app.js': app, ...files }, 'with space');
+}
+
+test('dev runs the app, serves the CLI, reloads, and leaves nothing behind on Ctrl-C', async ({
+  onTestFinished,
+}) => {
+  const hung = `const { pid } = require('node:child_process').spawn('sleep', ['300']); console.log('pids', process.pid, pid); await new Promise(() => {})`;
+  const cwd = appProject({
+    'lambdas/greet.ts': jobFile('greet', {}, `ctx.log.info('first version')`),
+    'lambdas/hung.ts': jobFile('hung', {}, hung),
+  });
+  const dev = startCli(['dev', '--every', '1s'], { cwd });
+  onTestFinished(() => dev.child.kill());
+  await until(
+    () => /first version/.test(dev.stdout) && /hung .*skipped \(overlap\), held by run/.test(dev.stdout),
+  );
+
+  expect((await cli(['status'], { cwd })).stdout).toMatch(/greet +healthy[\s\S]*hung .*\(running\)/);
+  expect((await cli(['run', 'greet', '--wait'], { cwd })).code).toBe(0);
+  expect(await cli(['pause', 'greet'], { cwd, env: { ONETICK_TABLE: 'production' } })).toMatchObject({
+    code: 64,
+    stderr: expect.stringContaining('Choose with --table or --dev'),
+  });
+  const page = /Status page: (http:\/\/[\d.:]+)/.exec(dev.stdout)[1];
+  expect((await (await fetch(`${page}/timeline.json`)).json()).jobs).toHaveLength(2);
+
+  writeFiles(cwd, { 'lambdas/greet.ts': jobFile('greet', { overlapp: 'skip' }) });
+  await until(() => dev.stderr.includes('The last good version keeps running'));
+  writeFiles(cwd, { 'lambdas/greet.ts': jobFile('greet', {}, `ctx.log.info('second version')`) });
+  await until(() => dev.stdout.includes('second version'));
+
+  dev.child.kill('SIGINT');
+  expect(await dev.done).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/JOB +SUCCEEDED +SKIPPED.*\ngreet +[1-9]/),
+  });
+  const pids = /pids (\d+) (\d+)/.exec(dev.stdout).slice(1).map(Number);
+  await until(() => !pids.some(isRunning), 5000);
+  expect(existsSync(join(cwd, '.onetick'))).toBe(false);
+});
+
+test(`a job gets other stacks' tables and the env file, and no way to a real account`, async ({
+  onTestFinished,
+}) => {
+  const engine = await openEngine();
+  onTestFinished(engine.close);
+  const body = `
+    const { DynamoDBClient, DescribeTableCommand } = require('@aws-sdk/client-dynamodb');
+    const { CloudFormationClient, ListStacksCommand } = require('@aws-sdk/client-cloudformation');
+    const { env } = process;
+    const { Table } = await new DynamoDBClient().send(new DescribeTableCommand({ TableName: env.DATA }));
+    const refusal = await new CloudFormationClient().send(new ListStacksCommand()).catch((error) => error.name);
+    console.log('saw', JSON.stringify([Table.KeySchema[0].AttributeName, env.QUEUE, env.TOPIC, env.AWS_ACCESS_KEY_ID, env.AWS_PROFILE, refusal]));`;
+  const cwd = appProject(
+    {
+      'lambdas/look.ts': jobFile('look', {}, body),
+      '.env': '\uFEFFexport QUEUE = "a queue"\r\n\r\n# comment\r\n',
+    },
+    `const data = new cdk.aws_dynamodb.TableV2(new cdk.Stack(app, 'Data'), 'Data', { partitionKey: { name: 'id', type: 'S' } });
+     jobs.job('look').addEnvironment('DATA', data.tableName)
+       .addEnvironment('QUEUE', new cdk.aws_sqs.Queue(stack, 'Queue').queueUrl)
+       .addEnvironment('TOPIC', new cdk.aws_sns.Topic(stack, 'Topic').topicArn);`,
+  );
+  const args = ['dev', '--every', '1s', '--for', '8s', '--env-file', '.env', '--endpoint', engine.url];
+  const { code, stdout, stderr } = await cli(args, {
+    cwd,
+    env: { AWS_ACCESS_KEY_ID: 'from-the-shell', AWS_PROFILE: 'production' },
+  });
+  expect(stdout).toContain('saw ["id","a queue",null,"local",null,"NotAvailableLocally"]');
+  expect([code, stderr]).toEqual([
+    0,
+    'look: only AWS knows the value of TOPIC. Supply it with --env-file.\n',
+  ]);
+});
+
+test.each([
+  [[], 'There is no cdk.json'],
+  [['--every', '2'], `--every '2'`],
+  [['--endpoint', 'localhost:8000'], 'give a URL'],
+])('dev %j is refused', async (args, message) => {
+  expect(await cli(['dev', ...args])).toMatchObject({ code: 64, stderr: expect.stringContaining(message) });
+});
