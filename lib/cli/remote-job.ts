@@ -86,9 +86,9 @@ export class RemoteJob {
     const seen = await this.read();
     await this.nudge(seen);
     const open = new Set(openTicks(seen.state).map(tickKey));
-    const ended = ticks.filter((tick) => !open.has(tickKey(tick)));
+    const ended = ticks.map(tickKey).filter((key) => !open.has(key));
     const rows = await lookUpRows(this.target.table, this.settings.name, ended);
-    return ended.map(tickKey).map((key) => {
+    return ended.map((key) => {
       const outcome =
         seen.state.outbox.find(({ tick }) => tick === key) ?? rows.find(({ tick }) => tick === key);
       if (!outcome)

@@ -119,6 +119,8 @@ class Sweep {
     } catch (error) {
       this.reportFault(entry, error);
       return false;
+    } finally {
+      await item.idle();
     }
   }
 

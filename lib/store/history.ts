@@ -1,5 +1,5 @@
 import { type JobState, type Outcome, openTicks } from '../core/state';
-import { type Tick, tickKey, tickTime } from '../core/tick';
+import { tickKey, tickTime } from '../core/tick';
 import { fromItem, historyKey, toItem } from './format';
 import type { Table } from './table';
 
@@ -23,8 +23,8 @@ export async function writeRow(
   });
 }
 
-export async function lookUpRows(table: Table, job: string, ticks: Tick[]): Promise<Outcome[]> {
-  const rows = await table.getMany(ticks.map((tick) => historyKey(job, tickKey(tick))));
+export async function lookUpRows(table: Table, job: string, ticks: string[]): Promise<Outcome[]> {
+  const rows = await table.getMany(ticks.map((tick) => historyKey(job, tick)));
   return rows.flatMap((row) => (row ? [fromItem<Outcome>(row)] : []));
 }
 

@@ -1,11 +1,15 @@
 import type { StoreTime } from '../core/lease';
 import { messageOf } from '../job/input';
+import { SECOND } from '../schedule/time';
 import type { Clock, StoreClock } from './clock';
 import { fromItem, toItem } from './format';
 import type { Item, Key, Table } from './table';
 
 /** How many writes back a writer can still find its own. */
 const TRAIL_LENGTH = 8;
+const MAX_ATTEMPTS = 12;
+/** In practice the end of the invocation comes first. */
+const MAX_PATIENT_ATTEMPTS = 2000;
 
 /** DynamoDB could not be reached, or would not take a write. It never means that something is busy. */
 export class StoreError extends Error {
@@ -28,7 +32,7 @@ export interface Change<State, Result> {
 }
 
 export interface UpdateOptions<State> {
-  /** A holder must get its write in. Anyone else gives way to it early. */
+  /** A holder must get its write in. Anyone else gives way to it, and in the end gives up. */
   patient?: boolean;
   /** What this invocation last read or wrote. It saves a read, and the write's condition still checks it. */
   from?: Snapshot<State>;
@@ -64,11 +68,10 @@ export class RevisedItem<State extends object> {
     // A write that seemed to fail may have been applied, with its reply lost.
     const unconfirmed = new Map<string, Result>();
     let fault: unknown;
-    const limit = (): number => (patient ? 2000 : fault === undefined ? 8 : 12);
+    const limit = patient ? MAX_PATIENT_ATTEMPTS : MAX_ATTEMPTS;
 
-    for (let attempt = 0; attempt < limit() && !signal?.aborted; attempt++) {
-      if (attempt > 0)
-        await this.clock.sleep(this.backoffMs(attempt, patient && fault === undefined), signal);
+    for (let attempt = 0; attempt < limit && !signal?.aborted; attempt++) {
+      if (attempt > 0) await this.clock.sleep(this.backoffMs(attempt, patient, fault !== undefined), signal);
       let snapshot: Snapshot<State>;
       try {
         snapshot = (attempt === 0 && from) || (await this.read());
@@ -99,9 +102,10 @@ export class RevisedItem<State extends object> {
     throw this.failure(fault ?? new Error('too many other writers got there first'));
   }
 
-  /** A holder retries at once while others back off, so that it wins a storm. */
-  private backoffMs(attempt: number, urgent: boolean): number {
-    return this.clock.random() * (urgent ? 5 : Math.min(20 * 2 ** attempt, 1000));
+  /** A holder that lost a race retries at once while others spread out, so that it wins a storm. */
+  private backoffMs(attempt: number, patient: boolean, faulted: boolean): number {
+    const ceilingMs = faulted ? SECOND : patient ? 5 : 4 * SECOND;
+    return this.clock.random() * Math.min(25 * 2 ** attempt, ceilingMs);
   }
 
   private failure(cause: unknown): Error {

@@ -71,7 +71,7 @@ test('a skip whose reply is lost is still logged, once', async () => {
 
 test('a storm of 180 ticks never makes a finished run look crashed', async () => {
   let release: (value?: unknown) => void;
-  const { tick, history, state, proxy } = await rig(
+  const { tick, history, state } = await rig(
     { overlap: 'skip' },
     () =>
       release === undefined &&
@@ -88,7 +88,6 @@ test('a storm of 180 ticks never makes a finished run look crashed', async () =>
   expect((await state()).lease).toBeUndefined();
   // Those that gave way are delivered again, as Lambda would.
   for (const [index, { status }] of (await storm).entries()) if (status === 'rejected') await tick(index + 1);
-  console.log('CALLS', proxy.calls.length, (await storm).filter((r) => r.status === 'rejected').length);
   const outcomes = (await history()).map(({ outcome }) => outcome);
   expect(outcomes).toEqual(['succeeded', ...Array(180).fill('skipped')]);
 });
