@@ -57,7 +57,8 @@ export function esmOptions(root: string, bundling: BundlingOptions = {}): BuildO
     },
     define: { __dirname: 'import.meta.dirname', __filename: 'import.meta.filename', ...define },
     // Takes onetick from its TypeScript source, so that the parts which a job does not use drop out.
-    conditions: ['onetick-source'],
+    // `module` is esbuild's default, which any list replaces. Without it the SDK cannot be tree-shaken.
+    conditions: ['onetick-source', 'module'],
     keepNames: true,
     external: externalModules,
     logLevel: 'silent',

@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { setTimeout } from 'node:timers/promises';
 import type { StoreTime } from '../core/lease';
 import { clamp, SECOND } from '../schedule/time';
@@ -17,7 +18,7 @@ export const systemClock: Clock = {
   monotonicMs: () => Number(process.hrtime.bigint()) / 1e6,
   sleep: (ms, signal) => setTimeout(Math.max(0, ms), true, { signal }).catch(() => false),
   random: Math.random,
-  token: () => Buffer.from(crypto.getRandomValues(new Uint8Array(6))).toString('base64url'),
+  token: () => randomBytes(6).toString('base64url'),
 };
 
 /** The store's time at any moment after one reply. */

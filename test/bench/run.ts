@@ -1,0 +1,20 @@
+// npm run bench [-- tick synth fleet cost]
+import '../support/offline';
+import { cpus } from 'node:os';
+import { removeScratch } from '../support/project';
+import { benchCost } from './cost';
+import { benchFleet } from './fleet';
+import { benchSynth } from './synth';
+import { benchTicks } from './tick';
+
+const PARTS = { tick: benchTicks, synth: benchSynth, fleet: benchFleet, cost: benchCost };
+
+async function main() {
+  console.log(
+    `Node ${process.version}, ${cpus().length} × ${cpus()[0].model}. Medians, on loopback, against dynalite.`,
+  );
+  const asked = process.argv.slice(2);
+  for (const part of asked.length > 0 ? asked : Object.keys(PARTS)) await PARTS[part]();
+}
+
+main().finally(removeScratch);

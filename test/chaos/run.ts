@@ -1,0 +1,135 @@
+// npm run chaos [-- --ticks N --seed N]: real bundles in real processes, under SIGKILL and a faulty proxy.
+import '../support/offline';
+import assert from 'node:assert/strict';
+import { setTimeout } from 'node:timers/promises';
+import { parseArgs } from 'node:util';
+import { tickKey } from '../../lib/core/tick';
+import { tickMessage } from '../../lib/runtime/messages';
+import { isoTime } from '../../lib/schedule/time';
+import { systemClock } from '../../lib/store/clock';
+import { dice } from '../simulation/dice';
+import { deploy, tracedJobs } from '../support/deployment';
+import { project, removeScratch } from '../support/project';
+import { synth } from '../support/synth';
+import { until } from '../support/wait';
+
+const { values } = parseArgs({
+  options: { ticks: { type: 'string', default: '2000' }, seed: { type: 'string', default: '1' } },
+});
+const random = dice(Number(values.seed));
+const TICK_GAP_MS = 90;
+
+const WORK = `await sleep(Math.random() * 400); if (Math.random() < 0.01) throw new Error('unlucky')`;
+const JOBS = Object.fromEntries(
+  ['skip', 'reschedule', 'latest', 'replace'].flatMap((overlap) =>
+    [0, 1].map((retries) => [
+      `${overlap}-${retries}`,
+      [{ overlap, retries, timeout: '4s', maxWaiting: 500 }, WORK],
+    ]),
+  ),
+);
+
+async function play(aws) {
+  const { lambda } = aws.cloud;
+  const run = { sent: [], deaths: new Map(), kills: 0, faults: 0, deadLetters: [] };
+  lambda.on(
+    'failure',
+    ({ isDeadLetter, function: { name }, event }) => isDeadLetter && run.deadLetters.push([name, event]),
+  );
+  aws.proxy.rules.add(async () => {
+    if (random.chance(0.02)) await setTimeout(random.between(50, 1500));
+    return (
+      random.chance(0.06) && ++run.faults && random.pick(['drop-reply', 'drop-reply', 'refuse', 'throttle'])
+    );
+  });
+  const watched = new Set();
+  const watch = setInterval(() => {
+    for (const sandbox of [...lambda.busy].filter((each) => !watched.has(each))) {
+      watched.add(sandbox);
+      sandbox.ended.then(() => run.deaths.set(sandbox.pid, systemClock.monotonicMs()));
+    }
+  }, 2);
+  const sweeps = setInterval(() => aws.sweep({ spedUp: true }), 2000);
+
+  const deliveries = [];
+  for (let count = 0; count < Number(values.ticks); count++) {
+    await setTimeout(TICK_GAP_MS);
+    const tick = { job: random.pick(Object.keys(JOBS)), at: Date.now() };
+    const deliver = (delayMs) =>
+      setTimeout(delayMs).then(() =>
+        lambda.invokeAsync(aws.nameOf(tick.job), tickMessage(tick.job, isoTime(tick.at), 'rate')),
+      );
+    run.sent.push(tick);
+    deliveries.push(deliver(random.chance(0.1) ? random.between(0, 5000) : 0));
+    if (random.chance(0.15)) deliveries.push(deliver(random.between(0, 20_000)));
+    const victim = random.chance(0.025) && random.pick([...lambda.busy]);
+    if (victim && ++run.kills) victim.kill();
+  }
+
+  aws.proxy.rules.clear();
+  await Promise.all(deliveries);
+  // As an operator would redrive the queue.
+  for (const [name, event] of [...run.deadLetters]) await lambda.invokeAsync(name, event);
+  const isIdle = async (job) => aws.state(job).then((state) => !state.run && state.waiting.length === 0);
+  for (const job of Object.keys(JOBS)) await until(() => isIdle(job), 600_000);
+  clearInterval(watch);
+  clearInterval(sweeps);
+  return run;
+}
+
+/** From the jobs' own trace. History is only asked whether it agrees. */
+async function judge(aws, job, { sent, deaths }) {
+  const starts = aws.trace(job, 'start').sort((a, b) => a.ms - b.ms);
+  const ends = new Map(aws.trace(job, 'end').map(({ fence, ms }) => [fence, ms]));
+  for (const [index, next] of starts.slice(1).entries()) {
+    const { fence, pid } = starts[index];
+    assert((ends.get(fence) ?? deaths.get(pid)) < next.ms, `${job}: fence ${next.fence} overlapped ${fence}`);
+    assert(next.fence > fence, `${job}: the fence fell to ${next.fence}`);
+  }
+  for (const { key } of starts)
+    assert(
+      starts.filter((start) => start.key === key).length <= 1 + JOBS[job][0].retries,
+      `${key} ran too often`,
+    );
+
+  const history = await aws.history(job);
+  assert.deepEqual(
+    history.map(({ tick }) => tick),
+    sent.filter((tick) => tick.job === job).map(tickKey),
+    `${job}: a tick is unaccounted for`,
+  );
+  let end: string | undefined;
+  for (const { fence, tick } of history
+    .filter(({ outcome }) => outcome === 'succeeded')
+    .sort((a, b) => a.fence - b.fence)) {
+    const { window } = starts.find((start) => start.fence === fence);
+    assert(
+      ends.has(fence) && window.from === end,
+      `${job}: ${tick} did not finish, or its window does not tile`,
+    );
+    end = window.to;
+  }
+  const counts = { runs: starts.length };
+  for (const { outcome } of history) counts[outcome] = (counts[outcome] ?? 0) + 1;
+  return counts;
+}
+
+async function main() {
+  const aws = await deploy(synth(project({ 'lambdas/jobs.ts': tracedJobs(JOBS) })).local, { everyMs: 2000 });
+  try {
+    await aws.sweep({ spedUp: true });
+    const run = await play(aws);
+    const table = {};
+    for (const job of Object.keys(JOBS)) table[job] = await judge(aws, job, run);
+    console.table(table);
+    console.log(
+      `${run.sent.length} ticks, ${run.kills} SIGKILLs, ${run.faults} proxy faults, ${run.deadLetters.length} dead letters redriven.`,
+    );
+    console.log('No overlap, no double run, no tick unaccounted for.');
+  } finally {
+    await aws.stop();
+    removeScratch();
+  }
+}
+
+void main();

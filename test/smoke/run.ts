@@ -1,0 +1,64 @@
+// npm run smoke -- --stack OnetickExample [--profile … --region …]
+// Checks the deployed example app through the CLI. Unlike every other test, it uses the account that you give it.
+import assert from 'node:assert/strict';
+import { spawnSync } from 'node:child_process';
+import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
+
+const target = process.argv.slice(2);
+assert(target.length > 0, 'Name the deployment, as in: npm run smoke -- --stack OnetickExample');
+
+function onetick(command: string, ...args: string[]) {
+  const result = spawnSync(
+    process.execPath,
+    [join(__dirname, '../../dist/bin/onetick.js'), command, ...target, ...args],
+    { encoding: 'utf8' },
+  );
+  assert(result.status === 0 || result.status === 1, `onetick ${command}: ${result.stderr}`);
+  return result.stdout;
+}
+const json = (...args: [string, ...string[]]) => JSON.parse(onetick(...args, '--json'));
+
+async function check(claim: string, holds: () => unknown) {
+  for (const end = Date.now() + 4 * 60_000; !holds(); await setTimeout(3000))
+    assert(Date.now() < end, `Not so after 4 minutes: ${claim}`);
+  console.log(`ok  ${claim}`);
+}
+
+async function main() {
+  await check('the sweeper runs, and has registered the jobs', () => json('status').jobs.length > 0);
+  await check('Scheduler delivers ticks, and a job continues by invoking itself', () =>
+    json('history', 'cache-warmer', '--from', '10m', '--outcome', 'succeeded').some(
+      ({ trigger }) => trigger === 'schedule',
+    ),
+  );
+
+  const first = json('run', 'ledger-rollup');
+  await setTimeout(1100);
+  const second = json('run', 'ledger-rollup', '--wait');
+  await check('two forced runs take turns, and share no part of a window', () => {
+    const earlier = json('history', 'ledger-rollup').find(({ tick }) => tick === first.tick);
+    return (
+      second.outcome === 'succeeded' &&
+      earlier.fence < second.fence &&
+      Date.parse(earlier.window.to) <= Date.parse(second.window.from)
+    );
+  });
+  await check('its log lines reach CloudWatch Logs', () =>
+    onetick('logs', 'ledger-rollup', '--tick', second.tick).includes('succeeded'),
+  );
+
+  const reason = `smoke test ${Date.now()}`;
+  onetick('pause', 'cache-warmer', '--for', '5m', '--reason', reason);
+  await check('a paused job records its skips', () =>
+    json('history', 'cache-warmer', '--outcome', 'paused').some(({ note }) => note === reason),
+  );
+  onetick('resume', 'cache-warmer');
+  await check(
+    'exec takes a named lock',
+    () => Number(onetick('exec', 'smoke', 'printenv', 'ONETICK_FENCE')) > 0,
+  );
+  console.log('Now open the dashboard: it should show those runs and skips, and no alarm.');
+}
+
+void main();

@@ -1,0 +1,74 @@
+// The real `cdk` command against moto. moto skips schedules and alarms, so this proves assets and wiring.
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import { CloudFormationClient, DescribeStacksCommand } from '@aws-sdk/client-cloudformation';
+import { LambdaClient, ListFunctionsCommand } from '@aws-sdk/client-lambda';
+import { expect, test } from 'vitest';
+import { loadApp } from '../../lib/local/app';
+import { LocalCloud } from '../../lib/local/cloud';
+import { listen } from '../../lib/local/loopback';
+import { tickMessage } from '../../lib/runtime/messages';
+import { cli, start } from '../support/cli';
+import { ROOT, tempDir } from '../support/project';
+import { until } from '../support/wait';
+
+test('cdk bootstrap, deploy and destroy work, and the CLI finds the stack', async ({ onTestFinished }) => {
+  const free = await listen(createServer());
+  await free.close();
+  const endpoint = free.url;
+  const { port } = new URL(endpoint);
+  const moto = start('moto_server', ['-H', '127.0.0.1', '-p', port]);
+  onTestFinished(() => moto.child.kill());
+  await until(() => fetch(`${endpoint}/moto-api/`).catch(() => false));
+
+  const outdir = join(tempDir(), 'cdk.out');
+  const env = {
+    AWS_ENDPOINT_URL: endpoint,
+    CDK_S3_FORCE_PATH_STYLE: 'true',
+    AWS_ENDPOINT_URL_S3_FOR_CLOUDFORMATION: `http://localhost:${port}`,
+  };
+  const cdk = async (...args) => {
+    const { code, stderr } = await start('npx', ['cdk', '--no-notices', '--output', outdir, ...args], {
+      cwd: ROOT,
+      env,
+    }).done;
+    expect(code, stderr).toBe(0);
+  };
+  const onetick = (...args) => cli([...args, '--stack', 'OnetickExample'], { env });
+
+  await cdk('bootstrap');
+  await cdk('deploy', '--require-approval', 'never');
+  expect(await onetick('status')).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('No jobs are registered'),
+  });
+
+  // The bundles run here, with the variables that CloudFormation gave them, on the deployed tables.
+  const { Functions } = await new LambdaClient({ endpoint }).send(new ListFunctionsCommand());
+  const app = loadApp(outdir);
+  const functions = app.functions.map((definition) => ({
+    ...definition,
+    env: Functions.find(({ FunctionName }) => FunctionName === definition.name).Environment.Variables,
+  }));
+  const cloud = await LocalCloud.start({ workDir: tempDir(), dynamoEndpoint: endpoint });
+  onTestFinished(() => cloud.stop());
+  await cloud.deploy({ tables: [], functions });
+  const sweeper = app.schedules.find(({ message }) => message.type === 'sweep');
+  expect(await cloud.lambda.invoke(sweeper.functionName, sweeper.message)).toEqual({});
+  const { name } = functions.find(({ job }) => job === 'ledger-rollup');
+  expect(
+    await cloud.lambda.invoke(name, tickMessage('ledger-rollup', new Date().toISOString(), 'cron')),
+  ).toEqual({});
+  expect((await onetick('status')).stdout).toMatch(/ledger-rollup +healthy .* succeeded/);
+  expect((await onetick('history', 'ledger-rollup')).stdout).toContain('succeeded after');
+
+  await cdk('destroy', '--force');
+  const { Stacks } = await new CloudFormationClient({ endpoint }).send(new DescribeStacksCommand());
+  expect(
+    Stacks.filter(({ StackStatus }) => StackStatus !== 'DELETE_COMPLETE').map(({ StackName }) => StackName),
+  ).toEqual(['CDKToolkit']);
+  expect(await onetick('status')).toMatchObject({
+    code: 64,
+    stderr: expect.stringContaining(`There is no stack 'OnetickExample'`),
+  });
+}, 600_000);

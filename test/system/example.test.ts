@@ -1,0 +1,27 @@
+import { expect, test } from 'vitest';
+import { start, startCli } from '../support/cli';
+import { ROOT } from '../support/project';
+import { until } from '../support/wait';
+
+test('npm start shows runs, skips with their holder and rescheduled ticks, and exits 0', async () => {
+  const { code, stdout, stderr } = await start('npm', ['start'], { cwd: ROOT }).done;
+  expect([code, stderr]).toEqual([0, '']);
+  for (const line of [
+    /cache-warmer .*skipped \(overlap\), held by run/,
+    /cache-warmer .*resumed/,
+    /ledger-rollup .*rescheduled behind run/,
+    /summed [1-9]\d* sale/,
+  ]) {
+    expect(stdout).toMatch(line);
+  }
+  expect(stdout).not.toMatch(/failed|timed-out|crashed/);
+});
+
+test('the smoke test passes against onetick dev', async ({ onTestFinished }) => {
+  const dev = startCli(['dev', '--every', '4s', '--no-watch'], { cwd: ROOT });
+  onTestFinished(() => dev.child.kill() && dev.done);
+  await until(() => dev.stdout.includes('Status page'));
+  const { code, stdout, stderr } = await start('npx', ['tsx', 'test/smoke/run.ts', '--dev'], { cwd: ROOT })
+    .done;
+  expect([code, stderr, stdout.match(/^ok/gm)?.length]).toEqual([0, '', 6]);
+});

@@ -1,0 +1,101 @@
+// The package as a team gets it: installed into projects outside this checkout.
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { start } from '../support/cli';
+import { ROOT, tempDir, writeFiles } from '../support/project';
+
+const LIMIT_MS = 900_000;
+const packed = tempDir();
+const tarball = join(packed, `onetick-${require('../../package.json').version}.tgz`);
+
+/** With nothing of this checkout's npm run in its environment. */
+async function sh(cwd, command) {
+  const inherited = Object.keys(process.env).filter((name) => /^(npm_|VITEST|NODE_ENV$)/.test(name));
+  const PATH = process.env.PATH.split(':')
+    .filter((folder) => !folder.includes('node_modules'))
+    .join(':');
+  const env = { ...Object.fromEntries(inherited.map((name) => [name, undefined])), PATH };
+  const { code, stdout, stderr } = await start('sh', ['-c', command], { cwd, env }).done;
+  expect(code, `${command}\n${stdout}\n${stderr}`).toBe(0);
+  return stdout + stderr;
+}
+
+const PROJECTS = {
+  async 'cdk init'(cwd) {
+    await sh(
+      cwd,
+      `"${ROOT}/node_modules/.bin/cdk" --no-notices init app --language typescript --generate-only --project-name shop`,
+    );
+    return { stack: 'lib/shop-stack.ts', test: 'npm test', passed: /PASS.*hello.test.ts|Tests: +2 passed/ };
+  },
+  async ESM(cwd) {
+    const { devDependencies: versions } = require('../../package.json');
+    const names = ['aws-cdk', 'aws-cdk-lib', 'constructs', 'tsx', 'typescript', '@types/node'];
+    writeFiles(cwd, {
+      'package.json': JSON.stringify({
+        type: 'module',
+        devDependencies: Object.fromEntries(names.map((name) => [name, versions[name]])),
+      }),
+      'tsconfig.json': JSON.stringify({
+        compilerOptions: {
+          module: 'nodenext',
+          target: 'es2022',
+          lib: ['es2022'],
+          strict: true,
+          noEmit: true,
+          skipLibCheck: true,
+          types: ['node'],
+        },
+        exclude: ['cdk.out'],
+      }),
+      'cdk.json': JSON.stringify({ app: 'npx tsc && npx tsx app.ts' }),
+      'app.ts': `import { App, Stack } from 'aws-cdk-lib';\nclass Shop extends Stack {\n  constructor(app: App, id: string) {\n    super(app, id);\n  }\n}\nnew Shop(new App(), 'Shop');\n`,
+    });
+    return { stack: 'app.ts', test: 'npx tsx --test test/hello.test.ts', passed: /pass 1/ };
+  },
+};
+
+beforeAll(() => sh(ROOT, `npm pack --ignore-scripts --pack-destination "${packed}"`), LIMIT_MS);
+
+test('publint and attw are clean', async () => {
+  expect(await sh(ROOT, `npx publint --strict "${tarball}"`)).toContain('All good');
+  expect(await sh(ROOT, `npx attw "${tarball}"`)).toContain('No problems found');
+});
+
+describe.each([
+  ['the tarball', tarball],
+  ['a git URL', `git+${pathToFileURL(ROOT)}`],
+])('from %s', (_, source) => {
+  test.each(Object.keys(PROJECTS))(
+    'into a project of the kind %s: init, a unit test, synth and dev',
+    async (kind) => {
+      const cwd = tempDir('shop');
+      const made = await PROJECTS[kind](cwd);
+      await sh(cwd, `npm install "${source}"`);
+
+      // The very lines that init prints.
+      const [importLine, constructLine] = (await sh(cwd, 'npx onetick init'))
+        .split('\n')
+        .filter((line) => line.includes('ScheduledJobs'));
+      const stack = readFileSync(join(cwd, made.stack), 'utf8').replace(
+        /super\(.*\);/,
+        (call) => `${call}\n${constructLine}`,
+      );
+      writeFiles(cwd, { [made.stack]: `${importLine}\n${stack}` });
+      expect(await sh(cwd, 'npx onetick init')).toContain('Kept lambdas/hello.ts');
+
+      expect(await sh(cwd, made.test)).toMatch(made.passed);
+      expect(await sh(cwd, 'npx cdk --no-notices synth')).toContain('cron(0/5 * * * ? *)');
+      expect(await sh(cwd, 'npx onetick dev --every 1s --for 4s')).toMatch(/hello .*succeeded after/);
+      expect(
+        await sh(
+          cwd,
+          `node -p "require('onetick'), Object.keys(require.cache).filter((file) => /aws-cdk-lib|esbuild/.test(file))"`,
+        ),
+      ).toBe('[]\n');
+    },
+    LIMIT_MS,
+  );
+});
