@@ -55,6 +55,16 @@ const PROJECTS = {
     });
     return { stack: 'app.ts', test: 'npx tsx --test test/hello.test.ts', passed: /pass 1/ };
   },
+  async 'ESM with Vitest'(cwd) {
+    const made = await PROJECTS.ESM(cwd);
+    const [manifest, tsconfig] = ['package.json', 'tsconfig.json'].map((file) =>
+      JSON.parse(readFileSync(join(cwd, file), 'utf8')),
+    );
+    manifest.devDependencies.vitest = require('../../package.json').devDependencies.vitest;
+    tsconfig.compilerOptions.experimentalDecorators = true;
+    writeFiles(cwd, { 'package.json': JSON.stringify(manifest), 'tsconfig.json': JSON.stringify(tsconfig) });
+    return { ...made, test: 'npx vitest run', passed: /1 passed/ };
+  },
 };
 
 beforeAll(() => sh(ROOT, `npm pack --ignore-scripts --pack-destination "${packed}"`), LIMIT_MS);
@@ -65,10 +75,10 @@ test('publint and attw are clean', async () => {
 });
 
 describe.each([
-  ['the tarball', tarball],
-  ['a git URL', `git+${pathToFileURL(ROOT)}`],
-])('from %s', (_, source) => {
-  test.each(Object.keys(PROJECTS))(
+  ['the tarball', tarball, Object.keys(PROJECTS)],
+  ['a git URL', `git+${pathToFileURL(ROOT)}`, ['cdk init', 'ESM']],
+])('from %s', (_, source, kinds) => {
+  test.each(kinds)(
     'into a project of the kind %s: init, a unit test, synth and dev',
     async (kind) => {
       const cwd = tempDir('shop');

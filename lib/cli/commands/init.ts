@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, posix } from 'node:path';
 import { quote } from '../../job/input';
 import { readJson } from '../../local/synth';
@@ -17,6 +17,16 @@ const JOB = `import { type JobContext, job } from 'onetick';
 export class Hello {
   async run({ window, log }: JobContext): Promise<void> {
     log.info('hello', { from: window.from, to: window.to });
+  }
+}
+`;
+
+/** `cdk init` has Jest compile with SWC, which ignores tsconfig.json and refuses decorators until told. */
+const SWCRC = `{
+  "jsc": {
+    "parser": { "syntax": "typescript", "decorators": true },
+    "transform": { "legacyDecorator": true },
+    "target": "es2022"
   }
 }
 `;
@@ -62,6 +72,7 @@ export function init(options: { directory: string }): number {
   const files = {
     [posix.join(directory, 'hello.ts')]: JOB,
     'test/hello.test.ts': testFor(runner, jobModule),
+    ...('@swc/jest' in installed && { '.swcrc': SWCRC }),
   };
   for (const [path, text] of Object.entries(files)) {
     if (existsSync(path)) {
@@ -71,6 +82,11 @@ export function init(options: { directory: string }): number {
     mkdirSync(dirname(path), { recursive: true });
     writeFileSync(path, text);
     say(`Created ${path}`);
+  }
+  if ('@swc/jest' in installed && !mentions('.swcrc', 'decorators'))
+    say('For Jest to load a job, set jsc.parser.decorators in .swcrc.');
+  if (runner === 'vitest' && !mentions('tsconfig.json', 'experimentalDecorators')) {
+    say('For Vitest to load a job, set compilerOptions.experimentalDecorators in tsconfig.json.');
   }
   const steps = `
 Add these lines to your stack:
@@ -86,4 +102,8 @@ Then:
   npx cdk deploy`;
   for (const line of steps.split('\n')) say(line);
   return EXIT.ok;
+}
+
+function mentions(path: string, setting: string): boolean {
+  return existsSync(path) && readFileSync(path, 'utf8').includes(setting);
 }
