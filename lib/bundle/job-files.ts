@@ -4,7 +4,8 @@ import { dirname, join } from 'node:path';
 const SOURCE = /\.[cm]?[jt]sx?$/i;
 const NOT_A_JOB = /\.(d|test|spec)\.\w+$/i;
 const SKIPPED_FOLDER = /^(\..*|node_modules|cdk\.out|tests?|__\w+__)$/;
-const DECORATES = /(^|\s)@[\w$]|\bjob\s*\(/;
+/** `job(`, or any decorator outside a comment, since one may wrap `job`. */
+const DECORATES = /\bjob\s*\(|^(?!\s*(\*|\/\*|\/\/))(.*\s)?@[\w$]/m;
 const RE_EXPORTS = /\bexport\s*(\*|\{[^}]*\})\s*from\b/;
 
 /** The files that may hold jobs. Other helpers and handlers are never imported at synth. */

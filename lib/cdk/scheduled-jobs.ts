@@ -8,7 +8,7 @@ import type { Queue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
 import { quote, readInput } from '../job/input';
 import { oneOf } from '../job/suggest';
-import { CATALOG_PARTITION, jobPartition, LOCK_PARTITION, TABLE_OUTPUT } from '../store/format';
+import { CATALOG_PARTITION, jobPartition, LOCK_PARTITION } from '../store/format';
 import { addDeadLetterAlarm, addSweeperAlarm } from './alarms';
 import { Commons } from './commons';
 import { addDashboard } from './dashboard';
@@ -58,7 +58,10 @@ export class ScheduledJobs extends Construct {
     ];
     this.dashboard = addDashboard(this, commons, this.alarms);
     addSavedQueries(this, commons, this.jobs[0]?.settings.name ?? '');
-    new CfnOutput(this, 'TableName', { value: this.table.tableName, description: TABLE_OUTPUT });
+    new CfnOutput(this, 'TableName', {
+      value: this.table.tableName,
+      description: 'For onetick --table, or ONETICK_TABLE',
+    });
     this.node.addValidation({
       validate: () =>
         checkStackLimit(
@@ -106,7 +109,11 @@ export class ScheduledJobs extends Construct {
           resource: 'stack',
           resourceName: `${stack.stackName}/*`,
         });
-    return Grant.addToPrincipal({ grantee, actions: ['cloudformation:DescribeStacks'], resourceArns: [arn] });
+    return Grant.addToPrincipal({
+      grantee,
+      actions: ['cloudformation:ListStackResources'],
+      resourceArns: [arn],
+    });
   }
 
   /** Two deployments in one namespace would mask each other's alarms. */

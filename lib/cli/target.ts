@@ -3,8 +3,6 @@ import { oneOf } from '../job/suggest';
 import { LOCAL_CREDENTIALS, LOCAL_REGION } from '../local/loopback';
 import { ENV } from '../runtime/lambda/environment';
 import { DynamoTable } from '../store/dynamo-table';
-import { TABLE_OUTPUT } from '../store/format';
-import { REQUEST_TIMEOUTS } from '../store/timeouts';
 import { type DevMarker, findRunningDev } from './dev-marker';
 
 export interface TargetOptions {
@@ -45,7 +43,10 @@ export async function resolveTarget(options: TargetOptions): Promise<Target> {
   }
 
   const config = clientConfig(options);
-  if (stack) return { table: new DynamoTable(await tableOfStack(stack, config), config), config };
+  if (stack) {
+    const { tableOfStack } = await import('./stack-table.js');
+    return { table: new DynamoTable(await tableOfStack(stack, config), config), config };
+  }
   if (dev && !table && fromEnv && !dev.tables.includes(fromEnv)) {
     throw new Error(
       `${ENV.table} names ${quote(fromEnv)}, and \`onetick dev\` is running here. Choose with --table or --dev.`,
@@ -81,28 +82,4 @@ function clientConfig({ profile, region, endpoint }: TargetOptions): ClientConfi
   return Object.fromEntries(
     Object.entries(given).flatMap(([key, value]) => (value ? [[key, value.trim()]] : [])),
   );
-}
-
-async function tableOfStack(StackName: string, config: ClientConfig): Promise<string> {
-  const { CloudFormationClient, DescribeStacksCommand } = await import('@aws-sdk/client-cloudformation');
-  const client = new CloudFormationClient({ requestHandler: REQUEST_TIMEOUTS, ...config });
-  const { Stacks } = await client.send(new DescribeStacksCommand({ StackName })).catch((error: Error) => {
-    if (error.name !== 'ValidationError') throw error;
-    throw new Error(
-      `There is no stack ${quote(StackName)} in this account and region. Check its name, --region and --profile.`,
-    );
-  });
-  const tables = (Stacks?.[0]?.Outputs ?? []).flatMap(
-    ({ Description, OutputValue }) => (Description === TABLE_OUTPUT && OutputValue) || [],
-  );
-  const [table] = tables;
-  if (table === undefined)
-    throw new Error(
-      `The stack ${quote(StackName)} has no ScheduledJobs. If that is in a nested stack, name the nested one.`,
-    );
-  if (tables.length > 1)
-    throw new Error(
-      `The stack ${quote(StackName)} has several ScheduledJobs. Choose with --table: ${tables.join(', ')}.`,
-    );
-  return table;
 }

@@ -44,6 +44,8 @@ class Wrapper {
   private readonly item: JobItem;
   private readonly journal: Journal;
   private readonly owner: string;
+  /** Not `settings.timeoutMs`: the function's timeout may have been changed by hand. */
+  private readonly fullTimeMs: number;
   private hops = 0;
   private latest!: Applied;
   private latestMs = 0;
@@ -55,6 +57,7 @@ class Wrapper {
   ) {
     this.item = new JobItem(host.table, host.clock, job.settings);
     this.journal = new Journal(host, job.namespace, 'job');
+    this.fullTimeMs = invocation.remainingMs();
     this.owner = host.clock.token() + host.clock.token();
   }
 
@@ -74,7 +77,7 @@ class Wrapper {
   /** An invocation that has used up much of its time leaves the work to a fresh one. */
   private claim(): Claim | undefined {
     const remainingMs = this.invocation.remainingMs();
-    return remainingMs > this.job.settings.timeoutMs / 2 ? { owner: this.owner, remainingMs } : undefined;
+    return remainingMs > this.fullTimeMs / 2 ? { owner: this.owner, remainingMs } : undefined;
   }
 
   private async hold(run: Run): Promise<void> {

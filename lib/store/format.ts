@@ -7,8 +7,6 @@ export const FORMAT = 1;
 export const CATALOG_PARTITION = 'catalog';
 export const LOCK_PARTITION = 'locks';
 export const TTL_ATTRIBUTE = 'ttl';
-/** The description of the stack output by which `--stack` finds the table. */
-export const TABLE_OUTPUT = 'onetick table';
 
 export const jobPartition = (job: string): string => `job#${job}`;
 export const jobKey = (job: string): Key => ({ pk: jobPartition(job), sk: 'state' });

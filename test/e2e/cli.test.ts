@@ -297,7 +297,7 @@ test('every call of the wrapper, the sweeper and the CLI is allowed by its polic
   expect(used).toEqual({
     job: ['BatchGetItem', 'GetItem', 'InvokeFunction', 'PutItem'],
     sweeper: ['BatchGetItem', 'BatchWriteItem', 'GetItem', 'InvokeFunction', 'PutItem', 'Query'],
-    reader: ['BatchGetItem', 'DescribeStacks', 'FilterLogEvents', 'GetItem', 'Query'],
+    reader: ['BatchGetItem', 'FilterLogEvents', 'GetItem', 'ListStackResources', 'Query'],
     operator: ['BatchGetItem', 'GetItem', 'InvokeFunction', 'PutItem', 'Query'],
     host: ['GetItem', 'PutItem', 'Query'],
   });

@@ -51,6 +51,12 @@ test('an uncontended tick makes four requests, and each write is of one unit', a
     );
 });
 
+test('a function whose timeout was lowered by hand still runs its job', async () => {
+  const { tick, history } = await rig({ timeout: '15m' });
+  await tick(0);
+  expect(await history()).toMatchObject([{ outcome: 'succeeded' }]);
+});
+
 test('a duplicate writes nothing, history included', async () => {
   const { tick, proxy, lines } = await rig({});
   for (const ago of [1, 2, 3, 4]) await tick(ago);

@@ -1,0 +1,52 @@
+// What a release has stored must open in every later one. Add a fixture for each new format, and never edit one.
+import { expect, test } from 'vitest';
+import { readLockReports, readStatus } from '../../lib/cli/report';
+import { MINUTE } from '../../lib/schedule/time';
+import stored from '../fixtures/format-1.json';
+import { World } from '../simulation/world';
+
+test('a table and events in flight of format 1 open whole, and the work in them carries on', async () => {
+  const world = new World(1, stored.now);
+  await world.table.putMany(stored.items);
+  const { report } = await readStatus(world.table);
+  expect(report.jobs).toMatchObject([
+    {
+      job: 'job',
+      health: 'unhealthy',
+      run: { checkpoint: { progress: { page: 3 } } },
+      waiting: [{ scheduledAt: '2027-01-01T00:04:00Z' }],
+    },
+  ]);
+  expect((await readLockReports(world.table)).locks).toMatchObject([
+    { lock: 'warehouse', holder: { job: 'job' } },
+  ]);
+
+  const calls = [];
+  const options = {
+    name: 'job',
+    schedule: '* * * * *',
+    overlap: 'reschedule',
+    lock: 'warehouse',
+    enabled: false,
+  };
+  await world.deploy([
+    { options, run: ({ progress, window }) => calls.push([progress, window.from.toISOString()]) },
+  ]);
+  void world.send('job', stored.events.wake);
+  void world.send('job', stored.events.tick);
+  const sweep = world.sweep(stored.events.sweep);
+  await world.advance(MINUTE / 10);
+
+  expect([await sweep.ended, world.deadLetters]).toEqual([undefined, []]);
+  expect(calls).toEqual([
+    [{ page: 3 }, '2027-01-01T00:01:00.000Z'],
+    [undefined, '2027-01-01T00:03:00.000Z'],
+  ]);
+  expect((await world.history('job')).map(({ outcome, reason }) => reason ?? outcome)).toEqual([
+    'succeeded',
+    'failed',
+    'succeeded',
+    'succeeded',
+    'backlog-full',
+  ]);
+});
