@@ -10,10 +10,11 @@ const SETTLE_MS = 2500;
 export class LedgerRollup {
   readonly #ledger = openLedger();
 
-  async run({ window, fence, signal, log }: JobContext): Promise<void> {
+  async run({ window, trigger, fence, signal, log }: JobContext): Promise<void> {
     const from = (window.from ?? new Date(0)).toISOString();
     const to = window.to.toISOString();
-    if (from === to) return;
+    // The regular windows cover all time, so a backfill has nothing to add.
+    if (from === to || trigger === 'backfill') return;
 
     // Lets sales that were dated just before the window's end reach the table.
     await setTimeout(SETTLE_MS, undefined, { signal });

@@ -74,7 +74,7 @@ function conclude(reports: ProbeReport[], status: number | null): FoundJob[] {
   const what =
     error !== undefined
       ? `threw on import: ${error}`
-      : status
+      : status !== null
         ? `exited with code ${status} on import`
         : `did not finish importing within ${formatDuration(IMPORT_LIMIT_MS)}`;
   throw new Error(

@@ -58,5 +58,7 @@ function fail(error: unknown): void {
 }
 
 process.on('uncaughtException', fail);
+// An await that nothing can settle is a hang too, and need not be waited for.
+process.on('beforeExit', () => process.kill(process.pid, 'SIGKILL'));
 // Job files may leave timers and sockets open.
 probe().then(() => process.exit(0), fail);

@@ -11,7 +11,7 @@ import { Sandbox } from './sandbox';
 
 /** For each function. Further events wait their turn, as throttled ones do on Lambda. */
 const MAX_SANDBOXES = 50;
-const MAX_WARM = 4;
+const MAX_WARM = 8;
 
 export interface OutputLine {
   function: LocalFunction;

@@ -76,7 +76,9 @@ export class RenewedLock {
     await this.upkeep;
     const patience = new AbortController();
     const timer = this.item.clock.sleep(RELEASE_MS, patience.signal).then(() => patience.abort());
-    await this.item.apply(() => ({ type: 'release', fence: this.fence }), patience.signal).catch(() => {});
+    await this.item
+      .apply(() => ({ type: 'release', fence: this.fence }), { patient: true, signal: patience.signal })
+      .catch(() => {});
     patience.abort();
     await timer;
   }
@@ -86,7 +88,7 @@ export class RenewedLock {
     const { signal } = this.stopped;
     while (await item.clock.sleep(this.fault ? leaseMs / 30 : leaseMs / 6, signal)) {
       try {
-        const verdict = await item.apply(() => ({ type: 'extend', fence, lifetimeMs: leaseMs }));
+        const verdict = await item.apply(() => ({ type: 'extend', fence, lifetimeMs: leaseMs }), { signal });
         if (verdict.kind !== 'granted') return this.lose('another holder has taken it');
         // Work that was told to stop is still covered while it does so.
         this.renewedMs = verdict.decidedMs;

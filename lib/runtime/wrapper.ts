@@ -66,9 +66,18 @@ class Wrapper {
     if (message.type === 'wake') this.hops = message.hops;
     try {
       await this.apply(() => ({ ...message, claim: this.claim() }));
-      const run = runHeldBy(this.latest.state, this.owner);
-      if (run) await this.hold(run);
-      await this.handOver({ linger: true });
+      const { state, notices } = this.latest;
+      const run = runHeldBy(state, this.owner);
+      if (run) {
+        await this.hold(run);
+      } else if (message.type === 'wake') {
+        // Whoever has had the lease since sees to what is next. Passing this on would multiply wake-ups.
+        if (message.fence === state.fence) await this.handOver({ withinMs: LINGER_MS });
+      } else {
+        const startsTheLine =
+          !state.run && state.waiting.length === 1 && notices.some(({ type }) => type === 'waiting');
+        await this.handOver({ withinMs: startsTheLine ? LINGER_MS : 0 });
+      }
     } finally {
       await this.item.idle();
     }
@@ -99,6 +108,7 @@ class Wrapper {
     if (isUnclean(result)) return this.abandon(finish, locks);
     await this.apply(() => finish);
     await locks.release(this.latest.state.run?.next?.step === 'continue');
+    await this.handOver({ withinMs: LINGER_MS });
   }
 
   /**
@@ -110,19 +120,19 @@ class Wrapper {
       await this.apply(() => finish);
       await this.host.dieWithin(LEASE_MARGIN_MS / 2);
       await Promise.all([this.apply(() => ({ type: 'vacate', owner: this.owner })), locks.vacate()]);
-      await this.handOver({ linger: false });
+      await this.handOver({ withinMs: LINGER_MS, mustExit: true });
     } catch (error) {
       this.fault('release the lease', error);
     }
     return this.host.exit();
   }
 
-  /** Starts a fresh invocation for the work that is due next. */
-  private async handOver({ linger }: { linger: boolean }): Promise<void> {
+  /** Starts a fresh invocation for work that is due within this time. It waits until then, or has the next one wait. */
+  private async handOver({ withinMs, mustExit }: { withinMs: number; mustExit?: boolean }): Promise<void> {
     const { state, now } = this.latest;
     const dueMs = dueInMs(state, now);
-    if (dueMs === undefined || dueMs > LINGER_MS || this.hops >= MAX_HOPS) return;
-    if (linger && dueMs > 0)
+    if (dueMs === undefined || dueMs > withinMs || this.hops >= MAX_HOPS) return;
+    if (!mustExit && dueMs > 0)
       await this.host.clock.sleep(Math.min(dueMs, this.invocation.remainingMs() - WAKE_RESERVE_MS));
     await this.host
       .invoke(this.job.functionName, wakeMessage(this.job.settings.name, state.fence, this.hops + 1))

@@ -3,7 +3,7 @@ import { decideLock, emptyLock, type LockEvent, type LockState, type LockVerdict
 import { DAY } from '../schedule/time';
 import type { Clock } from './clock';
 import { fromItem, LOCK_PARTITION, lockKey } from './format';
-import { RevisedItem } from './revised-item';
+import { RevisedItem, type UpdateOptions } from './revised-item';
 import type { Table } from './table';
 
 /** DynamoDB may delete a lock that has been idle this long. Its fence follows the clock, so it still rises. */
@@ -28,25 +28,24 @@ export class LockItem {
     return (await this.item.read()).clock();
   }
 
-  /** With a signal, it keeps trying until the signal aborts. */
-  async apply(event: () => LockEvent, signal?: AbortSignal): Promise<LockReply> {
+  async apply(
+    event: () => LockEvent,
+    options: Omit<UpdateOptions<LockState>, 'from'> = {},
+  ): Promise<LockReply> {
     let attempts = 0;
-    const { result } = await this.item.update<LockReply>(
-      (stored = emptyLock(), storeClock) => {
-        const decidedMs = this.clock.monotonicMs();
-        const now = storeClock();
-        const { state, verdict } = decideLock(stored, event(), now);
-        // In a crowd, the trace of being turned away is not worth fighting the holder for.
-        const givesUp =
-          ++attempts > MAX_TRACE_ATTEMPTS && (verdict.kind === 'held' || verdict.kind === 'claimed');
-        return {
-          write: givesUp ? undefined : state,
-          deleteAfter: now.latest + IDLE_RETENTION_MS,
-          result: { ...verdict, decidedMs },
-        };
-      },
-      { patient: signal !== undefined, signal },
-    );
+    const { result } = await this.item.update<LockReply>((stored = emptyLock(), storeClock) => {
+      const decidedMs = this.clock.monotonicMs();
+      const now = storeClock();
+      const { state, verdict } = decideLock(stored, event(), now);
+      // In a crowd, the trace of being turned away is not worth fighting the holder for.
+      const givesUp =
+        ++attempts > MAX_TRACE_ATTEMPTS && (verdict.kind === 'held' || verdict.kind === 'claimed');
+      return {
+        write: givesUp ? undefined : state,
+        deleteAfter: now.latest + IDLE_RETENTION_MS,
+        result: { ...verdict, decidedMs },
+      };
+    }, options);
     return result;
   }
 }

@@ -74,8 +74,8 @@ test.each([
   ],
   [
     'a module that exits',
-    { 'lambdas/a.ts': `process.exit(3);\n${jobFile('a')}` },
-    /^lambdas\/a.ts exited with code 3/,
+    { 'lambdas/a.ts': `process.exit(0);\n${jobFile('a')}` },
+    /^lambdas\/a.ts exited with code 0/,
   ],
   [
     'a module that awaits for ever',

@@ -17,7 +17,7 @@ const { values } = parseArgs({
   options: { ticks: { type: 'string', default: '2000' }, seed: { type: 'string', default: '1' } },
 });
 const random = dice(Number(values.seed));
-const TICK_GAP_MS = 90;
+const TICK_GAP_MS = 130;
 
 const WORK = `await sleep(Math.random() * 400); if (Math.random() < 0.01) throw new Error('unlucky')`;
 const JOBS = Object.fromEntries(
@@ -59,7 +59,8 @@ async function play(aws) {
       setTimeout(delayMs).then(() =>
         lambda.invokeAsync(aws.nameOf(tick.job), tickMessage(tick.job, isoTime(tick.at), 'rate')),
       );
-    run.sent.push(tick);
+    if (run.sent.push(tick) % 250 === 0)
+      console.log(`${run.sent.length} ticks sent, ${lambda.busy.size} invocations under way`);
     deliveries.push(deliver(random.chance(0.1) ? random.between(0, 5000) : 0));
     if (random.chance(0.15)) deliveries.push(deliver(random.between(0, 20_000)));
     const victim = random.chance(0.025) && random.pick([...lambda.busy]);

@@ -70,7 +70,7 @@ test(`a job gets other stacks' tables and the env file, and no way to a real acc
   const cwd = appProject(
     {
       'lambdas/look.ts': jobFile('look', {}, body),
-      '.env': '\uFEFFexport QUEUE = "a queue"\r\n\r\n# comment\r\n',
+      '.env': '\uFEFF# comment\r\nOTHER=1\r\n  \r\nexport QUEUE = "a queue"\r\n',
     },
     `const data = new cdk.aws_dynamodb.TableV2(new cdk.Stack(app, 'Data'), 'Data', { partitionKey: { name: 'id', type: 'S' } });
      jobs.job('look').addEnvironment('DATA', data.tableName)

@@ -149,6 +149,22 @@ test('replace aborts the open run, and the new tick starts only after its proces
   expect(calls[0].signal.reason.message).toMatch(/replaced by a newer tick/);
 });
 
+test('ticks that pile up behind a leftover lease do not multiply wake-ups', async () => {
+  const { world, calls } = await worldWith({ schedule: ONCE, overlap: 'reschedule' }, () => {
+    if (calls.length === 1) throw new Error('no');
+  });
+  await world.advance(31 * SECOND);
+  const wakes = [];
+  const send = world.send.bind(world);
+  world.send = (name, event) => send(name, event, event.type === 'wake' && wakes.push(event));
+  for (let ago = 1; ago <= 10; ago++) {
+    void world.deliver('job', world.time.now - ago * MINUTE);
+    await world.advance(100);
+  }
+  await world.advance(15 * SECOND);
+  expect([calls.length, wakes.length]).toEqual([11, 10]);
+});
+
 test('a context that has outlived its invocation saves nothing', async () => {
   const { world, calls } = await worldWith({ schedule: ONCE });
   await world.advance(MINUTE);

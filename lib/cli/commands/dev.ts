@@ -1,6 +1,6 @@
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { parseEnv } from 'node:util';
+import { parse as parseEnv } from 'dotenv';
 import { parseDuration } from '../../job/duration';
 import { messageOf, readInput } from '../../job/input';
 import { within } from '../../job/settle';
@@ -129,10 +129,7 @@ function readSpan(flag: string, value: string | undefined, minMs: number): numbe
 }
 
 function readEnvFile(path: string): Record<string, string> {
-  return parseEnv(new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path))) as Record<
-    string,
-    string
-  >;
+  return parseEnv(new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path)));
 }
 
 function splitPair(pair: string): [string, string] {
