@@ -1,18 +1,16 @@
-// What the commands and the status page report, as JSON. Times are ISO 8601.
+// What the commands and the status page report of jobs, as JSON. Times are ISO 8601.
 import { type Health, healthOf, isPaused } from '../core/health';
 import { hasLapsed, type StoreTime } from '../core/lease';
-import { liveHolding } from '../core/lock';
 import { emptyState, type JobState, type Outcome, type Run } from '../core/state';
 import { type Tick, tickKey, tickTime } from '../core/tick';
-import type { LockParty, Trigger } from '../job/context';
+import type { Trigger } from '../job/context';
 import { messageOf } from '../job/input';
-import { describeOutcome, describeParty, durationMsOf } from '../runtime/wording';
+import { describeOutcome, durationMsOf } from '../runtime/wording';
 import { parseSchedule } from '../schedule/parse';
 import { nextTick } from '../schedule/ticks';
 import { floorTo, isoTime, MINUTE } from '../schedule/time';
 import { type CatalogEntry, readCatalog } from '../store/catalog';
-import { jobKey, lockKey } from '../store/format';
-import { readLocks } from '../store/lock-item';
+import { jobKey } from '../store/format';
 import { toSnapshot } from '../store/revised-item';
 import type { Table } from '../store/table';
 
@@ -71,13 +69,6 @@ export interface StatusReport {
   now: string;
   sweeper: { sweptAt?: string; silent: boolean };
   jobs: JobReport[];
-}
-
-export interface LockReport {
-  lock: string;
-  fence: number;
-  holder?: LockParty & { who: string; since: string; expiresAt: string };
-  turnedAway: (LockParty & { who: string; at: string; why: string })[];
 }
 
 const iso = (ms: number | undefined): string | undefined => (ms === undefined ? undefined : isoTime(ms));
@@ -184,30 +175,4 @@ export function reportOutcome(outcome: Outcome): OutcomeReport {
     durationMs: durationMsOf(outcome),
     window: window && { from: iso(window.from), to: isoTime(window.to) },
   };
-}
-
-export async function readLockReports(table: Table): Promise<{ now: string; locks: LockReport[] }> {
-  // Any read tells the store's time. This key is one that a role with only `grantLocks` may read.
-  const [{ clock }, items] = await Promise.all([table.get(lockKey('.')), readLocks(table)]);
-  const now = clock();
-  const locks = items.map(({ name, state }): LockReport => {
-    const holding = liveHolding(state, now);
-    return {
-      lock: name,
-      fence: state.fence,
-      holder: holding && {
-        ...holding.party,
-        who: describeParty(holding.party),
-        since: isoTime(holding.since),
-        expiresAt: isoTime(holding.expiresAt),
-      },
-      turnedAway: state.turnedAway.map(({ party, at, why }) => ({
-        ...party,
-        who: describeParty(party),
-        at: isoTime(at),
-        why,
-      })),
-    };
-  });
-  return { now: isoTime(now.at), locks };
 }

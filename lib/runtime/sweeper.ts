@@ -48,7 +48,9 @@ export async function handleSweep(
 
   // A deploy updates the manifest first and the sweeper's schedule last. In between, no schedule can be trusted.
   const settled = message.manifest === manifest.id;
-  const entries = settled ? reconcile(catalog.entries, manifest, catalog.clock().latest) : catalog.entries;
+  const entries = settled
+    ? reconcile(catalog.entries, manifest, catalog.clock().latest)
+    : catalog.entries.filter(({ removed }) => !removed);
   const visits = await sweep.plan(entries, settled && !message.spedUp);
 
   const updated = new Map(entries.map((entry) => [entry.settings.name, entry]));

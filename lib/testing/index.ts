@@ -1,1 +1,2 @@
-export { type JobTester, type OpenRun, type TestJobOptions, type TestOutcome, testJob } from './test-job';
+export { type JobTester, type OpenRun, type TestJobOptions, testJob } from './test-job';
+export type { TestOutcome } from './test-outcome';

@@ -1,6 +1,5 @@
-import type { OutcomeKind, SkipReason } from '../core/state';
-import { type Tick, tickKey, tickTime } from '../core/tick';
-import type { Job, JobContext, Trigger, Window } from '../job/context';
+import { type Tick, tickKey } from '../core/tick';
+import type { Job, JobContext, Window } from '../job/context';
 import { declarationsOf, type JobClass } from '../job/decorator';
 import { type Duration, parseDuration } from '../job/duration';
 import { readInput } from '../job/input';
@@ -15,6 +14,7 @@ import { floorTo, isoTime, MINUTE, SECOND } from '../schedule/time';
 import { JobItem } from '../store/job-item';
 import { LockItem } from '../store/lock-item';
 import { type HeldCall, Rig } from './rig';
+import { type TestOutcome, toOutcome } from './test-outcome';
 
 export interface TestJobOptions extends Partial<JobOptions> {
   /**
@@ -32,19 +32,6 @@ export interface TestJobOptions extends Partial<JobOptions> {
    * @default '3s'
    */
   patience?: Duration;
-}
-
-export interface TestOutcome {
-  scheduledAt: Date;
-  trigger: Trigger;
-  outcome: OutcomeKind;
-  reason?: SkipReason;
-  /** The tick of the run that was in the way. */
-  holder?: Date;
-  error?: string;
-  attempts?: number;
-  fence?: number;
-  window?: Window;
 }
 
 /** A run that keeps its lease until the test says how it ends. Each ending resolves to the tick's outcome. */
@@ -240,22 +227,4 @@ function timeOf(time: Date | string): number {
       throw new Error(`give a Date, or a time with its offset, such as '2027-01-01T09:00:00Z'.`);
     return at;
   });
-}
-
-function toOutcome(line: LogLine): TestOutcome {
-  const { tick, trigger, outcome, reason, holder, error, attempts, fence, windowFrom, windowTo } = line;
-  const dateOf = (key: unknown): Date | undefined =>
-    typeof key === 'string' ? new Date(tickTime(key)) : undefined;
-  const window = windowTo && { from: dateOf(windowFrom), to: dateOf(windowTo) };
-  return {
-    scheduledAt: dateOf(tick),
-    trigger,
-    outcome,
-    reason,
-    holder: dateOf(holder),
-    error,
-    attempts,
-    fence,
-    window,
-  } as TestOutcome;
 }

@@ -114,6 +114,15 @@ describe('deploys', () => {
     expect(await outcomes()).toEqual(Array(3).fill('cancelled'));
   });
 
+  test('a job that is added back is not cancelled while the deploy finishes', async () => {
+    const { world, jobWith, outcomes } = await worldWith({}, (_, process) => process.clock.sleep(40_000));
+    await world.deploy([]);
+    await world.advance(2 * MINUTE);
+    void world.deploy([jobWith()], 5 * MINUTE);
+    await world.advance(15 * MINUTE);
+    expect(new Set(await outcomes())).toEqual(new Set(['succeeded']));
+  });
+
   test('runOnDeploy runs once for each version, and not while disabled', async () => {
     const { world, jobWith, calls } = await worldWith({ schedule: '@monthly', runOnDeploy: true });
     for (const [version, enabled] of [

@@ -1,6 +1,7 @@
 // What a release has stored must open in every later one. Add a fixture for each new format, and never edit one.
 import { expect, test } from 'vitest';
-import { readLockReports, readStatus } from '../../lib/cli/report';
+import { readLockReports } from '../../lib/cli/lock-report';
+import { readStatus } from '../../lib/cli/report';
 import { MINUTE } from '../../lib/schedule/time';
 import stored from '../fixtures/format-1.json';
 import { World } from '../simulation/world';

@@ -1,6 +1,6 @@
 import { EXIT } from '../exit';
+import { readLockReports } from '../lock-report';
 import { printJson, printTable, relative, say } from '../output';
-import { readLockReports } from '../report';
 import { resolveTarget, type TargetOptions } from '../target';
 
 export async function locks(options: TargetOptions & { json?: boolean }): Promise<number> {

@@ -1,15 +1,8 @@
 import { readHistory } from '../../store/history';
 import { inParallel } from '../../store/parallel';
 import type { Table } from '../../store/table';
-import {
-  type JobReport,
-  type LockReport,
-  type OutcomeReport,
-  readLockReports,
-  readStatus,
-  reportOutcome,
-  type StatusReport,
-} from '../report';
+import { type LockReport, readLockReports } from '../lock-report';
+import { type JobReport, type OutcomeReport, readStatus, reportOutcome, type StatusReport } from '../report';
 
 const MAX_OUTCOMES = 400;
 

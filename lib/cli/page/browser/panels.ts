@@ -1,4 +1,4 @@
-import type { LockReport } from '../../report';
+import type { LockReport } from '../../lock-report';
 import type { Lane } from '../timeline';
 import { html } from './dom';
 import type { Mark } from './marks';
