@@ -50,7 +50,10 @@ const scripts = tempDir();
 writeFiles(scripts, {
   'peak.cjs': `process.on('exit', () => require('node:fs').writeSync(3, JSON.stringify({ ns: String(process.hrtime.bigint()), kb: /VmHWM:\\s*(\\d+)/.exec(require('node:fs').readFileSync('/proc/self/status', 'utf8'))[1] })));`,
   'invoke.mjs': `
-    const { handler } = await import(process.cwd() + '/' + process.argv[2]).then((module) => module.default ?? module);
+    import { createRequire } from 'node:module';
+    // As Lambda does. Importing a CommonJS bundle would have Node scan it for exports first.
+    const file = process.cwd() + '/' + process.argv[2];
+    const { handler } = file.endsWith('.mjs') ? await import(file) : createRequire(file)(file);
     await handler(JSON.parse(process.argv[3]), { awsRequestId: 'bench', getRemainingTimeInMillis: () => 300000 });
     process.exit();`,
 });

@@ -1,0 +1,104 @@
+import { existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { expect, test } from 'vitest';
+import { cli, start } from '../support/cli';
+import { project, ROOT } from '../support/project';
+
+const PAGES = [
+  'README.md',
+  'CHANGELOG.md',
+  ...readdirSync(join(ROOT, 'docs'))
+    .filter((file) => file.endsWith('.md'))
+    .map((file) => `docs/${file}`),
+];
+const textOf = (page) => readFileSync(join(ROOT, page), 'utf8');
+
+/** What a snippet may take for granted. */
+const GLOBALS = `
+  declare const stack: import('aws-cdk-lib').Stack;
+  declare const ledger: import('aws-cdk-lib/aws-dynamodb').Table;
+  declare const topic: import('aws-cdk-lib/aws-sns').Topic;
+  declare const vpc: import('aws-cdk-lib/aws-ec2').Vpc;
+  declare const ctx: import('onetick').JobContext;
+  declare const client: import('onetick').Queryable;
+  declare const documentClient: import('@aws-sdk/lib-dynamodb').DynamoDBDocumentClient;`;
+
+test.each([false, true])(
+  'every snippet type-checks against the built package, with experimentalDecorators: %s, and its tests pass',
+  async (experimentalDecorators) => {
+    const snippets = PAGES.flatMap((page) =>
+      [...textOf(page).matchAll(/```ts\n(.*?)```/gs)].map(([, code], index) => [
+        `docs/${page.replace('docs/', '')}.${index}.ts`,
+        code,
+      ]),
+    );
+    const compilerOptions = {
+      strict: true,
+      noEmit: true,
+      skipLibCheck: true,
+      module: 'preserve',
+      moduleDetection: 'force',
+      target: 'es2022',
+      types: ['node'],
+      experimentalDecorators,
+    };
+    const cwd = project({
+      ...Object.fromEntries(snippets),
+      'lambdas/repo-mirror.ts': textOf('lambdas/repo-mirror.ts'),
+      'globals.d.ts': GLOBALS,
+      'tsconfig.json': JSON.stringify({ compilerOptions }),
+    });
+    symlinkSync(join(ROOT, 'node_modules/@types'), join(cwd, 'node_modules/@types'));
+    expect(snippets.length).toBeGreaterThan(8);
+    expect(await start('node_modules/.bin/tsc', [], { cwd }).done).toMatchObject({ code: 0, stdout: '' });
+    expect(
+      await start('node_modules/.bin/tsx', ['--test', 'docs/testing.md.0.ts'], { cwd }).done,
+    ).toMatchObject({ code: 0, stdout: expect.stringContaining('pass 1') });
+  },
+);
+
+test('every link leads somewhere', () => {
+  const anchorsOf = (path) =>
+    [...readFileSync(path, 'utf8').matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+      title
+        .toLowerCase()
+        .replace(/[^\w ]/g, '')
+        .replaceAll(' ', '-'),
+    );
+  const broken = PAGES.flatMap((page) =>
+    [...textOf(page).matchAll(/\]\(([^)#]*)(?:#([^)]+))?\)/g)].flatMap(([link, file, anchor]) => {
+      const path = file ? join(ROOT, dirname(page), file) : join(ROOT, page);
+      return existsSync(path) && (!anchor || anchorsOf(path).includes(anchor)) ? [] : `${page}: ${link}`;
+    }),
+  );
+  expect(broken).toEqual([]);
+});
+
+test('every command is in the manual', async () => {
+  const commands = [...(await cli(['--help'])).stdout.matchAll(/^ {2}([a-z]+) \[options\]/gm)].map(
+    ([, name]) => name,
+  );
+  expect(commands).toHaveLength(14);
+  expect(
+    commands.filter((name) => !new RegExp(`\`(onetick )?${name}\\b`).test(textOf('docs/cli.md'))),
+  ).toEqual([]);
+});
+
+test('each folder of lib imports only from those above it in the architecture page', () => {
+  const order = [
+    .../## Layout(.*?)\n## /s.exec(textOf('docs/architecture.md'))[1].matchAll(/^\| `(\w+)`/gm),
+  ].map(([, folder]) => folder);
+  const faults = order.flatMap((folder, rank) =>
+    readdirSync(join(ROOT, 'lib', folder), { recursive: true })
+      .filter((file) => file.endsWith('.ts'))
+      .flatMap((file) =>
+        [...textOf(join('lib', folder, file)).matchAll(/from '(\.[^']+|aws-cdk-lib)/g)]
+          .map(([, path]) =>
+            path === 'aws-cdk-lib' ? 'cdk' : join(folder, dirname(file), path).split('/')[0],
+          )
+          .filter((imported) => order.indexOf(imported) > rank)
+          .map((imported) => `${folder}/${file} imports ${imported}`),
+      ),
+  );
+  expect([order.length, faults]).toEqual([11, []]);
+});
