@@ -26,7 +26,7 @@ export function addJobAlarm(scope: Construct, commons: Commons, job: string): Al
 }
 
 export function addSweeperAlarm(scope: Construct, commons: Commons): Alarm {
-  return addAlarm(scope, 'SweeperAlarm', commons, {
+  return addAlarm(scope, 'Alarm', commons, {
     alarmName: commons.names.own('sweeper-silent'),
     alarmDescription:
       'The sweeper is silent. Ticks still run safely, but retries wait and missed ticks go unnoticed.',

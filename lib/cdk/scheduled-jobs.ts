@@ -9,7 +9,7 @@ import { Construct } from 'constructs';
 import { quote, readInput } from '../job/input';
 import { oneOf } from '../job/suggest';
 import { CATALOG_PARTITION, jobPartition, LOCK_PARTITION } from '../store/format';
-import { addDeadLetterAlarm, addSweeperAlarm } from './alarms';
+import { addDeadLetterAlarm } from './alarms';
 import { Commons } from './commons';
 import { addDashboard } from './dashboard';
 import { topStackOf } from './names';
@@ -53,7 +53,7 @@ export class ScheduledJobs extends Construct {
 
     this.alarms = [
       ...this.jobs.flatMap((job) => job.alarm ?? []),
-      addSweeperAlarm(this, commons),
+      sweeper.alarm,
       addDeadLetterAlarm(this, commons),
     ];
     this.dashboard = addDashboard(this, commons, this.alarms);

@@ -1,4 +1,5 @@
 import { Duration } from 'aws-cdk-lib';
+import type { Alarm } from 'aws-cdk-lib/aws-cloudwatch';
 import { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import type { CfnSchedule } from 'aws-cdk-lib/aws-scheduler';
 import { Construct } from 'constructs';
@@ -8,6 +9,7 @@ import { sweepMessage } from '../runtime/messages';
 import { SWEEPER_TIMEOUT_MS } from '../runtime/sweeper';
 import type { DeployedJob } from '../store/catalog';
 import { CATALOG_PARTITION, jobPartition } from '../store/format';
+import { addSweeperAlarm } from './alarms';
 import { hashOf, toCode } from './asset';
 import { acknowledgeJobWildcard, acknowledgeRuntime, type Commons } from './commons';
 import { digest } from './names';
@@ -15,6 +17,7 @@ import type { JobPlan } from './plan';
 
 export class Sweeper extends Construct {
   readonly function: LambdaFunction;
+  readonly alarm: Alarm;
   private readonly schedule: CfnSchedule;
 
   constructor(scope: Construct, commons: Commons, plans: JobPlan[]) {
@@ -48,6 +51,9 @@ export class Sweeper extends Construct {
         retryPolicy: { maximumRetryAttempts: 2, maximumEventAgeInSeconds: 60 },
       },
     });
+    // No data counts as silence, so the alarm must not be there before the first sweep is due.
+    this.alarm = addSweeperAlarm(this, commons);
+    this.alarm.node.addDependency(this.schedule);
   }
 
   /**

@@ -97,7 +97,9 @@ test('every metric of a widget or a metric helper is emitted, and every emitted 
 });
 
 test('there is an alarm for each job, the sweeper and the queue, on emitted metrics, and all tell the topic', () => {
-  const alarms = stack.resources('CloudWatch::Alarm');
+  const [sweeper, ...others] = stack.resources('CloudWatch::Alarm');
+  const alarms = others.toSpliced(2, 0, sweeper);
+  expect(sweeper.DependsOn).toEqual([expect.stringContaining('SweeperSchedule')]);
   expect(alarms.map(({ MetricName, TreatMissingData }) => `${MetricName} ${TreatMissingData}`)).toEqual([
     'Unhealthy ignore',
     'Unhealthy ignore',
