@@ -16,7 +16,7 @@ interface Progress {
 export class CacheWarmer {
   async run(ctx: JobContext<Progress>): Promise<Continuation | undefined> {
     for (let page = ctx.progress?.nextPage ?? 0; page < PAGES; page++) {
-      if (ctx.remainingMs() < 2 * PAGE_MS) return ctx.continue({ nextPage: page });
+      if (ctx.remainingMs() < 3 * PAGE_MS) return ctx.continue({ nextPage: page });
       await this.warm(page, ctx.signal);
       // A retry starts from here, not from the first page.
       await ctx.save({ nextPage: page + 1 });

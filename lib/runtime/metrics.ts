@@ -1,5 +1,5 @@
 /** Every metric and its dimensions. Each combination is billed for the hours in which it has data. */
-export const METRICS = {
+const METRICS = {
   Ticks: { unit: 'Count', dimensions: [['outcome'], ['job', 'outcome']] },
   Skips: { unit: 'Count', dimensions: [['reason']] },
   Duplicates: { unit: 'Count', dimensions: [['job']] },
