@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { type Declaration, type DeclarationListener, declarationsOf, ON_DECLARE } from '../job/decorator';
 import { messageOf } from '../job/input';
+import { endProcess } from '../runtime/end-process';
 import { killAfter } from '../runtime/lambda/watchdog';
 import { buildForProbe, type ProbeRequest } from './probe-bundle';
 import { IMPORT_LIMIT_MS, type ProbeReport, REPORT_FILE } from './probe-report';
@@ -54,11 +55,11 @@ async function probe(): Promise<void> {
 
 function fail(error: unknown): void {
   report({ kind: 'failed', error: messageOf(error) });
-  process.exit(1);
+  endProcess();
 }
 
 process.on('uncaughtException', fail);
 // An await that nothing can settle is a hang too, and need not be waited for.
-process.on('beforeExit', () => process.kill(process.pid, 'SIGKILL'));
+process.on('beforeExit', endProcess);
 // Job files may leave timers and sockets open.
-probe().then(() => process.exit(0), fail);
+probe().then(endProcess, fail);

@@ -3,6 +3,7 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import type { Readable } from 'node:stream';
 import { signalGroup } from '../../local/process-group';
+import { endProcess } from '../../runtime/end-process';
 import { systemClock } from '../../store/clock';
 
 export interface Launch {
@@ -30,7 +31,7 @@ let stopping = false;
 let lapsed = false;
 
 function report(message: GuardReport): void {
-  process.send?.(message, () => message.type === 'started' || process.exit());
+  process.send?.(message, () => message.type === 'started' || endProcess());
 }
 
 function kill(): void {
@@ -91,7 +92,7 @@ process.on('message', (order: GuardOrder) => {
 });
 process.on('disconnect', () => {
   kill();
-  process.exit();
+  endProcess();
 });
 // A service manager signals every process of a unit. The command gets its own copy, and may need time.
 for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => {});
