@@ -31,7 +31,10 @@ test('dev runs the app, serves the CLI, reloads, and leaves nothing behind on Ct
     () => /first version/.test(dev.stdout) && /hung .*skipped \(overlap\), held by run/.test(dev.stdout),
   );
 
-  expect((await cli(['status'], { cwd })).stdout).toMatch(/greet +healthy[\s\S]*hung .*\(running\)/);
+  // On a busy machine the first sweep may be late, and a slow start may make greet skip a few ticks.
+  await expect
+    .poll(async () => (await cli(['status'], { cwd })).stdout, { timeout: 30_000, interval: 500 })
+    .toMatch(/greet +healthy[\s\S]*hung .*\(running\)/);
   expect((await cli(['run', 'greet', '--wait'], { cwd })).code).toBe(0);
   expect(await cli(['pause', 'greet'], { cwd, env: { ONETICK_TABLE: 'production' } })).toMatchObject({
     code: 64,
