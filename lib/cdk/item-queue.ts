@@ -5,16 +5,10 @@ import type { Construct } from 'constructs';
 import type { JobSettings } from '../job/options';
 import { visibilityMsOf } from '../job/timeouts';
 import { ENV } from '../lambda/environment';
-import { jobPartition } from '../store/format';
-import { acknowledge, type Commons } from './commons';
+import { acknowledge } from './commons';
 
 /** The job's own function is its worker, so `each` has the same grants and variables as `run`. */
-export function addItemQueue(
-  scope: Construct,
-  commons: Commons,
-  fn: LambdaFunction,
-  settings: JobSettings,
-): Queue {
+export function addItemQueue(scope: Construct, fn: LambdaFunction, settings: JobSettings): Queue {
   const queue = new Queue(scope, 'Items', {
     fifo: true,
     deduplicationScope: DeduplicationScope.MESSAGE_GROUP,
@@ -35,7 +29,6 @@ export function addItemQueue(
     'sqs:ChangeMessageVisibility',
     'sqs:GetQueueAttributes',
   );
-  commons.grantItems(fn, ['BatchWriteItem'], [`${jobPartition(settings.name)}#*`]);
   fn.addEnvironment(ENV.queue, queue.queueUrl);
   // A message is a batch already. Its group bounds concurrency, which MaximumConcurrency could not bring down to 1.
   new EventSourceMapping(scope, 'ItemSource', {

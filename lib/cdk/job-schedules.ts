@@ -3,7 +3,7 @@ import type { CfnSchedule } from 'aws-cdk-lib/aws-scheduler';
 import type { Construct } from 'constructs';
 import { HOUR, MINUTE } from '../basics/time';
 import { tickMessage } from '../core/messages';
-import type { JobSettings } from '../job/options';
+import { type JobSettings, storedName } from '../job/options';
 import { formatSchedule } from '../schedule/format';
 import type { Schedule } from '../schedule/schedule';
 import { nextTick } from '../schedule/ticks';
@@ -29,7 +29,8 @@ export function addJobSchedules(
   settings: JobSettings,
   arn: string,
 ): CfnSchedule[] {
-  const { name, timezone, jitterMs, endAt = Number.POSITIVE_INFINITY } = settings;
+  const name = storedName(settings);
+  const { timezone, jitterMs, endAt = Number.POSITIVE_INFINITY } = settings;
   // Its last tick may be on its way for a while yet.
   const lately = Date.now() - HOUR - jitterMs;
   // Scheduler may refuse a StartDate or an EndDate that has passed, so the wrapper keeps those bounds.

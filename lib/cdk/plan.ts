@@ -12,6 +12,7 @@ import type { JobCode } from '../bundle/job-code';
 import { buildJobCode } from '../bundle/job-code';
 import type { Files } from '../bundle/own-code';
 import type { FoundJob } from '../bundle/probe-report';
+import { type JobSettings, storedName } from '../job/options';
 import {
   DEFAULT_HISTORY_RETENTION_MS,
   JOB_OPTION_NAMES,
@@ -46,6 +47,7 @@ export interface JobPlan extends ResolvedOptions {
   functionProps: JobFunctionProps;
   code: Files;
   exportName: string;
+  sources: string[];
 }
 
 /** What a job that is added later starts from. */
@@ -66,7 +68,11 @@ export function planJobs(props: ScheduledJobsProps, local?: LocalRun): Defaults 
   const retentionMs = readInput('historyRetention', asText(props.historyRetention), (value) =>
     value === undefined ? DEFAULT_HISTORY_RETENTION_MS : within(parseDuration(value), HOUR, 3650 * DAY),
   );
-  const defaults = readingAt('defaults', () => toLayer(props.defaults ?? {}));
+  const defaults = readingAt('defaults', () => {
+    if (props.defaults?.formerly !== undefined)
+      throw new InputError(`'formerly' is for one job. Put it in that job's options.`);
+    return toLayer(props.defaults ?? {});
+  });
   const given = Object.entries(props.overrides ?? {}).map(([name, override]) => ({
     name,
     layer: readingAt(`overrides[${quote(name)}]`, () => toLayer(override)),
@@ -83,7 +89,7 @@ export function planJobs(props: ScheduledJobsProps, local?: LocalRun): Defaults 
     name: readInput('overrides: job', name, () => oneOf(name, names)),
   }));
 
-  const sources = [...named].map(([name, { file, options, exportName = '', hasEach }]) => {
+  const sources = [...named].map(([name, { file, className, options, exportName = '', hasEach }]) => {
     const own = overrides.filter((override) => override.name === name).map(({ layer }) => layer);
     const optionLayers = [defaults.options, options, ...own.map((layer) => layer.options)];
     const functionProps = mergeFunctionProps([defaults, ...own].map((layer) => layer.functionProps));
@@ -98,6 +104,8 @@ export function planJobs(props: ScheduledJobsProps, local?: LocalRun): Defaults 
     return {
       file,
       exportName,
+      // A default export may have no name of its own.
+      sources: [file, ...(/^(default|.*_default)?$/.test(className) ? [] : [className])],
       platform: local ? { os: process.platform, cpu: process.arch } : { os: 'linux', cpu },
       ...resolved,
       functionProps,
@@ -189,4 +197,15 @@ export function refuseTokens({ input }: { input?: unknown }): void {
     throw new InputError(
       'input must be known at synth. Pass a value that only CloudFormation knows in environment.',
     );
+}
+
+export function requireOwnName(job: JobSettings, others: JobSettings[]): void {
+  const namesOf = (each: JobSettings): string[] => [each.name.toLowerCase(), storedName(each).toLowerCase()];
+  const twin = others.find((other) => namesOf(other).some((name) => namesOf(job).includes(name)));
+  if (!twin) return;
+  if (twin.name.toLowerCase() === job.name.toLowerCase())
+    throw new InputError('another job has that name. Rename one.');
+  throw new InputError(
+    `The jobs '${twin.name}' and '${job.name}' would share one window, since a formerly names the other. Only one job can carry on from a name.`,
+  );
 }

@@ -7,11 +7,11 @@ import type { CfnSchedule } from 'aws-cdk-lib/aws-scheduler';
 import type { Construct } from 'constructs';
 import { InputError } from '../basics/errors';
 import type { OutcomeKind } from '../core/state';
-import type { JobSettings } from '../job/options';
+import { type JobSettings, storedName } from '../job/options';
 import { functionTimeoutMs } from '../job/timeouts';
 import { ENV } from '../lambda/environment';
 import type { MetricName } from '../report/metrics';
-import { jobPartition, LOCK_PARTITION, TIMER_PARTITION } from '../store/format';
+import { CATALOG_PARTITION, jobPartition, LOCK_PARTITION, TIMER_PARTITION } from '../store/format';
 import { addJobAlarm } from './alarms';
 import { toCode } from './asset';
 import { acknowledgeRuntime, type Commons } from './commons';
@@ -37,7 +37,7 @@ export class ScheduledJob extends LambdaFunction {
    */
   constructor(scope: Construct, commons: Commons, plan: JobPlan) {
     const { settings, functionProps } = plan;
-    const functionName = commons.names.job(settings.name);
+    const functionName = commons.names.job(storedName(settings));
     const common = commons.functionProps(scope);
     super(scope, 'Function', {
       ...common,
@@ -64,11 +64,16 @@ export class ScheduledJob extends LambdaFunction {
     Tags.of(this).add('onetick:job', settings.name);
     acknowledgeRuntime(this);
 
+    const own = [jobPartition(storedName(settings)), `${jobPartition(storedName(settings))}#*`];
     commons.grantItems(
       this,
       ['GetItem', 'BatchGetItem', 'PutItem'],
-      [jobPartition(settings.name), `${jobPartition(settings.name)}#*`, LOCK_PARTITION, TIMER_PARTITION],
+      [...own, LOCK_PARTITION, TIMER_PARTITION],
     );
+    // For items, which may still be open after a deploy has taken `fanOut` away.
+    commons.grantItems(this, ['Query', 'BatchWriteItem'], own);
+    // Before its first run, a job checks that it was not renamed.
+    commons.grantItems(this, ['BatchGetItem'], [CATALOG_PARTITION]);
     commons.grantInvoke(this, functionName, commons.names.sweeper);
     if (functionProps.vpc) {
       common.role.addManagedPolicy(
@@ -82,7 +87,7 @@ export class ScheduledJob extends LambdaFunction {
       );
     }
 
-    if (settings.fanOut) addItemQueue(scope, commons, this, settings);
+    if (settings.fanOut) addItemQueue(scope, this, settings);
     this.schedules = addJobSchedules(scope, commons, settings, this.functionArn);
     this.node.addValidation({ validate: () => checkEnvironment(this, settings.name) });
     if (settings.alarm) this.alarm = addJobAlarm(scope, commons, settings.name);

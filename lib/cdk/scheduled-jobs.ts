@@ -12,7 +12,7 @@ import { InputError } from '../basics/errors';
 import { quote, readInput, readingAt } from '../basics/input';
 import { oneNamed } from '../basics/suggest';
 import { linkDependencies } from '../job/dependencies';
-import type { JobSettings } from '../job/options';
+import { type JobSettings, storedName } from '../job/options';
 import { parseFlag } from '../job/settings';
 import { CATALOG_PARTITION, jobPartition, LOCK_PARTITION } from '../store/format';
 import { addDeadLetterAlarm } from './alarms';
@@ -29,7 +29,7 @@ import { topStackOf } from './names';
 import type { OnOutcomeOptions } from './outcome-rule';
 import { addOutcomeRule } from './outcome-rule';
 import type { Defaults, JobPlan } from './plan';
-import { planJobs } from './plan';
+import { planJobs, requireOwnName } from './plan';
 import type { ScheduledJobsProps } from './props';
 import { addSavedQueries } from './queries';
 import { Recipients } from './recipients';
@@ -164,9 +164,12 @@ export class ScheduledJobs extends Construct {
   }
 
   private addJob(plan: JobPlan): ScheduledJob {
-    const { name } = plan.settings;
-    if (this.jobs.some(({ settings }) => settings.name.toLowerCase() === name.toLowerCase()))
-      throw new InputError('another job has that name. Rename one.');
+    requireOwnName(
+      plan.settings,
+      this.jobs.map(({ settings }) => settings),
+    );
+    // A renamed job keeps its resources, so its runs, queue and logs carry on through the deploy.
+    const name = storedName(plan.settings);
     const job = new ScheduledJob(new Construct(this, `Job-${name}`), this.commons, plan);
     this.jobs.push(job);
     this.ownSweeper.enlist(plan, this.commons.names.job(name));

@@ -46,6 +46,7 @@ export class Sweeper extends Construct {
     );
     commons.grantItems(this.function, ['GetItem', 'Query', 'BatchWriteItem'], [CATALOG_PARTITION]);
     commons.grantInvoke(this.function, commons.names.everyJob, commons.names.sweeper);
+    allowWatching(this.function, commons);
     const flags = isLocal ? '--dev' : `--table ${commons.table.tableName} --region ${Stack.of(this).region}`;
     this.function.addEnvironment(ENV.flags, flags);
     if (!isLocal) commons.recipients.connect(this.function);
@@ -67,11 +68,11 @@ export class Sweeper extends Construct {
     this.alarm.node.addDependency(this.schedule);
   }
 
-  enlist({ settings, code }: JobPlan, functionName: string): void {
+  enlist({ settings, code, sources }: JobPlan, functionName: string): void {
     const version = settings.runOnDeploy
       ? digest(hashOf(code), JSON.stringify(settings)).slice(0, 12)
       : undefined;
-    this.jobs.push({ settings, functionName, version });
+    this.jobs.push({ settings, functionName, version, sources });
   }
 
   /** At synth, since calls on the construct can add jobs and change their settings until then. */
@@ -108,6 +109,20 @@ export class Sweeper extends Construct {
       conditions: { StringEquals: { 'events:source': OUTCOME_EVENT.source } },
     });
   }
+}
+
+/** For the work of a job that was removed. It is always granted, since the last such job takes its own grants with it. */
+function allowWatching(grantee: LambdaFunction, { names }: Commons): void {
+  const stack = Stack.of(grantee);
+  const allow = (action: string, arn: string, conditions?: Record<string, Record<string, unknown>>): Grant =>
+    Grant.addToPrincipal({ grantee, actions: [action], resourceArns: [arn], conditions });
+  const clusters = stack.formatArn({ service: 'ecs', resource: 'cluster/*' });
+  allow('ecs:DescribeTasks', stack.formatArn({ service: 'ecs', resource: 'task/*' }));
+  allow('ecs:ListTasks', '*', { ArnLike: { 'ecs:cluster': clusters } });
+  allow(
+    'states:DescribeExecution',
+    stack.formatArn({ service: 'states', region: '*', resource: `execution:*:${names.everyJob}` }),
+  );
 }
 
 function manifestOf(jobs: DeployedJob[]): Manifest {

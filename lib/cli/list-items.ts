@@ -3,12 +3,13 @@ import { readInput } from '../basics/input';
 import { oneOf } from '../basics/suggest';
 import type { ItemReport } from '../client/items';
 import { ITEM_OUTCOMES } from '../core/fan-out/key';
+import { tickLabel } from '../core/tick';
 import { printJson, printTable, say, warn } from './output';
 
 /** For `history --items`: by outcome, the worst first. */
 export async function printItems(
   items: AsyncIterable<ItemReport>,
-  { words, limit, json }: { words?: string[]; limit: number; json?: boolean },
+  { words, limit, json, isOpen }: { words?: string[]; limit: number; json?: boolean; isOpen: boolean },
 ): Promise<void> {
   const wanted = words?.map((word) => readInput('--outcome', word, () => oneOf(word, ITEM_OUTCOMES)));
   const groups = new Map(ITEM_OUTCOMES.map((outcome) => [outcome, { count: 0, first: [] as ItemReport[] }]));
@@ -25,12 +26,18 @@ export async function printItems(
   } else {
     say(
       [...groups].flatMap(([outcome, { count }]) => (count > 0 ? `${count} ${outcome}` : [])).join(', ') ||
-        'No items.',
+        (isOpen ? 'No items are open.' : 'No items.'),
     );
     if (shown.length > 0)
       printTable(
-        ['KEY', 'OUTCOME', 'ATTEMPTS', 'WHY'],
-        shown.map(({ key, outcome, attempts, error }) => [clip(key, 100), outcome, attempts, error]),
+        ['KEY', ...(isOpen ? ['TICK'] : []), 'OUTCOME', 'ATTEMPTS', 'WHY'],
+        shown.map(({ key, tick, outcome, attempts, error }) => [
+          clip(key, 100),
+          ...(tick ? [tickLabel(tick)] : []),
+          outcome,
+          attempts,
+          error,
+        ]),
       );
   }
   if (chosen.reduce((sum, { count }) => sum + count, 0) > limit)

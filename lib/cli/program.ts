@@ -90,7 +90,7 @@ function createProgram(): Command {
     .option('--from <time>', TIME)
     .option('--to <time>', TIME)
     .option('--tick <tick>', 'only this tick')
-    .option('--items', `list that tick's items, by outcome`)
+    .option('--items', `list the open items of a fan-out, or with --tick, that run's items`)
     .option('--limit <number>', 'how many to show', '50')
     .action(lazily('history', () => import('./commands/history.js')));
   reporting('logs <job>', `show a job's log lines`)
@@ -108,18 +108,23 @@ function createProgram(): Command {
     .action(lazily('next', () => import('./commands/next.js')));
   reporting('run <job>', 'run a job now, through its lease')
     .option('--input <json>', `in place of the job's own input; such a run leaves the job's window as it is`)
-    .option('--failed', 'redo the items of a fan-out that did not succeed')
-    .option('--key <key>', 'redo this item; may be repeated', collect)
-    .option('--tick <tick>', 'the run to redo items of (default: the latest)')
+    .option('--failed', 'redo the open items of a fan-out')
+    .option('--key <key>', 'redo this open item; may be repeated', collect)
+    .option('--rerun', 'with --key: run the item again though it has succeeded')
+    .option('--tick <tick>', 'only the items that this run listed')
     .option('--idempotency-key <text>', 'requests with one key make one run')
     .option('--wait', 'wait for the outcome, and print its result')
     .action(lazily('run', () => import('./commands/run.js')));
+  reporting('dismiss <job>', 'give up open items of a fan-out')
+    .option('--key <key>', 'this item; may be repeated', collect)
+    .option('--all', 'every open item')
+    .action(lazily('dismiss', () => import('./commands/dismiss.js')));
   reporting('pause [job]', `skip a job's ticks until it is resumed`)
     .option('--all', 'every job')
     .option('--for <duration>', 'resume by itself after this long')
     .option('--reason <text>', 'shown in status, and on every skip')
     .action(lazily('pause', () => import('./commands/pause.js')));
-  reporting('resume [job]', 'end a pause')
+  reporting('resume [job]', 'end a pause, or start afresh a job that is held')
     .option('--all', 'every job that `pause --all` paused')
     .action(lazily('resume', () => import('./commands/resume.js')));
   reporting('cancel <job>', 'stop the open run')
@@ -129,7 +134,8 @@ function createProgram(): Command {
   reporting('backfill <job>', 'run past ticks, each with its own period')
     .requiredOption('--from <time>', TIME)
     .requiredOption('--to <time>', 'as --from; both ends are included')
-    .option('--rerun', 'include ticks that have succeeded')
+    .option('--covered', 'include ticks whose time a later run has covered')
+    .option('--rerun', 'include those, and ticks that have succeeded')
     .option('--dry-run', 'only list the ticks')
     .action(lazily('backfill', () => import('./commands/backfill.js')));
   reporting('locks', 'show named locks, their holders and who was turned away').action(

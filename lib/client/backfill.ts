@@ -1,10 +1,12 @@
-import { randomBytes } from 'node:crypto';
 import { InputError } from '../basics/errors';
 import { isoTime, isoTimeOf } from '../basics/time';
 import type { Outcome } from '../core/state';
 import { findInItem, type JobState, openTicks } from '../core/state';
 import { type Tick, tickKey, tickTime } from '../core/tick';
+import { isCovered, windowEnd } from '../core/window';
+import { exceptedDate } from '../schedule/except';
 import { Timetable } from '../schedule/timetable';
+import { newId } from './operations';
 import type { BackfillSummary } from './options';
 import type { RemoteJob } from './remote-job';
 
@@ -16,7 +18,13 @@ const IN_FLIGHT = 20;
 export async function planBackfill(
   job: RemoteJob,
   state: JobState,
-  { from, to, now, rerun }: { from: number; to: number; now: number; rerun: boolean },
+  {
+    from,
+    to,
+    now,
+    rerun,
+    covered,
+  }: { from: number; to: number; now: number; rerun?: boolean; covered?: boolean },
 ): Promise<{ ticks: Tick[]; summary: BackfillSummary }> {
   const { name, schedule, historyRetentionMs } = job.settings;
   const timetable = Timetable.of(job.settings);
@@ -25,12 +33,13 @@ export async function planBackfill(
       `Job '${name}' ${schedule ? `runs at ${schedule} with no startAt` : 'has no schedule'}, so its past due times are unknown. \`onetick run\` covers the window since its last success.`,
     );
   }
-  const id = `backfill-${randomBytes(3).toString('hex')}`;
+  const id = newId('backfill', job.target.clock);
+  const unlessCovered = covered || rerun ? undefined : true;
   const due: Tick[] = [];
   for (const { at } of timetable.after(from - 1, to)) {
     if (due.length === MAX_TICKS)
       throw new InputError(`That range holds over ${MAX_TICKS} ticks of '${name}'. Backfill it in parts.`);
-    due.push({ at, trigger: 'backfill', id, from: due.at(-1)?.at ?? timetable.previous(at) });
+    due.push({ at, trigger: 'backfill', id, unlessCovered, from: due.at(-1)?.at ?? timetable.previous(at) });
   }
 
   const standsForTick = ({ trigger }: Pick<Tick, 'trigger'>): boolean =>
@@ -44,16 +53,24 @@ export async function planBackfill(
   for await (const outcome of rerun ? [] : job.history(state, { from, to })) {
     if (outcome.outcome === 'succeeded' && standsForTick(outcome)) succeeded.add(tickTime(outcome.tick));
   }
-  const idle = due.filter(({ at }) => !open.has(at));
-  const ticks = idle.filter(({ at }) => !succeeded.has(at));
+  const wanted = due.filter(({ at }) => !exceptedDate(job.settings, at));
+  const idle = wanted.filter(({ at }) => !open.has(at));
+  const undone = idle.filter(({ at }) => !succeeded.has(at));
+  const ticks = undone.filter(({ at }) => !(unlessCovered && isCovered(state, at)));
+  const firstUncovered = ticks.find(({ at }) => !isCovered(state, at));
   const historyFrom = now - historyRetentionMs;
-  const beyondHistory = ticks.filter(({ at }) => at < historyFrom).length;
+  const beyondHistory = ticks.filter(({ at }) => at < historyFrom && isCovered(state, at)).length;
   return {
     ticks,
     summary: {
-      ticks: ticks.map((tick) => ({ from: isoTimeOf(tick.from), to: isoTime(tick.at) })),
-      succeeded: idle.length - ticks.length,
-      open: due.length - idle.length,
+      ticks: ticks.map((tick) => ({
+        from: isoTimeOf(tick === firstUncovered ? windowEnd(state) : tick.from),
+        to: isoTime(tick.at),
+      })),
+      succeeded: idle.length - undone.length,
+      covered: undone.length - ticks.length,
+      excepted: due.length - wanted.length,
+      open: wanted.length - idle.length,
       historyFrom: isoTime(historyFrom),
       beyondHistory,
     },

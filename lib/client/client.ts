@@ -1,4 +1,3 @@
-import { monotonicMs } from '../basics/clock';
 import { InputError, messageOf, StoreError } from '../basics/errors';
 import { readInput, readingAt } from '../basics/input';
 import { inParallel } from '../basics/parallel';
@@ -8,14 +7,16 @@ import type { OperatorEvent } from '../core/events';
 import { OUTCOMES, SKIP_REASONS } from '../core/state';
 import { tickKey } from '../core/tick';
 import { inputJson } from '../job/input';
+import { storedName } from '../job/options';
 import { type OutcomeReport, reportOutcome } from '../report/outcome-report';
 import { type Catalog, readCatalog } from '../store/catalog';
 import { readActivity } from '../store/history';
+import type { Table } from '../store/table';
 import { TABLE_VARIABLE } from '../store/table';
 import { parseKey, parseTick, pauseEvent, rangeOf } from './arguments';
 import { planBackfill, runBackfill } from './backfill';
 import type { ItemReport } from './items';
-import { isRedo, planRedo, readItems } from './items';
+import { readItems, readOpenItems } from './items';
 import { type JobReport, readReport, readStatus, type StatusReport } from './job-report';
 import { type LockReport, readLockReports } from './lock-report';
 import {
@@ -37,6 +38,7 @@ import type {
   RunOptions,
   WaitOptions,
 } from './options';
+import { type DismissOptions, isRedo, planDismissal, planRedo } from './redo';
 import { NO_JOBS_YET, RemoteJob } from './remote-job';
 import { type Target, targetOf } from './target';
 
@@ -46,17 +48,20 @@ const CATALOG_LIFE_MS = 5 * SECOND;
 /** Operates the jobs of one `ScheduledJobs`. Every change goes through a job's lease, and nothing here prints. */
 export class OnetickClient {
   readonly table: string;
-  private readonly target: Target;
+  private readonly target: Target<Table>;
   private readonly onWarning: (message: string) => void;
   private cached?: { catalog: Catalog; atMs: number };
 
-  constructor(options: OnetickClientOptions = {}) {
+  constructor(options?: OnetickClientOptions);
+  /** @internal The test kit and the simulator bring a table and a clock of their own. */
+  constructor(options: OnetickClientOptions, target: Target<Table>);
+  constructor(options: OnetickClientOptions = {}, target?: Target<Table>) {
     readingAt('OnetickClient', () => refuseUnknownKeys(options, ['table', 'clientConfig', 'onWarning']));
     const table = (options.table ?? process.env[TABLE_VARIABLE])?.trim();
     if (!table)
       throw new InputError(`OnetickClient needs the table's name. Pass { table }, or set ${TABLE_VARIABLE}.`);
     this.table = table;
-    this.target = targetOf(table, options.clientConfig ?? {});
+    this.target = target ?? targetOf(table, options.clientConfig ?? {});
     this.onWarning = options.onWarning ?? (() => {});
   }
 
@@ -91,21 +96,28 @@ export class OnetickClient {
         'onProgress',
         'failed',
         'keys',
+        'rerun',
         'tick',
       ]),
     );
     const input = readInput(`${place}: input`, options.input, inputJson);
     const key = readInput(`${place}: idempotencyKey`, options.idempotencyKey, parseKey);
-    if (isRedo(options) ? input !== undefined : options.tick !== undefined)
+    if (isRedo(options) ? input !== undefined : (options.tick ?? (options.rerun || undefined)) !== undefined)
       throw new InputError(
-        `${place}: failed and keys redo a tick's items as they were. They take no input, and a tick needs one of them.`,
+        `${place}: failed and keys redo items as they were. They take no input, and tick and rerun need one of them.`,
       );
     const job = await this.find(name);
-    const tick =
-      options.tick === undefined ? undefined : tickKey(readInput('The tick', options.tick, parseTick));
-    const { redo } = isRedo(options) ? await planRedo(await job.itemSource(), { ...options, tick }) : {};
+    const redo = isRedo(options) ? await planRedo(await job.itemSource(), options) : undefined;
     const run = await requestRun(job, { input, redo }, key);
     return options.wait ? this.wait(name, run.tick, options) : run;
+  }
+
+  /** Gives up open items, and resolves to the record of that. It waits for any run that is open. */
+  async dismiss(name: string, options: DismissOptions & WaitOptions = {}): Promise<OutcomeReport> {
+    readingAt(`Job '${name}'`, () => refuseUnknownKeys(options, ['keys', 'all', 'signal', 'onProgress']));
+    const job = await this.find(name);
+    const { tick } = await requestRun(job, { redo: await planDismissal(await job.itemSource(), options) });
+    return this.wait(name, tick, options);
   }
 
   /** Resolves to a tick's outcome, once it has one. A run that failed is an outcome, not a rejection. */
@@ -148,20 +160,25 @@ export class OnetickClient {
     const { from = 0, to = Date.now() } = rangeOf(period);
     const job = await this.find(name);
     const found = new Map<string, OutcomeReport>();
-    for await (const outcome of readActivity(this.target.table, job.settings.name, (await job.read()).state, {
-      from,
-      to,
-    }))
+    for await (const outcome of readActivity(
+      this.target.table,
+      storedName(job.settings),
+      (await job.read()).state,
+      {
+        from,
+        to,
+      },
+    ))
       found.set(outcome.tick, reportOutcome(outcome));
     return [...found.values()];
   }
 
-  /** The items of a run that fanned out, whether it is open or has ended. They are read as you iterate. */
-  async *items(name: string, tick: string): AsyncIterable<ItemReport> {
-    yield* readItems(
-      await (await this.find(name)).itemSource(),
-      tickKey(readInput('The tick', tick, parseTick)),
-    );
+  /** The items of a run that fanned out, or with no tick, the job's open items. They are read as you iterate. */
+  async *items(name: string, tick?: string): AsyncIterable<ItemReport> {
+    const source = await (await this.find(name)).itemSource();
+    yield* tick === undefined
+      ? readOpenItems(source)
+      : readItems(source, tickKey(readInput('The tick', tick, parseTick)));
   }
 
   /** A job's log events, oldest first. */
@@ -215,7 +232,13 @@ export class OnetickClient {
       throw new InputError(
         `Job '${name}': a backfill runs past ticks only. Give a from that is not later than its to, or in the future.`,
       );
-    const range = { from, to: Math.min(to, now.earliest), now: now.earliest, rerun: options.rerun ?? false };
+    const range = {
+      from,
+      to: Math.min(to, now.earliest),
+      now: now.earliest,
+      rerun: options.rerun,
+      covered: options.covered,
+    };
     const { ticks, summary } = await planBackfill(job, state, range);
     options.onPlan?.(summary);
     const outcomes: OutcomeReport[] = [];
@@ -259,8 +282,9 @@ export class OnetickClient {
   }
 
   private async catalog(): Promise<Catalog> {
-    if (!this.cached?.catalog.entries.length || monotonicMs() - this.cached.atMs > CATALOG_LIFE_MS)
-      this.cached = { catalog: await readCatalog(this.target.table), atMs: monotonicMs() };
+    const { clock } = this.target;
+    if (!this.cached?.catalog.entries.length || clock.monotonicMs() - this.cached.atMs > CATALOG_LIFE_MS)
+      this.cached = { catalog: await readCatalog(this.target.table), atMs: clock.monotonicMs() };
     return this.cached.catalog;
   }
 }

@@ -5,14 +5,15 @@ import { messageOf } from '../basics/errors';
 import { fromJson } from '../basics/json';
 import { isoTime, isoTimeOf, MINUTE } from '../basics/time';
 import type { CatalogEntry } from '../core/catalog';
-import { type Health, healthOf, isPaused } from '../core/health';
+import { type Health, healthOf, isPaused, troubleOf } from '../core/health';
 import { hasLapsed, type StoreTime } from '../core/lease';
 import type { LaunchAway, Pause, Trouble } from '../core/state';
 import { emptyState, type JobState, leaseOf, leaseOfRun, type Run } from '../core/state';
 import { type Tick, tickKey } from '../core/tick';
-import type { JobSettings } from '../job/options';
+import { type JobSettings, storedName } from '../job/options';
 import { commandFor, describeSetback } from '../report/alert-text';
 import type { TickReport } from '../report/outcome-report';
+import { dateOfDay } from '../schedule/except';
 import { Timetable } from '../schedule/timetable';
 import { readCatalog } from '../store/catalog';
 import { jobKey } from '../store/format';
@@ -26,6 +27,7 @@ const WAITS = {
   continue: 'between invocations',
   retry: 'waiting to retry',
   lock: 'waiting for lock',
+  rest: 'between invocations',
 } as const;
 
 export interface RunReport extends TickReport {
@@ -50,6 +52,7 @@ export interface RunReport extends TickReport {
 
 export interface JobReport {
   job: string;
+  formerly?: string;
   description?: string;
   /** Several are joined by `; `. It is empty for a manual job. */
   schedule: string;
@@ -57,10 +60,13 @@ export interface JobReport {
   startAt?: string;
   endAt?: string;
   after?: string[];
+  /** Local dates. Both ends are included. */
+  except?: { from: string; to: string }[];
   /** The shortest time between two ticks. */
   intervalMs: number;
   runsOn?: JobSettings['runsOn'];
   overlap: string;
+  removed?: boolean;
   health: Health | 'unreadable';
   /** Why it is unhealthy or degraded. `isRecovering`: it has succeeded since, and must only stay well for a while. */
   trouble?: {
@@ -72,6 +78,7 @@ export interface JobReport {
     command?: string;
     isRecovering?: boolean;
   };
+  openItems?: { count: number; since: string };
   pause?: { since: string; until?: string; reason?: string; by?: Pause['by'] };
   run?: RunReport;
   leaseExpiresAt?: string;
@@ -92,8 +99,8 @@ export interface StatusReport {
 
 export async function readStatus(table: Table): Promise<StatusReport> {
   const { entries, heartbeat, clock } = await readCatalog(table);
-  const current = entries.filter(({ removed }) => !removed);
-  const items = await table.getMany(current.map(({ settings }) => jobKey(settings.name)));
+  const current = entries.filter(({ retiredAt }) => !retiredAt);
+  const items = await table.getMany(current.map(({ settings }) => jobKey(storedName(settings))));
   const now = clock();
   const reports = current.map(async (entry, index): Promise<JobReport> => {
     try {
@@ -106,7 +113,8 @@ export async function readStatus(table: Table): Promise<StatusReport> {
       };
     }
   });
-  const jobs = await Promise.all(reports);
+  // A job that was removed is shown for as long as its work is still running.
+  const jobs = (await Promise.all(reports)).filter(({ removed, run }) => !removed || run);
   const silent = heartbeat !== undefined && now.at - heartbeat.sweptAt > SWEEPER_SILENT_MS;
   return {
     now: isoTime(now.at),
@@ -124,12 +132,13 @@ export async function readReport(
 ): Promise<JobReport> {
   const report = reportJob(entry, state, now);
   const items =
-    state.run && (await readProgress({ table, clock: systemClock, job: report.job }, state.run, now));
+    state.run &&
+    (await readProgress({ table, clock: systemClock, settings: entry.settings }, state.run, now));
   return items && report.run ? { ...report, run: { ...report.run, items } } : report;
 }
 
 export function reportJob(
-  { settings, faultAt = 0, faultToldAt }: CatalogEntry,
+  { settings, removed, faultAt = 0, faultToldAt }: CatalogEntry,
   stored: JobState,
   now: StoreTime,
 ): JobReport {
@@ -137,20 +146,27 @@ export function reportJob(
   const state = { ...stored, trouble: stored.trouble ?? unserved };
   const { name, description, schedule, timezone, overlap, enabled } = settings;
   const { pause, run, last } = state;
-  const trouble = state.trouble ?? state.degraded;
+  const trouble = troubleOf(state) ?? state.degraded;
   return {
     job: name,
+    formerly: settings.formerly,
+    removed,
     description,
     schedule,
     timezone,
     startAt: isoTimeOf(settings.startAt),
     endAt: isoTimeOf(settings.endAt),
     after: settings.after,
+    except: settings.except?.map(([first, last = first]) => ({
+      from: dateOfDay(first),
+      to: dateOfDay(last),
+    })),
     intervalMs: settings.intervalMs,
     runsOn: settings.runsOn,
     overlap,
     health: healthOf(state, settings, now),
     trouble: trouble && reportTrouble(name, trouble),
+    openItems: state.open && { count: state.open.count, since: isoTime(state.open.since) },
     pause:
       pause && isPaused(state, now)
         ? { reason: pause.reason, by: pause.by, since: isoTime(pause.since), until: isoTimeOf(pause.until) }
@@ -161,7 +177,7 @@ export function reportJob(
     settling: state.settling.map(reportTick),
     settleMs: settings.settleMs,
     last: last && { ...last, endedAt: isoTime(last.endedAt) },
-    nextTick: enabled ? isoTimeOf(Timetable.of(settings).next(now.at, state.newest)) : undefined,
+    nextTick: enabled && !removed ? isoTimeOf(Timetable.of(settings).next(now.at, state.newest)) : undefined,
   };
 }
 

@@ -10,6 +10,7 @@ import { inParallel } from '../basics/parallel';
 import { DAY, floorTo, MINUTE, SECOND } from '../basics/time';
 import type { Tick } from '../core/tick';
 import { tickKey } from '../core/tick';
+import { storedName } from '../job/options';
 import { parseLine, streamPrefix } from '../report/log-lines';
 import { NO_JOBS_YET, type RemoteJob } from './remote-job';
 
@@ -37,7 +38,7 @@ export async function* readLogs(job: RemoteJob, query: LogQuery): AsyncIterable<
     ...job.target.config,
   });
   pace(client);
-  const isWanted = selector(job.settings.name, query.tick && tickKey(query.tick), query.key);
+  const isWanted = selector(namesOf(job), query.tick && tickKey(query.tick), query.key);
   let { from, to } = await rangeOf(job, query);
   let seen = new Set<string | undefined>();
   for (;;) {
@@ -48,6 +49,10 @@ export async function* readLogs(job: RemoteJob, query: LogQuery): AsyncIterable<
     from = Math.max(from, (events.at(-1)?.timestamp ?? 0) - OVERLAP_MS);
     await systemClock.sleep(POLL_MS);
   }
+}
+
+function namesOf({ settings }: RemoteJob): string[] {
+  return [...new Set([settings.name, storedName(settings)])];
 }
 
 function pace(client: CloudWatchLogsClient): void {
@@ -86,16 +91,18 @@ async function fetchEvents(
   startTime: number,
   endTime?: number,
 ): Promise<FilteredLogEvent[]> {
-  const { heartbeat, entry } = job;
+  const { entry, catalog } = job;
+  const { heartbeat } = catalog;
   if (!heartbeat) throw new InputError(NO_JOBS_YET);
   const sources = [];
   // A sandbox that was started the day before may still be writing.
   for (let day = floorTo(startTime, DAY) - DAY; day <= (endTime ?? Date.now()) + OVERLAP_MS; day += DAY) {
     sources.push({ logStreamNamePrefix: streamPrefix(entry.functionName, day) });
-    sources.push({
-      logStreamNamePrefix: streamPrefix(heartbeat.functionName, day),
-      filterPattern: `"${job.settings.name}"`,
-    });
+    for (const name of namesOf(job))
+      sources.push({
+        logStreamNamePrefix: streamPrefix(heartbeat.functionName, day),
+        filterPattern: `"${name}"`,
+      });
   }
   const events: FilteredLogEvent[] = [];
   await inParallel(sources, async (source) => {
@@ -107,20 +114,21 @@ async function fetchEvents(
         if (!source.filterPattern || parseLine(event.message ?? '')) events.push(event);
     }
   });
-  return events.sort(
+  // One name may be part of the other.
+  return [...new Map(events.map((event) => [event.eventId, event])).values()].sort(
     (a, b) => (a.timestamp ?? 0) - (b.timestamp ?? 0) || (`${a.eventId}` < `${b.eventId}` ? -1 : 1),
   );
 }
 
 /** Plain output names no tick. It belongs to the tick that its sandbox last reported on. */
-function selector(job: string, tick?: string, key?: string): (event: FilteredLogEvent) => boolean {
+function selector(names: string[], tick?: string, key?: string): (event: FilteredLogEvent) => boolean {
   const current = new Map<string | undefined, string | undefined>();
   return ({ message = '', logStreamName }) => {
     const line = parseLine(message);
     // Lambda's report has a status only if the sandbox timed out or died.
     if (!line && /^(INIT_START|START|END|REPORT) /.test(message) && !/\b(Status|Error Type): /.test(message))
       return false;
-    if (line && (line.job !== job || line.event === 'health')) return false;
+    if (line && (!names.includes(line.job ?? '') || line.event === 'health')) return false;
     if (line?.event === 'started' || line?.event === 'item') current.set(logStreamName, line.tick);
     // A job's own JSON lines are tagged too.
     const tags = line ?? Object(attempt(() => JSON.parse(message)));

@@ -1,7 +1,7 @@
 // What an operator can do to a job. Nothing here prints.
 
-import { randomBytes } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
+import type { Clock } from '../basics/clock';
 import { InputError } from '../basics/errors';
 import { quote } from '../basics/input';
 import { fromJson } from '../basics/json';
@@ -12,6 +12,7 @@ import { MAX_REQUESTED } from '../core/limits';
 import { findInItem, leaseOf, openTicks } from '../core/state';
 import type { Tick } from '../core/tick';
 import { tickKey } from '../core/tick';
+import { storedName } from '../job/options';
 import { lookUpRows } from '../store/history';
 import { tickForKey } from '../store/request-key';
 import type { JobReport } from './job-report';
@@ -41,8 +42,14 @@ export interface Cancellation {
   leaseExpiresAt?: string;
 }
 
-export function manualTick(at: number, input?: string): Tick {
-  return { at, trigger: 'manual', id: `manual-${randomBytes(3).toString('hex')}`, input };
+export function newId(kind: string, clock: Clock): string {
+  return `${kind}-${Math.floor(clock.random() * 2 ** 24)
+    .toString(16)
+    .padStart(6, '0')}`;
+}
+
+export function manualTick(at: number, clock: Clock, { input, redo }: Pick<Tick, 'input' | 'redo'>): Tick {
+  return { at, trigger: 'manual', id: newId(redo ? (redo.action ?? 'redo') : 'manual', clock), input, redo };
 }
 
 export async function requestRun(
@@ -53,7 +60,7 @@ export async function requestRun(
   const { settings, target } = job;
   const { now } = await job.read();
   // The earliest that it can be, so that the window never reaches into the future.
-  const fresh = { ...manualTick(redo?.tick.at ?? now.earliest, input), redo };
+  const fresh = manualTick(now.earliest, target.clock, { input, redo });
   const tick =
     idempotencyKey === undefined
       ? fresh
@@ -66,7 +73,10 @@ export async function requestRun(
   }
   // A repeat asks again too, in case the first caller died before it had.
   const { state } = await job.apply({ type: 'request', ticks: [tick] });
-  if (!findInItem(state, tick) && (await lookUpRows(target.table, settings.name, [key])).length === 0) {
+  if (
+    !findInItem(state, tick) &&
+    (await lookUpRows(target.table, storedName(settings), [key])).length === 0
+  ) {
     throw new InputError(
       `Job '${settings.name}' has ${MAX_REQUESTED} requested runs waiting. Let them finish, or \`onetick cancel --waiting\`.`,
     );
@@ -81,7 +91,9 @@ export async function changePause(
 ): Promise<PauseChange> {
   const before = await job.read();
   const { state, now } = await job.apply(event);
-  return { ...reportJob(job.entry, state, now), wasPaused: isPaused(before.state, before.now) };
+  const wasPaused =
+    isPaused(before.state, before.now) || (before.state.hold?.formerly !== undefined && !state.hold);
+  return { ...reportJob(job.entry, state, now), wasPaused };
 }
 
 export async function cancelTicks(

@@ -1,7 +1,8 @@
 import type { Duration } from '../basics/duration';
 import type { OutcomeKind, SkipReason } from '../core/state';
 import type { OutcomeReport } from '../report/outcome-report';
-import type { ItemProgress, RedoOptions } from './items';
+import type { ItemProgress } from './items';
+import type { RedoOptions } from './redo';
 import type { ClientConfig } from './target';
 
 export interface OnetickClientOptions {
@@ -49,7 +50,9 @@ export interface PauseOptions {
 }
 
 export interface BackfillOptions extends Required<Period>, Pick<WaitOptions, 'signal'> {
-  /** Include ticks that have succeeded. */
+  /** Include ticks whose time a later run has covered. Their rows are processed again. */
+  covered?: boolean;
+  /** Include those, and ticks that have succeeded too. */
   rerun?: boolean;
   /** Only make the plan. */
   dryRun?: boolean;
@@ -62,6 +65,10 @@ export interface BackfillSummary {
   ticks: { from?: string; to: string }[];
   /** Left out, since they are known to have succeeded. */
   succeeded: number;
+  /** Left out, since a later run has covered their time. */
+  covered: number;
+  /** Left out, since their day is in `except`. */
+  excepted: number;
   /** Left out, since they are waiting or running now. */
   open: number;
   /** History reaches back to here. */

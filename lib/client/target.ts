@@ -1,7 +1,9 @@
 import type { AwsCredentialIdentity, AwsCredentialIdentityProvider } from '@smithy/types';
 import type { Invoke } from '../aws/invoke';
 import { lazyInvoker } from '../aws/invoke';
+import { type Clock, systemClock } from '../basics/clock';
 import { DynamoTable } from '../store/dynamo-table';
+import type { Table } from '../store/table';
 
 export interface ClientConfig {
   profile?: string;
@@ -11,12 +13,13 @@ export interface ClientConfig {
 }
 
 /** One `ScheduledJobs`, and how to reach it. */
-export interface Target {
-  table: DynamoTable;
+export interface Target<Store extends Table = DynamoTable> {
+  table: Store;
+  clock: Clock;
   config: ClientConfig;
   invoke: Invoke;
 }
 
 export function targetOf(table: string, config: ClientConfig): Target {
-  return { table: new DynamoTable(table, config), config, invoke: lazyInvoker(config) };
+  return { table: new DynamoTable(table, config), clock: systemClock, config, invoke: lazyInvoker(config) };
 }

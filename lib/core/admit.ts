@@ -1,7 +1,8 @@
+import { exceptedDate } from '../schedule/except';
 import type { Draft, Facts } from './events';
 import { isPaused } from './health';
 import { DELIVERY_MS, MAX_SETTLING } from './limits';
-import { enqueue, isHeldBack, settledAt, skipIfStale } from './queue';
+import { enqueue, isHeldBack, settledAt, skipIfStale, waitsForJobs } from './queue';
 import { holderOf, skip } from './record';
 import { askToStop } from './run';
 import type { JobState, Run } from './state';
@@ -11,7 +12,7 @@ import { isScheduled, type Tick, tickKey } from './tick';
 /** Takes a scheduled tick that is not a duplicate. Until it has settled it is only remembered. */
 export function receive(draft: Draft, tick: Tick): void {
   const { state, settings, now } = draft;
-  if (settledAt(tick, settings) <= now.earliest || isPaused(state, now)) {
+  if (settledAt(tick, settings) <= now.earliest || isPaused(state, now) || exceptedDate(settings, tick.at)) {
     admit(draft, tick);
   } else if (state.settling.length < MAX_SETTLING) {
     state.settling = [...state.settling, tick].sort((a, b) => a.at - b.at);
@@ -51,7 +52,10 @@ function admit(draft: Draft, tick: Tick): void {
   // A late delivery takes the place of `missed`.
   state.outbox = state.outbox.filter((outcome) => outcome.tick !== key);
 
-  if (isPaused(state, now)) {
+  const date = exceptedDate(settings, tick.at);
+  if (date) {
+    skip(draft, tick, 'declined', undefined, `${date} is in except`);
+  } else if (isPaused(state, now)) {
     skip(draft, tick, 'paused', undefined, state.pause?.reason);
   } else if (skipIfStale(draft, tick)) {
     return;
@@ -84,7 +88,7 @@ function keepLatest(draft: Draft, tick: Tick): void {
   const { state, settings } = draft;
   const run = state.run && isScheduled(state.run.tick) ? state.run : undefined;
   // The first tick that waits for other jobs keeps its place. If they are always slower than the interval, none would run otherwise.
-  const kept = state.waiting.find((each) => isHeldBack(each, settings) && each.at < tick.at);
+  const kept = state.waiting.find((each) => waitsForJobs(each, settings) && each.at < tick.at);
   const rivals = state.waiting.filter((each) => isScheduled(each) && each !== kept);
   const newer = rivals.find((rival) => rival.at > tick.at);
   if (newer || (run && run.tick.at > tick.at)) {

@@ -7,29 +7,47 @@ import type { AfterEvent, Draft, JobEvent } from './events';
 import { keepRaised } from './health';
 import { MAX_TEXT_LENGTH } from './limits';
 import { nudgeMessage } from './messages';
-import { isHeldBack } from './queue';
+import { isHeldBack, waitsForJobs } from './queue';
 import { skip } from './record';
-import { type Dependency, type Tick, tickKey } from './tick';
+import { type Dependency, isScheduled, type Tick, tickKey } from './tick';
 import { MAX_HOPS } from './wake';
+import { windowEnd } from './window';
 
 export function takeVerdicts(draft: Draft, { verdicts }: AfterEvent): void {
-  const { state, settings, now } = draft;
+  const { state, settings } = draft;
   for (const { tick: key, dependencies } of verdicts) {
     const tick = state.waiting.find((each) => tickKey(each) === key && isHeldBack(each, settings));
     if (!tick) continue;
-    const open = dependencies.filter(({ is }) => is !== 'done');
-    const declined = open.find(({ is }) => is === 'declined');
+    const unmet = isScheduled(tick) ? dependencies.filter((each) => !isMet(draft, each)) : [];
+    const declined = unmet.find(({ is }) => is === 'declined');
     if (declined) {
       state.waiting = state.waiting.filter((each) => each !== tick);
       skip(draft, tick, 'declined', undefined, describe(declined, 'declined its tick'));
-    } else if (open.length === 0) {
-      Object.assign(tick, { readyAt: now.at, pending: undefined });
-      replaceRun(draft, tick);
-    } else if (tick === state.waiting.find((each) => isHeldBack(each, settings))) {
+    } else if (unmet.length === 0) {
+      release(draft, tick, dependencies);
+    } else if (tick === state.waiting.find((each) => waitsForJobs(each, settings))) {
       // Only the first in line, which keeps the item small.
-      keepWaiting(draft, tick, open);
+      keepWaiting(draft, tick, unmet);
     }
   }
+}
+
+/** A job that declined, or that has open items, holds the tick back only if it has no new time for it. */
+function isMet({ state, settings }: Draft, { job, is, doneUntil }: Dependency): boolean {
+  if (is === 'done' || (is === 'open' && settings.orderOnly?.includes(job))) return true;
+  const hasNewTime = doneUntil === undefined || doneUntil > (windowEnd(state) ?? 0);
+  return (is === 'declined' || is === 'open') && hasNewTime;
+}
+
+function release(draft: Draft, tick: Tick, dependencies: Dependency[]): void {
+  const { settings, now } = draft;
+  const limits = dependencies.filter(({ job }) => !settings.orderOnly?.includes(job));
+  tick.until = Math.min(tick.at, ...limits.map(({ doneUntil = tick.at }) => doneUntil));
+  tick.readyAt = now.at;
+  tick.pending = undefined;
+  if (!isScheduled(tick)) return;
+  replaceRun(draft, tick);
+  reportStuck(draft, tick, limits);
 }
 
 function keepWaiting(draft: Draft, tick: Tick, open: Dependency[]): void {
@@ -38,7 +56,11 @@ function keepWaiting(draft: Draft, tick: Tick, open: Dependency[]): void {
     notify(draft, { type: 'blocked', tick: tickKey(tick), note: `it runs after ${pending.join(', ')}` });
   tick.pending = pending;
   tick.after = [...new Set([...(tick.after ?? []), ...pending])];
-  const stuck = open.find(({ is }) => is === 'stuck');
+  reportStuck(draft, tick, open);
+}
+
+function reportStuck(draft: Draft, tick: Tick, dependencies: Dependency[]): void {
+  const stuck = dependencies.find(({ is }) => is === 'stuck' || is === 'open');
   if (stuck)
     keepRaised(draft, 'degraded', {
       kind: 'dependency',
@@ -51,14 +73,17 @@ function describe({ job, why }: Dependency, what: string): string {
   return clip(`${job} ${what}${why ? ` (${why})` : ''}`, MAX_TEXT_LENGTH);
 }
 
-/** Has the sweeper look at a tick that has just joined the line, and at the jobs that wait for this one's outcome. */
-export function planNudge({ state, settings, effects, admitted }: Draft, event: JobEvent): void {
+/** Has the sweeper look at a tick that has just joined the line, at a new job, and at the jobs that wait for this one's outcome. */
+export function planNudge(
+  { state, settings, effects, admitted, mayBeRenamed }: Draft,
+  event: JobEvent,
+): void {
   const hasNews = noticesOf(effects).some(
     (notice) => notice.type === 'outcome' && (notice.outcome.reason ?? 'declined') === 'declined',
   );
   const isNew = (tick: Tick): boolean => isHeldBack(tick, settings) && admitted.includes(tickKey(tick));
   const jobs = [
-    ...(state.waiting.some(isNew) ? [settings.name] : []),
+    ...(state.waiting.some(isNew) || (mayBeRenamed && state.hold) ? [settings.name] : []),
     ...((hasNews && settings.dependents) || []),
   ];
   const hops = 'hops' in event ? event.hops + 1 : 1;

@@ -1,7 +1,7 @@
 // When people are told. An alert is stored by the write that causes it, and the sweeper delivers it.
 import { DAY } from '../basics/time';
 import type { Draft, SentEvent } from './events';
-import { healthOf } from './health';
+import { healthOf, troubleOf } from './health';
 import type { Alert, Setback, Trouble } from './state';
 
 /** While delivery fails, the oldest give way: the newest says how the job stands. */
@@ -21,12 +21,18 @@ export function queueAlert({ state, settings, now }: Draft, alert: Omit<Alert, '
 /** Tells of any change in the job's health. */
 export function announce(draft: Draft): void {
   const { state, settings, now } = draft;
-  const { told } = state;
+  const { told, open } = state;
   const type = healthOf(state, settings, now);
-  if (type === told?.type || type === 'paused' || type === 'disabled') return;
+  if ((type === told?.type && !open?.isNews) || type === 'paused' || type === 'disabled') return;
+  if (open) open.isNews = undefined;
+  if (told?.type === 'unhealthy' && type !== 'unhealthy') state.recoveredAt = now.at;
   if (type === 'unhealthy' || type === 'degraded') {
     state.told = { type, since: told?.since ?? now.at, at: now.at };
-    queueAlert(draft, { type, since: state.told.since, setback: setbackIn(state.trouble ?? state.degraded) });
+    queueAlert(draft, {
+      type,
+      since: state.told.since,
+      setback: setbackIn(troubleOf(state) ?? state.degraded),
+    });
   } else if (told) {
     state.told = undefined;
     queueAlert(draft, { type: 'recovered', since: told.since });
@@ -39,7 +45,7 @@ export function remind(draft: Draft): void {
   const health = healthOf(state, settings, now);
   if (told?.type === health && now.at - told.at >= REMIND_MS) {
     told.at = now.at;
-    const setback = setbackIn(state.trouble ?? state.degraded);
+    const setback = setbackIn(troubleOf(state) ?? state.degraded);
     queueAlert(draft, { type: told.type, since: told.since, isReminder: true, setback });
   } else if (health === 'paused' && pause && pause.until === undefined) {
     if (now.at - (pause.remindedAt ?? pause.since) < REMIND_OF_PAUSE_MS) return;

@@ -34,8 +34,20 @@ export function reviewAway({ settings, now }: Draft, run: Run): void {
   askToStop(run, { note: error, failure: { outcome: 'timed-out', error } });
 }
 
-export function planWatch({ state: { run, fence }, effects }: Draft, { type }: JobEvent): void {
+export function planWatch({ state: { run, fence, open, uses }, effects }: Draft, event: JobEvent): void {
   if (!run?.away) return;
-  const isDue = type === 'wake' || type === 'finish' || (type === 'tick' && run.phase.name === 'stopping');
-  if (isDue) effects.push({ type: 'watch', run, away: run.away, fence });
+  const { type } = event;
+  // A job that was removed has no function, so the sweeper watches its work.
+  const isRemoved = event.type === 'sweep' && event.removed === true;
+  const isDue =
+    isRemoved || type === 'wake' || type === 'finish' || (type === 'tick' && run.phase.name === 'stopping');
+  if (isDue)
+    effects.push({
+      type: 'watch',
+      run,
+      away: run.away,
+      fence,
+      hasOpenItems: open !== undefined,
+      uses: uses?.each,
+    });
 }

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { DAY, HOUR } from '../basics/time';
-import type { JobSettings } from '../job/options';
+import { type JobSettings, storedName } from '../job/options';
 import type { JobState } from './state';
 import { openTicks } from './state';
 
@@ -10,6 +10,8 @@ export interface DeployedJob {
   functionName: string;
   /** Changes with the job's code and options. Only for jobs with `runOnDeploy`. */
   version?: string;
+  /** Its file and class, or the construct that does its work. By these, a renamed job is known again. */
+  sources?: string[];
 }
 
 /** The sweeper's record of a job. It lets the CLI work from the table alone. */
@@ -26,6 +28,8 @@ export interface CatalogEntry extends DeployedJob {
   clearedAt?: number;
   /** When it last woke the function, to keep it active. */
   wokenAt?: number;
+  /** The stored name of a job that was removed as this one was added, and that it seems to be. */
+  renamedFrom?: string;
   removed?: true;
   /** When a removed job was found to have nothing left open. The sweeper reads its item no more. */
   retiredAt?: number;
@@ -40,13 +44,13 @@ export interface Manifest {
 
 /** Brings the catalog in line with the manifest. An entry that needs no change is returned as it is. */
 export function reconcile(entries: CatalogEntry[], manifest: Manifest, now: number): CatalogEntry[] {
-  const unmatched = new Map(entries.map((entry) => [entry.settings.name, entry]));
+  const unmatched = new Map(entries.map((entry) => [storedName(entry.settings), entry]));
   const current = manifest.jobs.map((job): CatalogEntry => {
-    const entry = unmatched.get(job.settings.name);
-    unmatched.delete(job.settings.name);
+    const entry = unmatched.get(storedName(job.settings));
+    unmatched.delete(storedName(job.settings));
     if (!entry || entry.removed) return { ...job, changedAt: now, checkedThrough: now };
-    const isSame = entry.functionName === job.functionName && entry.version === job.version;
-    if (isSame && isDeepStrictEqual(entry.settings, job.settings)) return entry;
+    const fields = ['settings', 'functionName', 'version', 'sources'] as const;
+    if (fields.every((field) => isDeepStrictEqual(entry[field], job[field]))) return entry;
     return {
       ...entry,
       version: undefined,

@@ -15,13 +15,16 @@ import { MAX_AHEAD_MS, MAX_OUTBOX, MAX_OUTBOX_BYTES } from './limits';
 import { operate } from './operate';
 import { isHeldBack } from './queue';
 import { holderOf } from './record';
+import { takeRenameCheck } from './rename';
 import { grantLease, takeResult } from './run';
 import { noteLock, noteNudge } from './run-lock';
 import { findInItem, type JobState, leaseOfRun, type Run } from './state';
 import { sweep } from './sweep';
 import { judgeDelay } from './symptoms';
 import { type Tick, tickKey } from './tick';
+import { upgrade } from './upgrade';
 import { planWake } from './wake';
+import { noteTried, noteUsage } from './window';
 
 export interface Decision {
   state: JobState;
@@ -78,6 +81,12 @@ function apply(draft: Draft, event: JobEvent): void {
       break;
     case 'nudge':
       noteNudge(draft);
+      break;
+    case 'usage':
+      noteUsage(draft, event.method, event.usage);
+      break;
+    case 'rename':
+      takeRenameCheck(draft, event.renamedFrom);
       break;
     case 'save': {
       const run = runHeldBy(state, event.grant);
@@ -141,10 +150,13 @@ function reportWaiting(draft: Draft): void {
   }
 }
 
-function finish(draft: Draft, { grant, result, survived, lockFence }: FinishEvent): void {
+function finish(draft: Draft, { grant, result, survived, usage, lockFence }: FinishEvent): void {
   const { state } = draft;
   const run = runHeldBy(state, grant);
-  if (run) noteLock(draft, run, result, lockFence);
+  if (run) {
+    noteLock(draft, run, result, lockFence);
+    noteTried(draft, run, result, usage);
+  }
   if (survived) {
     const lease = run && leaseOfRun(run);
     if (lease && run.phase.name === 'executing') run.phase = { name: 'ending', lease, result };
@@ -162,7 +174,10 @@ function finish(draft: Draft, { grant, result, survived, lockFence }: FinishEven
 }
 
 function takeOffer(draft: Draft, offer: LeaseRequest | undefined): void {
-  const { outbox } = draft.state;
+  const { state, now, mayBeRenamed } = draft;
+  const { outbox } = state;
+  if (mayBeRenamed) state.hold = { since: now.at };
+  if (!state.upgraded && !state.run) upgrade(draft);
   const hasRoom = outbox.length < MAX_OUTBOX && Buffer.byteLength(JSON.stringify(outbox)) < MAX_OUTBOX_BYTES;
   if (offer && hasRoom) grantLease(draft, offer);
 }

@@ -1,6 +1,6 @@
 import type { Grant } from './lease';
 import type { NudgeMessage, TimerMessage, WakeMessage } from './messages';
-import type { Away, Failure, Outcome, Run, RunId } from './state';
+import type { Away, Failure, Outcome, Run, RunId, Usage } from './state';
 import type { TickKey } from './tick';
 
 export type Notice =
@@ -16,9 +16,9 @@ export type Notice =
 /** What is to be done once a decision is stored. If it is lost, a lock lapses, or the sweeper finds the same need in the item. */
 export type Effect =
   /** Execute the run. `resumed`: its attempt has had an earlier invocation. */
-  | { type: 'start'; run: Run; grant: Grant; resumed: boolean }
+  | { type: 'start'; run: Run; grant: Grant; resumed: boolean; uses?: Usage }
   /** See how the work that is away stands, and start, resend or stop it as needed. */
-  | { type: 'watch'; run: Run; away: Away; fence: number }
+  | { type: 'watch'; run: Run; away: Away; fence: number; hasOpenItems: boolean; uses?: Usage }
   /** Abort the run's work. */
   | { type: 'stop'; why: string }
   /** Let go of the invocation's locks. The job's own `lock` is kept if its attempt continues. */

@@ -2,7 +2,16 @@ import type { JobSettings } from '../job/options';
 import type { Delivery } from '../schedule/timetable';
 import type { Effect } from './effects';
 import type { Grant, LeaseRequest, StoreTime } from './lease';
-import type { ItemsAway, JobState, LaunchAway, OutcomeKind, Result, StopRequest } from './state';
+import type {
+  ItemsAway,
+  JobState,
+  LaunchAway,
+  Outcome,
+  OutcomeKind,
+  Result,
+  StopRequest,
+  Usage,
+} from './state';
 import type { Dependency, Tick, TickKey } from './tick';
 
 export interface SweepEvent {
@@ -13,8 +22,9 @@ export interface SweepEvent {
   expectedSince?: number;
   /** The job's version, if it has `runOnDeploy`. */
   deployed?: string;
-  /** When the job was found to be removed. */
-  removed?: number;
+  removed?: true;
+  /** The name of a removed job that this one seems to be. */
+  renamedFrom?: string;
 }
 
 /** What the sweeper has delivered: alerts by their time, and ranges of outcomes by their id. */
@@ -61,6 +71,8 @@ export interface FinishEvent {
   result: Result;
   /** A process of the run could not be killed. */
   survived?: boolean;
+  /** What the job's code read of its context. */
+  usage?: Usage;
   /** The fence of the job's `lock`, if the invocation had it. */
   lockFence?: number;
   hops: number;
@@ -74,6 +86,10 @@ export type JobEvent =
   /** What the job waits for may have come about. */
   | { type: 'nudge'; hops: number }
   | { type: 'save'; grant: Grant; progress: string }
+  /** The job's code has read this much of its context, and waits until that is stored. */
+  | { type: 'usage'; method: 'run' | 'each'; usage: Usage }
+  /** The sweeper's answer to a new job that asked whether it was renamed. */
+  | { type: 'rename'; renamedFrom?: string; hops: number }
   | FinishEvent
   | SweepEvent
   | SentEvent
@@ -89,6 +105,10 @@ export interface Facts {
   random: number;
   /** The history rows of `ticksToLookUp`, by key, read after the item. */
   history: ReadonlyMap<TickKey, OutcomeKind>;
+  /** For a job that has never run: the catalog does not show it to be simply new. */
+  mayBeRenamed?: boolean;
+  /** For a job that is not yet upgraded: the fan-outs in its history that left items unfinished. */
+  unfinished?: Outcome[];
 }
 
 /** A decision in the making: a private copy of the state, which the rules edit. */

@@ -4,7 +4,7 @@ import { DAY, HOUR, MINUTE } from '../basics/time';
 import type { JobSettings } from '../job/options';
 import type { Draft } from './events';
 import type { StoreTime } from './lease';
-import type { JobState, Outcome, Setback } from './state';
+import type { JobState, Outcome, Setback, Trouble } from './state';
 import { hasId, isScheduled, tickTime } from './tick';
 
 /** `new`: it has yet to finish a first run. */
@@ -23,19 +23,26 @@ export function isPaused({ pause }: JobState, now: StoreTime): boolean {
   return pause !== undefined && (pause.until === undefined || now.latest < pause.until);
 }
 
+/** Why the job is unhealthy. Open items and a hold last until someone ends them, whatever succeeds meanwhile. */
+export function troubleOf({ hold, trouble, open }: JobState): Trouble | undefined {
+  if (hold?.formerly !== undefined) return { kind: 'renamed', at: hold.since, detail: hold.formerly };
+  if (!open || (trouble && trouble.at > open.at && trouble.needs !== 0)) return trouble;
+  return { kind: 'open-items', at: open.at, since: open.since, detail: open.detail };
+}
+
 export function healthOf(state: JobState, settings: JobSettings, now: StoreTime): Health {
   if (!settings.enabled) return 'disabled';
   // Nobody chose such a pause, so it must not clear the alarm.
-  if (state.pause?.by === 'failure' && state.trouble) return 'unhealthy';
+  if (state.pause?.by === 'failure' && troubleOf(state)) return 'unhealthy';
   if (isPaused(state, now)) return 'paused';
-  if (state.trouble) return 'unhealthy';
+  if (troubleOf(state)) return 'unhealthy';
   if (state.degraded) return 'degraded';
   return state.fence === 0 || !state.last ? 'new' : 'healthy';
 }
 
 /** What befalls a job that was stopped on purpose must not page anyone when it is back. */
 export function isStopped({ state, settings, now }: Draft): boolean {
-  return !settings.enabled || isPaused(state, now);
+  return !settings.enabled || isPaused(state, now) || state.hold?.formerly !== undefined;
 }
 
 export function raise(draft: Draft, severity: Severity, setback: Omit<Setback, 'at'>): void {

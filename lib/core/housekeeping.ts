@@ -5,9 +5,11 @@ import { isPaused } from './health';
 import { hasLapsed } from './lease';
 import { skipIfStale } from './queue';
 import { record } from './record';
-import { failed, reviewIdleRun, takeResult } from './run';
+import { failed } from './retry';
+import { reviewIdleRun, takeResult } from './run';
 import type { Result, Run } from './state';
 import { leaseOfRun, openTicks } from './state';
+import { noteTried } from './window';
 
 export const CANCELLED_BY_OPERATOR = 'cancelled by an operator';
 
@@ -16,7 +18,11 @@ export function keepHouse(draft: Draft): void {
   const { state, now } = draft;
   if (state.leftover && hasLapsed(state.leftover, now)) state.leftover = undefined;
   const lease = state.run && leaseOfRun(state.run);
-  if (state.run && lease && hasLapsed(lease, now)) takeResult(draft, state.run, resultOfLapse(state.run));
+  if (state.run && lease && hasLapsed(lease, now)) {
+    const result = resultOfLapse(state.run);
+    noteTried(draft, state.run, result, state.uses?.run);
+    takeResult(draft, state.run, result);
+  }
   if (state.run?.away) reviewAway(draft, state.run);
   if (state.run) reviewIdleRun(draft, state.run);
   // Under `replace`, a run that is between invocations ends at once.

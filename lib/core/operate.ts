@@ -23,6 +23,7 @@ export function operate(draft: Draft, event: OperatorEvent): void {
       break;
     case 'resume': {
       const { by, earlier } = state.pause ?? {};
+      if (!event.all && state.hold?.formerly !== undefined) endHold(draft);
       if (event.all && by !== 'all') break;
       endPause(draft);
       if (event.all) state.pause = earlier;
@@ -37,6 +38,11 @@ export function operate(draft: Draft, event: OperatorEvent): void {
         if (event.ticks.includes(tickKey(tick))) tick.cancelled = true;
       }
   }
+}
+
+function endHold({ state, now }: Draft): void {
+  state.hold = undefined;
+  state.resumedAt = now.at;
 }
 
 /** Pausing all jobs, and resuming them, leaves each one's own pause as it was. */

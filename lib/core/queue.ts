@@ -5,7 +5,8 @@ import { isPaused } from './health';
 import type { StoreTime } from './lease';
 import { skip } from './record';
 import type { JobState } from './state';
-import { hasId, isScheduled, type Tick, tickKey, tickTime } from './tick';
+import { hasId, isScheduled, type Tick, tickKey } from './tick';
+import { isCovered } from './window';
 
 /** Ticks wait in time order, but backfills go last, so that they never hold up the present. */
 export function enqueue(state: JobState, tick: Tick): void {
@@ -15,17 +16,26 @@ export function enqueue(state: JobState, tick: Tick): void {
 }
 
 /** Rounded up, since store time is known only to the second. */
-export function settledAt({ at }: Pick<Tick, 'at'>, { settleMs }: Pick<JobSettings, 'settleMs'>): number {
-  return settleMs === 0 ? 0 : Math.ceil((at + settleMs) / SECOND) * SECOND;
+export function settledAt(
+  { at, redo }: Pick<Tick, 'at' | 'redo'>,
+  { settleMs }: Pick<JobSettings, 'settleMs'>,
+): number {
+  return settleMs === 0 || redo ? 0 : Math.ceil((at + settleMs) / SECOND) * SECOND;
 }
 
-/** It has yet to be found that the jobs in its `after` are done. An operator's run waits for none. */
+/** True until the tick knows where the windows of the jobs in `after` end. Only a scheduled one waits for them to be done. */
 export function isHeldBack(tick: Tick, { after }: JobSettings): boolean {
-  return after !== undefined && isScheduled(tick) && tick.readyAt === undefined;
+  return after !== undefined && !tick.redo && tick.until === undefined;
+}
+
+/** True while a scheduled tick is waiting for the jobs in `after`. */
+export function waitsForJobs(tick: Tick, settings: JobSettings): boolean {
+  return isScheduled(tick) && isHeldBack(tick, settings);
 }
 
 /** The waiting ticks that may run, once they have settled. A pause holds back all but what an operator asks for. */
 export function runnable(state: JobState, settings: JobSettings, now: StoreTime): Tick[] {
+  if (state.hold) return [];
   const paused = isPaused(state, now);
   return state.waiting
     .filter(({ trigger }) => !paused || trigger === 'manual' || trigger === 'backfill')
@@ -49,12 +59,14 @@ export function skipIfStale(draft: Draft, tick: Tick): boolean {
   const { covered, run, fence, newest } = draft.state;
   // A manual run covers the newest tick's window, but is no substitute for the tick itself.
   const isSpared = covered !== undefined && hasId(covered.tick) && tick.at === newest;
-  const isCovered = covered !== undefined && tick.at <= tickTime(covered.tick) && !isSpared;
+  const isNeedless = isScheduled(tick)
+    ? !isSpared && draft.settings.overlap !== 'reschedule'
+    : tick.unlessCovered;
   if (isOverdue(draft, tick)) {
     const blocker = tick.waitedFor === undefined ? undefined : { tick: tick.waitedFor };
     skip(draft, tick, 'expired', run ? { tick: tickKey(run.tick), fence } : blocker);
-  } else if (isCovered && isScheduled(tick) && draft.settings.overlap !== 'reschedule') {
-    skip(draft, tick, 'superseded', covered);
+  } else if (covered && isNeedless && isCovered(draft.state, tick.at)) {
+    skip(draft, tick, 'superseded', { tick: covered.tick, fence: covered.fence });
   } else {
     return false;
   }

@@ -3,7 +3,7 @@ import type { Draft } from './events';
 import { healthOf, isStopped } from './health';
 import type { JobState, Outcome, RunId, SkipReason } from './state';
 import { judgeOutcome } from './symptoms';
-import { isWholeWork, type Tick, tickKey } from './tick';
+import { isRerun, isWholeWork, type Tick, tickKey, tickTime } from './tick';
 import { markUnpublished } from './unpublished';
 
 export type Conclusion = Omit<Outcome, 'tick' | 'trigger' | 'endedAt'>;
@@ -19,7 +19,9 @@ export function record(draft: Draft, tick: Tick, conclusion: Conclusion): void {
     after: tick.after,
     input: tick.input,
     partial: tick.trigger === 'backfill' || isWholeWork(tick) ? undefined : true,
-    redoes: tick.redo && tickKey(tick.redo.tick),
+    rerun: isRerun(tick) || undefined,
+    redo: tick.redo && (tick.redo.action ?? 'retry'),
+    redoes: tick.redo?.tick && tickKey(tick.redo.tick),
     ...conclusion,
   };
   state.outbox.push(outcome);
@@ -39,4 +41,9 @@ export function skip(draft: Draft, tick: Tick, reason: SkipReason, holder?: RunI
 export function holderOf({ run, fence, waiting: [next] }: JobState): RunId | undefined {
   if (run) return { tick: tickKey(run.tick), fence };
   return next && { tick: tickKey(next) };
+}
+
+/** The tick that a row of history is for. */
+export function tickOfOutcome({ tick, trigger, partial, input }: Outcome): Tick {
+  return { at: tickTime(tick), id: tick.split('#')[1], trigger, input: partial && input };
 }

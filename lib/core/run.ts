@@ -2,36 +2,25 @@
 
 import { formatDuration } from '../basics/duration';
 import { clip } from '../basics/error-text';
-import { MINUTE, SECOND } from '../basics/time';
-import type { Window } from '../job/context';
 import type { JobSettings } from '../job/options';
 import { notify } from './effects';
 import type { Draft } from './events';
+import { noteOpenItems } from './fan-out/open';
 import type { LeaseRequest, StoreTime } from './lease';
 import { grantAfter } from './lease';
 import { MAX_TEXT_LENGTH } from './limits';
 import { isOverdue, nextInLine } from './queue';
 import type { Conclusion } from './record';
-import { record, skip } from './record';
+import { record } from './record';
+import { backoffMs } from './retry';
 import { letGoOfLock, nextTryAt, prepareLock, waitsForLock } from './run-lock';
-import type { Failure, JobState, Phase, Result, Run, StopRequest } from './state';
+import type { Failure, Phase, Result, Run, StopRequest } from './state';
 import { leaseOfRun } from './state';
-import { judgeDuration, judgeRetry } from './symptoms';
-import type { Tick } from './tick';
-import { isWholeWork, tickKey, tickTime } from './tick';
-
-const FIRST_BACKOFF_MS = 20 * SECOND;
-const MAX_BACKOFF_MS = 15 * MINUTE;
+import { judgeDuration, judgeRetry, judgeWarning } from './symptoms';
+import { isWholeWork, tickKey, tickLabel } from './tick';
+import { hasOwnWindow, moveWindow, ownWindow, planRun } from './window';
 
 type Details = Pick<Conclusion, 'note' | 'items' | 'work'>;
-
-export function failed(outcome: Failure['outcome'], error: string, retryable = true): Result {
-  return { kind: 'failed', failure: { outcome, error }, retryable };
-}
-
-export function backoffMs(attempt: number, random: number): number {
-  return Math.round((Math.min(FIRST_BACKOFF_MS * 2 ** (attempt - 1), MAX_BACKOFF_MS) * (1 + random)) / 2);
-}
 
 export function joinNotes(...notes: (string | undefined)[]): string | undefined {
   return notes.filter(Boolean).join('; ') || undefined;
@@ -49,7 +38,9 @@ export function grantLease(draft: Draft, offer: LeaseRequest): void {
   prepareLock(draft, run, resumed);
   state.run = run;
   state.fence = fence;
-  draft.effects.push({ type: 'start', run, grant: { owner: offer.owner, fence }, resumed });
+  state.upgraded = true;
+  const grant = { owner: offer.owner, fence };
+  draft.effects.push({ type: 'start', run, grant, resumed, uses: state.uses?.run });
 }
 
 function openRun(draft: Draft, phase: Phase): Run | undefined {
@@ -58,19 +49,12 @@ function openRun(draft: Draft, phase: Phase): Run | undefined {
   if (!tick) return undefined;
   state.waiting = state.waiting.filter((waiting) => waiting !== tick);
   return {
-    tick,
-    window: windowOf(state, tick),
+    ...planRun(state, tick),
     phase,
     startedAt: now.at,
     attempt: 1,
     attemptStartedAt: now.at,
   };
-}
-
-function windowOf({ covered }: JobState, tick: Tick): Window<number> {
-  if (tick.trigger === 'backfill') return { from: tick.from, to: tick.at };
-  const from = covered && tickTime(covered.tick);
-  return { from, to: Math.max(tick.at, from ?? tick.at) };
 }
 
 function nextInvocation(run: Run, phase: Phase, now: StoreTime): Run | undefined {
@@ -104,9 +88,13 @@ export function takeResult(draft: Draft, run: Run, result: Result): void {
   const details = { note, items, work };
   const stop = phase.name === 'stopping' ? phase.request : undefined;
   run.away = undefined;
-  if (result.kind === 'succeeded') {
-    if (isWholeWork(run.tick) && run.window.to !== run.window.from)
-      state.covered = { tick, fence: state.fence };
+  // Whatever became of a fan-out's items, those that are not done are now open. Format 2 had no record of them.
+  const isDone = result.kind === 'succeeded' || (items !== undefined && state.upgraded === true);
+  if (isDone) moveWindow(draft, run);
+  if (result.open) noteOpenItems(draft, result.open);
+  if (hasOwnWindow(run) && (isDone || result.kind === 'declined')) {
+    endRepeat(draft, run, isDone);
+  } else if (result.kind === 'succeeded') {
     close(draft, run, { outcome: 'succeeded', result: result.value, ...details });
     judgeDuration(draft, run);
   } else if (result.kind === 'declined') {
@@ -131,6 +119,20 @@ export function takeResult(draft: Draft, run: Run, result: Result): void {
     run.phase = { name: 'waiting', step, at: nextTryAt(run, now), note };
     notify(draft, { type: 'blocked', tick, note, fault: result.fault });
   }
+  if (result.warning) judgeWarning(draft, run, result.warning);
+}
+
+/** If the repeat was declined, the run's own window covers its time too. */
+function endRepeat(draft: Draft, run: Run, isDone: boolean): void {
+  const { state, now } = draft;
+  if (isDone && run.repeats) run.repeated = { tick: tickKey(run.repeats), window: run.window };
+  run.repeats = undefined;
+  run.window = ownWindow(state, run.tick);
+  run.checkpoint = undefined;
+  run.attemptFence = undefined;
+  letGoOfLock(draft, run);
+  if (run.phase.name === 'stopping') cancel(draft, run);
+  else run.phase = { name: 'waiting', step: 'rest', at: now.earliest };
 }
 
 function failAttempt(draft: Draft, run: Run, cause: Failure, retryable: boolean, details?: Details): void {
@@ -160,8 +162,9 @@ export function reviewIdleRun(draft: Draft, run: Run): void {
   } else if (phase.step === 'lock' && isOverdue(draft, run.tick)) {
     state.run = undefined;
     letGoOfLock(draft, run);
-    if (run.failure) close(draft, { ...run, attempt: run.attempt - 1 }, { ...run.failure, note: phase.note });
-    else skip(draft, run.tick, 'expired', undefined, phase.note);
+    const { note } = phase;
+    if (run.failure) close(draft, { ...run, attempt: run.attempt - 1 }, { ...run.failure, note });
+    else record(draft, run.tick, { outcome: 'skipped', reason: 'expired', note, repeated: run.repeated });
   }
 }
 
@@ -180,18 +183,24 @@ function cancel(draft: Draft, run: Run, details: Details = {}): void {
 }
 
 function close(draft: Draft, run: Run, conclusion: Conclusion): void {
-  const { tick, startedAt, attempt, window } = run;
+  const { tick, startedAt, attempt, window, repeats, repeated } = run;
   letGoOfLock(draft, run);
   draft.state.run = undefined;
   const input = tick.input ?? draft.settings.input;
   const waitedForLock = run.lock?.waited && run.lock.name;
   record(draft, tick, {
     ...conclusion,
+    note: joinNotes(
+      conclusion.note,
+      repeats && `it was repeating the window of ${tickLabel(tickKey(repeats))}`,
+    ),
+    repeated,
     input,
     waitedForLock,
     startedAt,
     attempts: attempt,
     fence: draft.state.fence,
-    window,
+    // Items of earlier runs have windows of their own.
+    window: tick.redo && !isWholeWork(tick) ? undefined : window,
   });
 }

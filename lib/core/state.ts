@@ -1,7 +1,8 @@
 import type { Trigger, Window } from '../job/context';
 import type { ItemsSummary, Listing } from './fan-out/listing';
+import type { OpenItems, OpenSummary } from './fan-out/open';
 import type { Lease } from './lease';
-import type { TickKey } from './tick';
+import type { Redo, TickKey } from './tick';
 import { type Tick, tickKey } from './tick';
 
 export const OUTCOMES = [
@@ -57,10 +58,16 @@ export interface Outcome {
   /** As JSON. */
   input?: string;
   result?: string;
-  /** The run whose items it did again. */
+  /** What it did with the items of earlier runs. */
+  redo?: NonNullable<Redo['action']> | 'retry';
+  /** The run that those items came from, if one was named. */
   redoes?: TickKey;
-  /** It had input of its own, or chosen keys, and moved no window. */
+  /** It had input of its own, or items of earlier runs, and moved no window. */
   partial?: true;
+  /** A backfill of time that was covered already. It moved no window. */
+  rerun?: true;
+  /** The earlier tick's window that it did first, under that tick's key. */
+  repeated?: Repeated;
   items?: ItemsSummary;
   work?: WorkId;
 }
@@ -75,7 +82,15 @@ export function blockerOf({
 }
 
 /** How one invocation of a job's code ended, or its work that was away. `value` is JSON. */
-export type Result = { note?: string; items?: ItemsSummary; work?: WorkId } & (
+export type Result = {
+  note?: string;
+  /** The work is done, but a person should look at this. */
+  warning?: string;
+  items?: ItemsSummary;
+  /** All the job's open items, once these items have ended. */
+  open?: OpenSummary;
+  work?: WorkId;
+} & (
   | { kind: 'succeeded'; value?: string }
   /** By `ctx.skip`, with the reason as its note. */
   | { kind: 'declined' }
@@ -87,7 +102,8 @@ export type Result = { note?: string; items?: ItemsSummary; work?: WorkId } & (
   /** The work is to go on elsewhere. None of it starts until this is stored. */
   | { kind: 'away'; away: Away }
   | { kind: 'cancelled' }
-  | { kind: 'failed'; failure: Failure; retryable: boolean }
+  /** `refused`: onetick stopped a run with input from doing work that the next run would do again. */
+  | { kind: 'failed'; failure: Failure; retryable: boolean; refused?: true }
 );
 
 export interface ItemsAway {
@@ -109,6 +125,8 @@ export interface LaunchAway {
   seenAt?: number;
   /** The request is sent no more, though an earlier one may yet take effect. */
   givenUp?: { at: number; error?: string };
+  /** Its job was removed, and people have been told that it still runs. */
+  isOrphaned?: true;
 }
 
 /** Work that goes on with no invocation holding the job's lease. */
@@ -136,8 +154,11 @@ export interface StopRequest {
 export type Phase =
   /** `resumed`: this attempt has had an earlier invocation. */
   | { name: 'executing'; lease: Lease; resumed: boolean }
-  /** Between invocations, until `at`. With a `note` it waits for its lock, and may ask again at any time. */
-  | { name: 'waiting'; step: 'continue' | 'retry' | 'lock'; at: number; note?: string }
+  /**
+   * Between invocations, until `at`. With a `note` it waits for its lock, and may ask again at any time.
+   * `rest`: it has repeated an earlier window, and its own is next.
+   */
+  | { name: 'waiting'; step: 'continue' | 'retry' | 'lock' | 'rest'; at: number; note?: string }
   /** Its work is `away`. Only the news that the work has ended frees the job. */
   | { name: 'awaiting' }
   /** Asked to stop. It has no lease if it was between invocations, or its work is away. */
@@ -159,9 +180,27 @@ export interface RunLock {
   nudged?: true;
 }
 
+/** What a job's code has read of its context: the window, or both the window and the idempotency key. */
+export type Usage = 'window' | 'both';
+
+/** A window that was tried under a tick's idempotency key, with no success. It starts where the last success ended. */
+export interface Tried {
+  tick: Tick;
+  to: number;
+}
+
+export interface Repeated {
+  tick: TickKey;
+  window: Window<number>;
+}
+
 export interface Run {
   tick: Tick;
+  /** While it `repeats`, this is the earlier tick's window. */
   window: Window<number>;
+  /** The tick whose window it is doing again, before its own. */
+  repeats?: Tick;
+  repeated?: Repeated;
   phase: Phase;
   startedAt: number;
   attempt: number;
@@ -191,7 +230,11 @@ export interface Setback {
     | 'slow'
     | 'dependency'
     | 'out-of-sight'
-    | 'unserved';
+    | 'unserved'
+    | 'leftover'
+    | 'open-items'
+    | 'renamed'
+    | 'removed';
   at: number;
   tick?: TickKey;
   /** The error with its causes, or the figures. */
@@ -213,7 +256,7 @@ export interface Alert {
   /** Unique within the job. */
   at: number;
   /** `lost`: a tick did not run, but a later run has covered its time. */
-  type: 'unhealthy' | 'degraded' | 'recovered' | 'lost' | 'paused';
+  type: 'unhealthy' | 'degraded' | 'recovered' | 'lost' | 'paused' | 'removed';
   since: number;
   isReminder?: true;
   setback?: Setback;
@@ -254,8 +297,18 @@ export interface JobState {
   settling: Tick[];
   /** The time of the newest scheduled tick seen. */
   newest?: number;
-  /** The run whose window is the last to have succeeded. The window ends at its tick. */
-  covered?: RunId;
+  /** The latest run whose window is done, and where that window ends. An `end` of 0 means that no time is done yet. */
+  covered?: RunId & { end: number };
+  tried?: Tried;
+  /** Stored before the code goes on, so that it is known even if the sandbox is then lost. */
+  uses?: { run?: Usage; each?: Usage };
+  open?: OpenItems;
+  /** Nothing runs while this is set. With no `formerly`, the sweeper has yet to say whether the job was renamed. */
+  hold?: { since: number; formerly?: string };
+  /** The sweeper has said whether the job was renamed: from this name, or with `''` from none. */
+  checkedRename?: string;
+  /** A function that reads format 3 has taken over the job. Until then, an older one may have to finish its run. */
+  upgraded?: true;
   /** Outcomes that are not yet known to be in their history rows. */
   outbox: Outcome[];
   last?: Pick<Outcome, 'tick' | 'outcome' | 'reason' | 'endedAt'>;

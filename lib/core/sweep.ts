@@ -1,23 +1,27 @@
-import { MINUTE } from '../basics/time';
+import { quote } from '../basics/input';
+import { exceptedDate } from '../schedule/except';
 import { receive } from './admit';
+import { queueAlert } from './alerts';
 import type { Draft, SweepEvent } from './events';
 import { keepRaised } from './health';
 import { roomForRequests } from './operate';
 import { enqueue } from './queue';
 import { record } from './record';
-import { askToStop, takeResult } from './run';
+import { takeRenameCheck } from './rename';
+import { askToStop, joinNotes } from './run';
 import { findInItem } from './state';
 import { tickKey } from './tick';
 
-const ABANDON_MS = 30 * MINUTE;
 const REMOVED = 'the job was removed';
 
 /** Takes in what the sweeper found by comparing the job with its deployment and its schedule. */
-export function sweep(draft: Draft, { absent, expectedSince, deployed, removed }: SweepEvent): void {
-  const { state, now, history } = draft;
+export function sweep(draft: Draft, event: SweepEvent): void {
+  const { absent, expectedSince, deployed, removed, renamedFrom } = event;
+  const { state, settings, now, history } = draft;
+  if (!removed) takeRenameCheck(draft, renamedFrom);
   for (const tick of absent) {
     if (findInItem(state, tick) ?? history.get(tickKey(tick))) continue;
-    if (tick.trigger === 'catch-up') receive(draft, tick);
+    if (tick.trigger === 'catch-up' || exceptedDate(settings, tick.at)) receive(draft, tick);
     else record(draft, tick, { outcome: 'missed' });
   }
 
@@ -29,13 +33,25 @@ export function sweep(draft: Draft, { absent, expectedSince, deployed, removed }
     enqueue(state, { at: now.earliest, trigger: 'deploy', id: `deploy-${deployed}` });
   }
 
-  if (removed) {
-    const { run } = state;
-    if (run) askToStop(run, { note: REMOVED });
-    // Its function is gone, and nothing else can see the work.
-    if (run?.away && now.at - removed > ABANDON_MS)
-      takeResult(draft, run, { kind: 'cancelled', note: 'its work was not seen to stop' });
-    for (const tick of [...state.waiting.splice(0), ...state.settling.splice(0)])
-      record(draft, tick, { outcome: 'cancelled', note: REMOVED });
+  if (removed) remove(draft);
+}
+
+function remove(draft: Draft): void {
+  const { state, now } = draft;
+  const { run } = state;
+  // Nothing is left that could stop a task. The job keeps its lock until the task ends by itself.
+  if (run?.away && run.away.kind !== 'items' && !run.away.isOrphaned) {
+    run.away.isOrphaned = true;
+    const detail = [run.away.arn, run.lock && `It keeps the lock ${quote(run.lock.name)} until then.`];
+    const setback = {
+      kind: 'removed',
+      at: now.at,
+      tick: tickKey(run.tick),
+      detail: joinNotes(...detail),
+    } as const;
+    queueAlert(draft, { type: 'removed', since: now.at, setback });
   }
+  if (run) askToStop(run, { note: REMOVED });
+  for (const tick of [...state.waiting.splice(0), ...state.settling.splice(0)])
+    record(draft, tick, { outcome: 'cancelled', note: REMOVED });
 }

@@ -1,11 +1,13 @@
 // What makes a job degraded or unhealthy.
 
 import { formatDuration } from '../basics/duration';
+import { clip } from '../basics/error-text';
 import { clamp, HOUR, MINUTE } from '../basics/time';
 import { Timetable } from '../schedule/timetable';
 import { queueAlert } from './alerts';
 import type { Draft } from './events';
 import { countSuccess, isStopped, keepRaised, raise } from './health';
+import { MAX_TEXT_LENGTH } from './limits';
 import { isHeldBack } from './queue';
 import { blockerOf, type Failure, type Outcome, type Run, type Setback } from './state';
 import { isScheduled, tickKey, tickTime } from './tick';
@@ -19,8 +21,11 @@ const LOSSES_AN_HOUR = 5;
 
 export function judgeOutcome(draft: Draft, outcome: Outcome): void {
   const { state, settings } = draft;
-  if (outcome.outcome === 'succeeded') countSuccess(draft, outcome);
-  const kind = setbackOf(outcome);
+  // Items that failed are open, and count against the job by themselves. The run has done its part.
+  const isDone =
+    outcome.outcome === 'succeeded' || (outcome.outcome === 'failed' && outcome.items && state.open);
+  if (isDone && (outcome.redo ?? 'adopt') === 'adopt') countSuccess(draft, outcome);
+  const kind = !isDone && setbackOf(outcome);
   if (!kind || isStopped(draft)) return;
   const { tick, error, note, holder } = outcome;
   const waited = outcome.after && `It waited for ${outcome.after.join(', ')}.`;
@@ -65,6 +70,10 @@ function judgeOldLoss(draft: Draft, setback: Omit<Setback, 'at'>): void {
   } else if (!state.alerts?.some(({ type }) => type === 'lost') && ++state.lost.count >= LOSSES_AN_HOUR) {
     raise(draft, 'degraded', setback);
   }
+}
+
+export function judgeWarning(draft: Draft, { tick }: Run, warning: string): void {
+  raise(draft, 'degraded', { kind: 'leftover', tick: tickKey(tick), detail: clip(warning, MAX_TEXT_LENGTH) });
 }
 
 export function judgeRetry(draft: Draft, run: Run, { error }: Failure): void {

@@ -1,5 +1,5 @@
 import { isoTime } from '../basics/time';
-import type { Trigger } from '../job/context';
+import type { Trigger, Window } from '../job/context';
 import type { Listing } from './fan-out/listing';
 
 /** A tick's identity within its job. Keys sort by time. */
@@ -16,8 +16,15 @@ export interface Tick {
   waitedFor?: TickKey;
   /** A manual run's own input, as JSON. Such a run is partial work, and moves no window. */
   input?: string;
-  /** It does again some items of an earlier run: those with these ids, or else all that did not succeed. */
-  redo?: { tick: Tick; listing: Listing; keys?: string[] };
+  /** A backfill that is to be skipped if a run has covered its time before it starts. */
+  unlessCovered?: true;
+  /** A backfill whose time no run had covered when it started. It is that time's regular run. */
+  uncovered?: true;
+  /** An operator has asked for work that succeeded to be done again. */
+  rerun?: true;
+  redo?: Redo;
+  /** Where the windows of the jobs in its `after` end, once they are done. Its own window ends there at the latest. */
+  until?: number;
   /** The jobs of its `after` that it has had to wait for. */
   after?: string[];
   /** Those that it still waits for, on the first tick in line. */
@@ -28,12 +35,30 @@ export interface Tick {
   cancelled?: true;
 }
 
+/** A run that takes its items from earlier runs, and does not call `run`. */
+export interface Redo {
+  /**
+   * With none, it runs open items again, and `dismiss` sets them aside. `rerun` runs items of `listing` again.
+   * `adopt` opens the items that `listing` left unfinished under format 2, which had no open items.
+   */
+  action?: 'dismiss' | 'rerun' | 'adopt';
+  /** Only the items with these ids. */
+  keys?: string[];
+  /** Only the items of this run. */
+  tick?: Tick;
+  listing?: Listing;
+  window?: Window<number>;
+}
+
 /** How another job stands with the tick that this one needs of it. */
 export interface Dependency {
   job: string;
-  is: 'done' | 'pending' | 'stuck' | 'declined';
-  /** Why it is stuck, or why it declined. */
+  /** `open`: it has done the tick, except for items that are open. */
+  is: 'done' | 'open' | 'pending' | 'stuck' | 'declined';
+  /** Why it is stuck or open, or why it declined. */
   why?: string;
+  /** All its work before this time is done. `undefined` if it has no more to do. */
+  doneUntil?: number;
 }
 
 export function tickKey({ at, id }: Pick<Tick, 'at' | 'id'>): TickKey {
@@ -57,14 +82,28 @@ export function isScheduled({ trigger }: Pick<Tick, 'trigger'>): boolean {
   return trigger === 'schedule' || trigger === 'catch-up';
 }
 
+/** True if its time has been covered already, and an operator has asked for it again. */
+export function isRerun({ trigger, uncovered, rerun }: Tick): boolean {
+  return rerun === true || (trigger === 'backfill' && !uncovered);
+}
+
 /** Whether its success moves the window. */
-export function isWholeWork({ trigger, input, redo }: Tick): boolean {
-  return redo
-    ? redo.keys === undefined && isWholeWork(redo.tick)
-    : trigger !== 'backfill' && input === undefined;
+export function isWholeWork(tick: Tick): boolean {
+  const { redo, input } = tick;
+  if (redo) return redo.action === 'adopt' && redo.tick !== undefined && isWholeWork(redo.tick);
+  return input === undefined && !isRerun(tick);
 }
 
 /** The same for every attempt. A backfill stands in for the tick itself, so an outside system can tell that it has seen it. */
 export function idempotencyKeyOf(namespace: string, job: string, { at, id, trigger }: Tick): string {
   return `${namespace}/${job}/${isoTime(at)}${id && trigger !== 'backfill' ? `#${id}` : ''}`;
+}
+
+export function hasSameKey(a: Tick, b: Tick): boolean {
+  return idempotencyKeyOf('', '', a) === idempotencyKeyOf('', '', b);
+}
+
+/** Without what only matters while it waits in line. */
+export function bareTick({ at, id, trigger, input, uncovered, rerun }: Tick): Tick {
+  return { at, id, trigger, input, uncovered, rerun };
 }

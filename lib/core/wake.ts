@@ -1,5 +1,5 @@
 import { SECOND } from '../basics/time';
-import type { JobSettings } from '../job/options';
+import { type JobSettings, storedName } from '../job/options';
 import { noticesOf } from './effects';
 import type { Draft, JobEvent } from './events';
 import type { StoreTime } from './lease';
@@ -51,12 +51,14 @@ export function planWake({ state, settings, now, effects, admitted }: Draft, eve
   const dueMs = dueInMs(state, settings, now) ?? Number.POSITIVE_INFINITY;
   // Only the job's own function can ask about a lock, or about work that is away.
   const isBlocked = state.run !== undefined && (waitsForLock(state.run) || state.run.away !== undefined);
+  // Its own function opens the items that failed under format 2.
+  const mayHaveOpenItems = settings.fanOut && !state.upgraded && state.trouble && !state.run;
   const stopsAway = state.run?.away !== undefined && state.run.phase.name === 'stopping';
   const timerAt =
     dueMs > OWN_WAIT_MS && dueMs <= LINGER_MS ? timerFor(state, settings, now.earliest + dueMs) : undefined;
   const wake = (inMs: number, hops: number): void => {
     if (inMs > LINGER_MS || hops > MAX_HOPS) return;
-    effects.push({ type: 'wake', inMs, message: wakeMessage(settings.name, state.fence, hops) });
+    effects.push({ type: 'wake', inMs, message: wakeMessage(storedName(settings), state.fence, hops) });
   };
   /** One function waits for all the ticks that settle together, since Lambda bills for sleep. */
   const wakeWhenDue = (inMs: number, hops: number): void => {
@@ -82,7 +84,8 @@ export function planWake({ state, settings, now, effects, admitted }: Draft, eve
       if (isBlocked || dueMs === 0) wake(0, event.hops + 1);
       break;
     case 'after':
-      if (dueMs === 0 || stopsAway) wake(0, event.hops + 1);
+    case 'rename':
+      if (dueMs <= LINGER_MS || stopsAway) wake(0, event.hops + 1);
       break;
     case 'cancel':
       // Only an invocation records the outcome.
@@ -90,7 +93,8 @@ export function planWake({ state, settings, now, effects, admitted }: Draft, eve
       break;
     // These have other things to do, so the job's own function does the waiting.
     case 'sweep':
-      if (!event.removed && (isBlocked || dueMs <= LINGER_MS)) (isBlocked ? wake : wakeWhenDue)(0, 0);
+      if (!event.removed && (isBlocked || mayHaveOpenItems || dueMs <= LINGER_MS))
+        (isBlocked ? wake : wakeWhenDue)(0, 0);
       break;
     case 'request':
     case 'resume':

@@ -1,7 +1,7 @@
 import type { Entry } from '../core/fan-out/listing';
 import type { Grant } from '../core/lease';
 import type { Granted, Held } from '../core/lock';
-import type { Result } from '../core/state';
+import type { Result, Usage } from '../core/state';
 import type { Tick } from '../core/tick';
 import type { LogLevel, Window } from '../job/context';
 
@@ -11,6 +11,8 @@ export type LambdaFields = { awsRequestId: string } & Record<string, unknown>;
 /** One invocation's share of a run. It is JSON, so it can go to another process. */
 export interface Assignment {
   job: string;
+  storedName: string;
+  deployment?: string;
   tick: Tick;
   window: Window<number>;
   fence: number;
@@ -21,6 +23,10 @@ export interface Assignment {
   /** As JSON. */
   input?: string;
   progress?: string;
+  /** It has input of its own, and a regular run will get the same window. */
+  sharesWindow: boolean;
+  /** What the store knows this code to read. */
+  uses?: Usage;
   /** For a call of `each`. */
   entry?: Entry;
   /** The monotonic time at which the work will be told to stop. */
@@ -35,6 +41,8 @@ export interface Services {
   unlock(grant: Grant): Promise<void>;
   /** Takes the next items of a fan-out. */
   list(entries: Entry[]): Promise<void>;
+  /** The job's code has read this much. If that `isNew` to the store, its process blocks until it is stored. */
+  noteUsage(usage: Usage, isNew: boolean): Promise<void>;
 }
 
 export interface JobLine {

@@ -7,9 +7,11 @@ import { SECOND } from '../basics/time';
 import { idOfKey, parseEntry } from '../core/fan-out/listing';
 import { MAX_RESULT_BYTES, MAX_TEXT_LENGTH } from '../core/limits';
 import { progressJson } from '../core/progress';
-import { failed, joinNotes } from '../core/run';
-import type { Result } from '../core/state';
-import { tickKey } from '../core/tick';
+import { failed } from '../core/retry';
+import { joinNotes } from '../core/run';
+import type { Result, Usage } from '../core/state';
+import { isRerun } from '../core/tick';
+import { toDates } from '../core/window';
 import type { Attempt } from '../job/attempt';
 import { ATTEMPT } from '../job/attempt';
 import type {
@@ -26,10 +28,12 @@ import type {
   LogLevel,
 } from '../job/context';
 import { isRetryable, NonRetryableError } from '../job/errors';
+import { inputRefusal } from '../job/input';
 import { parseLockName } from '../job/lock-name';
 import { holderFrom, waitMsOf } from '../locks/lock-options';
 import type { Assignment, JobLine, Services, StopReason } from './executor';
 import { listItems } from './list-items';
+import { UsageTracker } from './usage';
 
 /** How long a job's `close` may take. */
 export const CLOSE_MS = 5 * SECOND;
@@ -52,6 +56,7 @@ export class JobCall {
   private readonly endings = new Map<unknown, Result>();
   private readonly notes = new Set<string>();
   private job?: Job;
+  private isRefused = false;
 
   constructor(
     private readonly assignment: Assignment,
@@ -114,7 +119,7 @@ export class JobCall {
     if (!(this.wasStopped && this.isFromAbort(error))) {
       this.log({ event: 'log', level: 'error', message, stack: detailError(error) });
     }
-    return failed('failed', message, isRetryable(error));
+    return { ...failed('failed', message, isRetryable(error)), refused: this.isRefused || undefined };
   }
 
   private call(job: Job): unknown {
@@ -151,7 +156,7 @@ export class JobCall {
         false,
       );
     }
-    if (this.assignment.entry !== undefined) return { kind: 'succeeded' };
+    if (this.assignment.entry !== undefined) return { kind: 'succeeded', note: joinNotes(...this.notes) };
     try {
       const json = value === undefined ? value : toJson(value, MAX_RESULT_BYTES, 'dates');
       return { kind: 'succeeded', value: json, note: joinNotes(...this.notes) };
@@ -166,27 +171,34 @@ export class JobCall {
     const { job, tick, window, fence, attempt, idempotencyKey, stopAtMs, lambda } = this.assignment;
     const { signal } = this.controller;
     let { progress } = this.assignment;
+    const tracker = new UsageTracker({ window: toDates(window), idempotencyKey }, (usage) =>
+      this.noteUsage(usage),
+    );
     const logAt = (level: LogLevel) => (message: string, data?: object) =>
-      this.log({ event: 'log', level, message: messageOf(message), data });
+      tracker.quietly(() => this.log({ event: 'log', level, message: messageOf(message), data }));
     const remainingMs = (): number =>
       signal.aborted ? 0 : Math.max(0, Math.ceil(stopAtMs - this.monotonicMs()));
     return {
       [ATTEMPT]: {
+        storedName: this.assignment.storedName,
+        deployment: this.assignment.deployment,
         firstFence: this.assignment.attemptFence,
-        partial: tick.input && tickKey(tick),
+        isPartial: tick.input !== undefined,
+        isRerun: isRerun(tick),
+        untracked: tracker.values,
         note: (text) => this.notes.add(text),
+        refuseInput: (does, remedy) => this.refuseInput(does, remedy),
       },
       job,
       scheduledAt: new Date(tick.at),
       trigger: tick.trigger,
       input: fromJson(this.assignment.input),
-      window: {
-        from: window.from === undefined ? undefined : new Date(window.from),
-        to: new Date(window.to),
-      },
+      window: tracker.window,
       fence,
       attempt,
-      idempotencyKey,
+      get idempotencyKey(): string {
+        return tracker.idempotencyKey;
+      },
       signal,
       get progress(): unknown {
         return fromJson(progress);
@@ -222,10 +234,24 @@ export class JobCall {
           signal.throwIfAborted();
           return this.services.list(entries);
         });
+        if (tracker.usage && this.assignment.sharesWindow)
+          throw this.refuseInput('lists its items by window');
         return fanOut;
       },
       withLock: (name, work, options = {}) => this.withLock(name, work, options),
     };
+  }
+
+  private noteUsage(usage: Usage): void {
+    const { uses, sharesWindow } = this.assignment;
+    if (usage === 'both' && sharesWindow) throw this.refuseInput('uses its window and its idempotency key');
+    // If the store cannot take it, it cannot take the outcome either.
+    this.services.noteUsage(usage, uses !== 'both' && uses !== usage).catch(() => {});
+  }
+
+  private refuseInput(does: string, remedy?: string): Error {
+    this.isRefused = true;
+    return new NonRetryableError(inputRefusal(this.assignment.job, does, remedy));
   }
 
   private async withLock<Value>(

@@ -2,13 +2,12 @@
 import { messageOf } from '../basics/errors';
 import { quote } from '../basics/input';
 import { toJson } from '../basics/json';
-import { digestOfKey, type Entry, MAX_ITEM_BYTES, MAX_ITEMS } from '../core/fan-out/listing';
+import { keyFilter } from '../core/fan-out/key-filter';
+import { type Entry, MAX_ITEM_BYTES, MAX_ITEMS } from '../core/fan-out/listing';
 import { NonRetryableError } from '../job/errors';
 
 const CHUNK_BYTES = 256 * 1024;
 const CHUNK_LENGTH = 2000;
-/** Twice the most keys, as a power of two. */
-const SLOTS = 2 ** 21;
 
 /** Checks the items, and hands them on in chunks. It holds one chunk at a time. */
 export async function listItems<Item>(
@@ -50,18 +49,4 @@ export async function listItems<Item>(
     [chunk, bytes] = [[], 0];
   }
   await send(chunk);
-}
-
-/** Remembers 64 bits of each key in a table of fixed size, however long the keys are. */
-function keyFilter(): (key: string) => boolean {
-  const slots = new BigUint64Array(SLOTS);
-  return (key) => {
-    const digest = digestOfKey(key);
-    const mark = digest.readBigUInt64LE(0) | 1n;
-    let slot = digest.readUInt32LE(8) % SLOTS;
-    while (slots[slot] !== 0n && slots[slot] !== mark) slot = (slot + 1) % SLOTS;
-    const isNew = slots[slot] === 0n;
-    slots[slot] = mark;
-    return isNew;
-  };
 }

@@ -2,6 +2,7 @@ import type { Clock } from '../basics/clock';
 import type { ItemContext, Job, JobContext, Middleware } from '../job/context';
 import { NonRetryableError } from '../job/errors';
 import { callEach } from './job-call';
+import { untracked } from './usage';
 
 /** A job that is told to stop has this long before its middleware hears of it. The rest is for sending a report. */
 const HEED_MS = 100;
@@ -31,7 +32,7 @@ export function withMiddleware(
       seen.catch(() => {});
       return seen;
     };
-    const own = await (async () => middleware(context, next))().catch((error) => {
+    const own = await (async () => middleware(untracked(context), next))().catch((error) => {
       // A job that is told to stop may yet return `ctx.continue`.
       if (!running || !context.signal.aborted) throw error;
     });

@@ -12,6 +12,7 @@ export function linkDependencies(jobs: JobSettings[]): void {
   for (const job of jobs) {
     const dependents = jobs.filter((other) => needs.get(other)?.includes(job)).map(({ name }) => name);
     job.after &&= [...new Set(needs.get(job))].map(({ name }) => name);
+    job.orderOnly &&= job.orderOnly.map((name) => findDependency(job, name, jobs).name);
     job.dependents = dependents.length > 0 ? dependents : undefined;
   }
   const sound = new Set<JobSettings>();
@@ -30,6 +31,8 @@ export function linkDependencies(jobs: JobSettings[]): void {
 
 function findDependency(job: JobSettings, name: string, jobs: JobSettings[]): JobSettings {
   return readInput(`Job '${job.name}': after`, name, () => {
+    const renamed = jobs.find(({ formerly }) => formerly === name);
+    if (renamed) throw new InputError(`that job is now named '${renamed.name}'. Use the new name.`);
     const other = oneNamed(name, jobs, (each) => each.name);
     if (Timetable.of(other).isKnown) return other;
     throw new InputError(

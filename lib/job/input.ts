@@ -14,3 +14,8 @@ export function inputJson(input: unknown): string | undefined {
     );
   }
 }
+
+/** A run with input does not move the window, so the next regular run gets the same time. */
+export function inputRefusal(job: string, does: string, remedy = 'make this work a job of its own'): string {
+  return `Job '${job}' ${does}, so a run with input would process rows that the next regular run processes again. Run it without input, or ${remedy}.`;
+}

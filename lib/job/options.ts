@@ -1,12 +1,18 @@
 import type { Duration } from '../basics/duration';
+import type { DayRange } from '../schedule/except';
 import type { TimetableText } from '../schedule/timetable';
 
 export const OVERLAP_POLICIES = ['skip', 'reschedule', 'latest', 'replace'] as const;
 export type OverlapPolicy = (typeof OVERLAP_POLICIES)[number];
 
 export interface JobOptions {
-  /** The identity of the job's stored state. A new name is a new job, with no history or window. */
+  /** The identity of the job's stored state. To change it, give the old one as `formerly`. */
   name: string;
+  /**
+   * The job's first name, whose windows, keys, claims, pause and history carry on. Keep it for as long as the job exists.
+   * @default none
+   */
+  formerly?: string;
   /**
    * Cron, with or without a seconds field of 0; `@daily` and its kin; AWS's `cron(…)`, `rate(…)` or `at(…)`; or a list.
    * @default none: the job runs only when asked
@@ -23,15 +29,21 @@ export interface JobOptions {
    */
   endAt?: string | Date;
   /**
+   * Days on which ticks are declined, in the job's zone: `'2027-12-24'`, or a range such as `'2027-12-27..2027-12-31'`.
+   * @default none
+   */
+  except?: readonly (string | { from: string; to: string })[];
+  /**
    * Plain JSON of up to 2 KB, given as `ctx.input`. A manual run may bring its own.
    * @default none
    */
   input?: unknown;
   /**
-   * A tick waits until each of these jobs has done its latest tick at or before this one.
+   * A tick waits until each of these jobs has done its latest tick at or before this one. Its window ends where
+   * theirs do, unless `window` is `false`.
    * @default none
    */
-  after?: readonly string[];
+  after?: readonly (string | { job: string; window?: boolean })[];
   /**
    * A final failure pauses the job, with the error as the reason.
    * @default false
@@ -124,6 +136,8 @@ export interface JobOptions {
 /** The options as resolved at synth: what the function, the sweeper and the CLI all go by. */
 export interface JobSettings extends TimetableText {
   name: string;
+  formerly?: string;
+  except?: DayRange[];
   intervalMs: number;
   overlap: OverlapPolicy;
   timeoutMs: number;
@@ -145,14 +159,23 @@ export interface JobSettings extends TimetableText {
   /** As JSON. */
   input?: string;
   after?: string[];
+  /** Those in `after` that have `window: false`. */
+  orderOnly?: string[];
   /** The jobs that have this one in their `after`. */
   dependents?: string[];
   pauseOnFailure?: true;
   fanOut?: { concurrency: number };
   /** For a job whose work is not a class of the project's. */
   runsOn?: 'task' | 'state machine' | 'function';
+  /** That work uses its window and its idempotency key together. */
+  idempotent?: true;
   /** The outcomes that a rule of `onOutcome` asks for. */
   publishes?: string[];
   /** The job's own metrics that the stack reads, and that are therefore emitted while it is well. */
   metrics?: string[];
+}
+
+/** The name in the job's items, events, idempotency keys and claims. It stays when the job is renamed. */
+export function storedName({ name, formerly }: Pick<JobSettings, 'name' | 'formerly'>): string {
+  return formerly ?? name;
 }

@@ -4,6 +4,7 @@ import { readInput } from '../basics/input';
 import { oneOf, refuseUnknownKeys } from '../basics/suggest';
 import { DAY, HOUR, MINUTE, SECOND } from '../basics/time';
 import { shortestIntervalMs } from '../schedule/check';
+import { parseExcept } from '../schedule/except';
 import { Timetable } from '../schedule/timetable';
 import { inputJson } from './input';
 import { parseLockName } from './lock-name';
@@ -16,6 +17,8 @@ const MAX_DEPENDENCIES = 20;
 
 const DEFAULTS: Record<keyof JobOptions, unknown> = {
   name: undefined,
+  formerly: undefined,
+  except: [],
   schedule: undefined,
   timezone: undefined,
   startAt: undefined,
@@ -63,7 +66,9 @@ export function resolveOptions(layers: object[], historyRetentionMs: number, now
   const intervalMs = shortestIntervalMs(timetable);
   const settings: JobSettings = {
     name,
+    formerly: read('formerly', (value) => parseFormerly(value, name)),
     ...timing,
+    except: read('except', parseExcept),
     intervalMs,
     overlap,
     timeoutMs: read('timeout', parseTimeout),
@@ -83,7 +88,7 @@ export function resolveOptions(layers: object[], historyRetentionMs: number, now
     historyRetentionMs,
     fanOut: read('fanOut', parseFanOut),
     input: read('input', inputJson),
-    after: read('after', parseAfter),
+    ...read('after', parseAfter),
     pauseOnFailure: read('pauseOnFailure', parseFlag) || undefined,
   };
   if (settings.catchUp && !timetable.isKnown) {
@@ -94,8 +99,9 @@ export function resolveOptions(layers: object[], historyRetentionMs: number, now
   if (settings.catchUp && overlap !== 'reschedule' && overlap !== 'latest') {
     throw new InputError(`catchUp does not work with overlap '${overlap}'. Use 'reschedule' or 'latest'.`);
   }
-  if (settings.after && timing.schedule === '') {
-    throw new InputError('after holds back scheduled ticks, and this job has no schedule. Give it one.');
+  for (const key of ['after', 'except'] as const) {
+    if (settings[key] && timing.schedule === '')
+      throw new InputError(`${key} holds back scheduled ticks, and this job has no schedule. Give it one.`);
   }
   return { settings, warnings };
 }
@@ -118,10 +124,26 @@ function wholeNumber(min: number, max: number): (value: unknown) => number {
   };
 }
 
-function parseAfter(value: unknown): string[] | undefined {
-  const names = [...new Set([value].flat().map(parseJobName))];
-  if (names.length > MAX_DEPENDENCIES) throw new InputError(`name ${MAX_DEPENDENCIES} jobs at most.`);
-  return names.length === 0 ? undefined : names;
+function parseFormerly(value: unknown, name: string): string | undefined {
+  if (Array.isArray(value)) throw new InputError(`give one name: the first that the job had.`);
+  const formerly = value === undefined ? name : parseJobName(value);
+  return formerly === name ? undefined : formerly;
+}
+
+function parseAfter(value: unknown): Pick<JobSettings, 'after' | 'orderOnly'> {
+  const entries = [value].flat().map((entry) => {
+    const given: { job?: unknown; window?: unknown } =
+      typeof entry === 'object' && entry ? entry : { job: entry };
+    refuseUnknownKeys(given, ['job', 'window']);
+    return { job: parseJobName(given.job), window: readInput('window', given.window ?? true, parseFlag) };
+  });
+  const after = [...new Set(entries.map(({ job }) => job))];
+  if (after.length > MAX_DEPENDENCIES) throw new InputError(`name ${MAX_DEPENDENCIES} jobs at most.`);
+  const orderOnly = entries.flatMap(({ job, window }) => (window ? [] : job));
+  return {
+    after: after.length > 0 ? after : undefined,
+    orderOnly: orderOnly.length > 0 ? orderOnly : undefined,
+  };
 }
 
 function parseFanOut(value: unknown): JobSettings['fanOut'] {

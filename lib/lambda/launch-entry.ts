@@ -1,13 +1,12 @@
 // The function of a job that runs elsewhere. It has no job code.
+
 import { intentExecutor } from '../executors/launch/intent';
 import { ENV, requireEnv } from './environment';
 import { jobHandler } from './job-handler';
 import type { Handler } from './lambda-host';
+import { loadService } from './services';
 
 export const handler: Handler = jobHandler(
   intentExecutor(JSON.parse(requireEnv(ENV.target)), requireEnv('AWS_LAMBDA_FUNCTION_NAME')),
-  async (kind) =>
-    kind === 'task'
-      ? (await import('../executors/launch/tasks.js')).taskService()
-      : (await import('../executors/launch/executions.js')).executionService(),
+  loadService,
 );

@@ -1,7 +1,9 @@
 // Under `onetick dev`, this job takes the place of a task, a state machine or a function.
+
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { briefingOf, eventOf, variablesOf } from '../executors/launch/briefing';
+import { untracked } from '../executors/usage';
 import type { JobContext } from '../job/context';
 import { ENV, requireEnv } from './environment';
 
@@ -12,7 +14,9 @@ export interface StandInTarget {
 }
 
 export class StandIn {
-  async run(context: JobContext): Promise<unknown> {
+  async run(tracked: JobContext): Promise<unknown> {
+    // As when deployed, only the `idempotent` prop tells what the work reads.
+    const context = untracked(tracked);
     const { command, cwd, inputOnly }: StandInTarget = JSON.parse(requireEnv(ENV.target));
     if (!command) return context.skip('it is not run on this machine. Give it a localCommand');
     const { scheduledAt, window, signal } = context;

@@ -6,6 +6,7 @@ import { ENV, MANIFEST_FILE, requireEnv } from './environment';
 import type { Handler } from './lambda-host';
 import { lambdaHandler } from './lambda-host';
 import { outletsFromEnv } from './outlets';
+import { loadService } from './services';
 
 const deployment: Deployment = {
   manifest: JSON.parse(readFileSync(join(requireEnv('LAMBDA_TASK_ROOT'), MANIFEST_FILE), 'utf8')),
@@ -13,6 +14,7 @@ const deployment: Deployment = {
   logGroup: requireEnv('AWS_LAMBDA_LOG_GROUP_NAME'),
   functionName: requireEnv('AWS_LAMBDA_FUNCTION_NAME'),
   outlets: outletsFromEnv(),
+  service: loadService,
 };
 
 export const handler: Handler = lambdaHandler((event, host, invocation) =>

@@ -6,6 +6,7 @@ import { emptyState, findInItem } from '../core/state';
 import type { Tick } from '../core/tick';
 import { tickKey } from '../core/tick';
 import { dueInMs } from '../core/wake';
+import { storedName } from '../job/options';
 import { ENV } from '../lambda/environment';
 import { Timetable } from '../schedule/timetable';
 import { DynamoTable } from '../store/dynamo-table';
@@ -28,20 +29,22 @@ export async function runOnce(
   signal: AbortSignal,
 ): Promise<Outcome | undefined> {
   const settings = settingsOf(definition);
-  const { name } = settings;
+  const name = storedName(settings);
   const table = new DynamoTable(definition.env[ENV.table] ?? '', localConfig(cloud.endpoint));
   const item = new JobItem(table, systemClock, settings);
   const timetable = Timetable.of(settings);
   const previous = timetable.drifting ? at - timetable.drifting.everyMs : timetable.previous(at);
   // As if the tick before had succeeded, so that the window is a usual one.
-  const covered = previous === undefined ? undefined : { tick: tickKey({ at: previous }) };
+  const covered = previous === undefined ? undefined : { tick: tickKey({ at: previous }), end: previous };
   const isNew = await table.put(
     toItem(jobKey(name), { ...JOB_CODEC.encode({ ...emptyState(), covered }), revision: 'first', trail: [] }),
     { absent: true },
   );
   // An engine that keeps its data may have had this tick already.
   const tick: Tick =
-    isNew && settings.schedule && input === undefined ? { at, trigger: 'schedule' } : manualTick(at, input);
+    isNew && settings.schedule && input === undefined
+      ? { at, trigger: 'schedule' }
+      : manualTick(at, systemClock, { input });
   await item.apply(() => ({ type: 'request', ticks: [tick] }));
   try {
     do {

@@ -6,8 +6,8 @@ import type { Effect } from '../core/effects';
 import type { Grant } from '../core/lease';
 import type { Granted, Held, LockRequest, Lost, Released } from '../core/lock';
 import { acquireLock, releaseLock, renewLock, resumeLock } from '../core/lock';
-import { failed } from '../core/run';
-import type { Result, Run } from '../core/state';
+import { failed } from '../core/retry';
+import type { Result, Run, RunLock } from '../core/state';
 import type { TickKey } from '../core/tick';
 import { describeHeld } from '../report/wording';
 import type { LockRule } from '../store/lock-item';
@@ -24,6 +24,8 @@ export interface JobLocksProps {
   table: Table;
   clock: Clock;
   party: { job: string; tick: TickKey };
+  /** For an item: the job's `lock`, which its run holds. */
+  runLock?: RunLock;
   /** The function that wakes this job when its turn comes. */
   sweeper: string;
   nudge: Nudge;
@@ -88,14 +90,14 @@ export class JobLocks {
   }
 
   /** Takes the job's `lock`. A result means that the job's code must not start. */
-  async takeOwn(name: string, run: Run): Promise<Result | undefined> {
-    const { party, sweeper } = this.props;
+  async takeOwn(name: string, job: string, run: Run): Promise<Result | undefined> {
+    const { sweeper } = this.props;
     const lock = this.item(name);
     const rule = run.lock?.fence === undefined ? acquireLock : resumeLock;
     const manner = { record: !run.lock?.inLine, waits: { sweeper } };
     try {
       const verdict = await lock.apply<Granted | Held | Lost>((state, now) =>
-        rule(state, now, { ...this.request(ownerFor(party.job)), ...manner }),
+        rule(state, now, { ...this.request(ownerFor(job)), ...manner }),
       );
       if (verdict.kind === 'held') return { kind: 'blocked', note: describeHeld(name, verdict) };
       if (verdict.kind === 'lost') {
@@ -118,9 +120,10 @@ export class JobLocks {
   /** For `ctx.withLock`. */
   acquire(name: string, waitMs: number, signal: AbortSignal): Promise<Granted | Held> {
     const wait = { owner: this.props.clock.token(), waitMs, signal, nudge: this.props.nudge };
-    return this.track(
-      this.own?.lock.name === name ? this.takeTurn(this.own, wait) : this.takeOther(this.item(name), wait),
-    );
+    if (this.own?.lock.name === name) return this.track(this.takeTurn(this.own, wait));
+    const { runLock } = this.props;
+    const isHeldByRun = runLock?.name === name && runLock.fence !== undefined;
+    return this.track(isHeldByRun ? this.takeItemTurn(runLock, wait) : this.takeOther(this.item(name), wait));
   }
 
   async release({ owner }: Grant): Promise<void> {
@@ -157,6 +160,12 @@ export class JobLocks {
     return lock.apply((state, now) =>
       acquireLock(state, now, { ...this.request(wait.owner), record: false }),
     );
+  }
+
+  /** Items run in different sandboxes, so they take turns at a second lock. No user's lock has capitals in its name. */
+  private async takeItemTurn({ name, fence = 0 }: RunLock, wait: Wait): Promise<Granted | Held> {
+    const verdict = await this.takeOther(this.item(`${name} (ITEMS)`), wait);
+    return verdict.kind === 'granted' ? { kind: 'granted', grant: { ...verdict.grant, fence } } : verdict;
   }
 
   private track<Value>(request: Promise<Value>): Promise<Value> {

@@ -16,6 +16,7 @@ export interface JobAlert extends Alert {
   job: string;
   /** The reason for the job's pause. */
   pausedFor?: string;
+  hasOpenItems?: boolean;
 }
 
 export interface AlertMessage {
@@ -29,7 +30,10 @@ export interface Audience {
   flags: string;
 }
 
-const WHAT: Record<Setback['kind'], [words: string, command: 'logs' | 'history' | 'locks']> = {
+const WHAT: Record<
+  Setback['kind'],
+  [words: string, command: 'logs' | 'history' | 'locks' | 'items' | 'resume' | 'status']
+> = {
   failed: ['failed', 'logs'],
   'timed-out': ['timed out', 'logs'],
   crashed: ['crashed', 'logs'],
@@ -45,17 +49,27 @@ const WHAT: Record<Setback['kind'], [words: string, command: 'logs' | 'history' 
   'lock-fault': ['cannot reach its lock', 'locks'],
   silent: ['No tick has arrived for longer than its rate', 'history'],
   unserved: ['The sweeper cannot serve it', 'logs'],
+  leftover: ['left work running', 'logs'],
+  'open-items': ['It has open items', 'items'],
+  renamed: ['Nothing runs, since it seems to have been renamed', 'resume'],
+  removed: ['is still running, and nothing will stop it', 'status'],
 };
 const HEADLINES: Record<Alert['type'], string> = {
   unhealthy: 'unhealthy',
   degraded: 'degraded',
   lost: 'short of a tick',
   paused: 'paused',
+  removed: 'removed',
   recovered: 'well again',
 };
 
 /** The same in alerts and in `onetick status`. */
 export function describeSetback({ kind, tick, detail, holder }: Setback): string {
+  if (kind === 'renamed')
+    return (
+      `${WHAT[kind][0]}, and would process all history again. If it is the job '${detail}', add formerly: '${detail}' ` +
+      'to its options, and deploy. If it is a new job, resume it.'
+    );
   const what = [tick && `Tick ${tickLabel(tick)}`, WHAT[kind][0]].filter(Boolean).join(' ');
   return `${what}${holder ? ` (in its way: ${tickLabel(holder)})` : ''}${detail ? `: ${detail}` : '.'}`;
 }
@@ -63,7 +77,20 @@ export function describeSetback({ kind, tick, detail, holder }: Setback): string
 export function commandFor(job: string, { kind, tick }: Setback): string {
   const [, command] = WHAT[kind];
   if (command === 'locks') return 'onetick locks';
+  if (command === 'items') return `onetick history ${job} --items`;
   return `onetick ${command} ${job}${command === 'logs' && tick ? ` --tick ${tickLabel(tick)}` : ''}`;
+}
+
+export function labelOfCommand(kind: string): string {
+  return kind === 'renamed' ? 'Only if it is new' : 'Next';
+}
+
+/** The two ways to end a job's open items. */
+export function adviceOnOpenItems(job: string, flags = ''): string[] {
+  return [
+    `After the fix, redo its open items: onetick run ${job} --failed ${flags}`,
+    `Or give them up: onetick dismiss ${job} --all ${flags}`,
+  ].map((line) => line.trimEnd());
 }
 
 /** One message for all the alerts of a sweep. */
@@ -104,7 +131,7 @@ function groupsOf(alerts: JobAlert[]): [Alert['type'], string[]][] {
 }
 
 function linesOf(
-  { job, type, at, since, isReminder, setback, pausedFor }: JobAlert,
+  { job, type, at, since, isReminder, setback, pausedFor, hasOpenItems }: JobAlert,
   flags: string,
 ): string[] {
   if (type === 'recovered') return [`${job} is well again, after ${formatDuration(at - since)}.`];
@@ -121,7 +148,8 @@ function linesOf(
       ? `${job} lost a tick. A later run has succeeded, and its window covered that time.`
       : `${headline}, since ${start}.`,
     describeSetback(setback),
-    `Next: ${commandFor(job, setback)} ${flags}`,
+    `${labelOfCommand(setback.kind)}: ${commandFor(job, setback)} ${flags}`,
+    ...(hasOpenItems && type === 'unhealthy' ? adviceOnOpenItems(job, flags) : []),
     ...(pausedFor === undefined ? [] : [`It is paused. After the fix: onetick resume ${job} ${flags}`]),
   ];
 }

@@ -2,11 +2,10 @@
 
 import { fromJson } from '../basics/json';
 import { isoTime, isoTimeOf } from '../basics/time';
-import type { Tally } from '../core/fan-out/listing';
-import { sumOf } from '../core/fan-out/listing';
+import type { ItemsSummary, Tally } from '../core/fan-out/listing';
 import type { Outcome } from '../core/state';
 import { tickTime } from '../core/tick';
-import type { Trigger } from '../job/context';
+import type { Trigger, Window } from '../job/context';
 import { describeOutcome, durationMsOf } from './wording';
 
 export interface TickReport {
@@ -32,6 +31,8 @@ export interface OutcomeReport
       | 'attempts'
       | 'fence'
       | 'partial'
+      | 'rerun'
+      | 'redo'
       | 'redoes'
       | 'work'
     > {
@@ -43,21 +44,37 @@ export interface OutcomeReport
   startedAt?: string;
   endedAt: string;
   durationMs?: number;
-  window?: { from?: string; to: string };
+  window?: WindowReport;
+  /** The earlier tick's window that it did first, under that tick's key. */
+  repeated?: { tick: string; window: WindowReport };
+}
+
+export interface WindowReport {
+  from?: string;
+  to: string;
+}
+
+export function reportWindow({ from, to }: Window<number>): WindowReport {
+  return { from: isoTimeOf(from), to: isoTime(to) };
 }
 
 export function reportOutcome(outcome: Outcome): OutcomeReport {
-  const { tick, startedAt, endedAt, window, items } = outcome;
+  const { tick, startedAt, endedAt, window, items, repeated } = outcome;
   return {
     ...outcome,
     scheduledAt: isoTime(tickTime(tick)),
     input: fromJson(outcome.input),
     result: fromJson(outcome.result),
-    items: items && { total: items.total, ...sumOf([items]) },
+    items: items && countsOf(items),
     message: describeOutcome(outcome),
     startedAt: isoTimeOf(startedAt),
     endedAt: isoTime(endedAt),
     durationMs: durationMsOf(outcome),
-    window: window && { from: isoTimeOf(window.from), to: isoTime(window.to) },
+    window: window && reportWindow(window),
+    repeated: repeated && { tick: repeated.tick, window: reportWindow(repeated.window) },
   };
+}
+
+function countsOf({ total, succeeded, failed, skipped, failures }: ItemsSummary): OutcomeReport['items'] {
+  return { total, succeeded, failed, skipped, failures };
 }

@@ -1,9 +1,10 @@
 import { formatDuration } from '../basics/duration';
 import { quote } from '../basics/input';
+import { isoTime } from '../basics/time';
 import type { ItemsSummary } from '../core/fan-out/listing';
 import type { Held } from '../core/lock';
 import type { Outcome, RunId } from '../core/state';
-import { tickLabel } from '../core/tick';
+import { hasId, tickLabel, tickTime } from '../core/tick';
 import type { LockParty } from '../job/context';
 
 export function describeHolder({ tick, fence }: RunId): string {
@@ -20,19 +21,30 @@ export function describeHeld(lock: string, { holding, ahead }: Held): string {
   return `lock ${quote(lock)} is held by ${describeParty(holding.party)}${ahead > 0 ? `, with ${ahead} ahead in line` : ''}`;
 }
 
-export function durationMsOf({ startedAt, endedAt }: Outcome): number | undefined {
+export function durationMsOf({
+  startedAt,
+  endedAt,
+}: Pick<Outcome, 'startedAt' | 'endedAt'>): number | undefined {
   return startedAt === undefined ? undefined : Math.max(0, endedAt - startedAt);
 }
 
-function describeItems({ total, succeeded, failed, skipped }: ItemsSummary): string {
-  const counts = { succeeded, failed, skipped, unfinished: total - succeeded - failed - skipped };
+function describeItems({ total, succeeded, failed, skipped }: ItemsSummary, isDismissal: boolean): string {
+  const counts = {
+    succeeded,
+    failed,
+    [isDismissal ? 'dismissed' : 'skipped']: skipped,
+    unfinished: total - succeeded - failed - skipped,
+  };
   const parts = Object.entries(counts).flatMap(([word, count]) => (count > 0 ? `${count} ${word}` : []));
   return `${total} item${total === 1 ? '' : 's'}${succeeded < total ? ` (${parts.join(', ')})` : ''}`;
 }
 
 /** An outcome in one sentence, the same in logs, the CLI and the status page. */
-export function describeOutcome(outcome: Outcome): string {
+export function describeOutcome(outcome: Omit<Outcome, 'trigger'>): string {
   const { reason, holder, note, error, attempts = 1 } = outcome;
+  const { tick, window } = outcome;
+  // An operator expects a run to reach the present.
+  const endsEarly = outcome.outcome === 'succeeded' && hasId(tick) && window && window.to < tickTime(tick);
   const durationMs = durationMsOf(outcome);
   const link = reason === 'superseded' || outcome.outcome === 'cancelled' ? 'by' : 'held by';
   return [
@@ -41,7 +53,9 @@ export function describeOutcome(outcome: Outcome): string {
     durationMs !== undefined && ` after ${formatDuration(durationMs)}`,
     attempts > 1 && ` and ${attempts} attempts`,
     holder && `, ${link} ${describeHolder(holder)}`,
-    outcome.items && `, ${describeItems(outcome.items)}`,
+    outcome.items && `, ${describeItems(outcome.items, outcome.redo === 'dismiss')}`,
+    outcome.repeated && `, having repeated the window of ${tickLabel(outcome.repeated.tick)}`,
+    endsEarly && `, up to ${isoTime(window.to)}, where the jobs in its after have got to`,
     outcome.after && `, having waited for ${outcome.after.join(', ')}`,
     outcome.outcome === 'missed' && ': Scheduler never delivered it',
     error && `: ${error}`,

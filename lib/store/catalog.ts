@@ -1,8 +1,11 @@
 import type { CatalogEntry } from '../core/catalog';
+import { storedName } from '../job/options';
 import type { StoreClock } from './clock';
-import { CATALOG_PARTITION, FORMAT, fromItem, isReadable, toItem } from './format';
-import type { Item, Table } from './table';
+import { CATALOG_PARTITION, fromItem, isReadable, toItem } from './format';
+import type { Item, Key, Table } from './table';
 
+const ENTRY_FORMAT = 2;
+const entryKey = (job: string): Key => ({ pk: CATALOG_PARTITION, sk: `job#${job}` });
 const SWEEPER_KEY = { pk: CATALOG_PARTITION, sk: 'sweeper' };
 
 export interface Heartbeat {
@@ -34,6 +37,12 @@ export async function readCatalog(table: Table): Promise<Catalog> {
   return { entries, heartbeat: item && isReadable(item) ? fromItem(item) : undefined, clock };
 }
 
+/** False if this is the first deploy, or the sweeper has found the job to be simply new. */
+export async function mayBeRenamed(table: Table, job: string): Promise<boolean> {
+  const [entry, heartbeat] = await table.getMany([entryKey(job), SWEEPER_KEY]);
+  return entry && !entry.removed ? entry.renamedFrom !== undefined : heartbeat !== undefined;
+}
+
 export async function writeCatalog(
   table: Table,
   entries: CatalogEntry[],
@@ -41,10 +50,10 @@ export async function writeCatalog(
 ): Promise<void> {
   const items: Item[] = entries.map((entry) =>
     toItem(
-      { pk: CATALOG_PARTITION, sk: `job#${entry.settings.name}` },
+      entryKey(storedName(entry.settings)),
       entry,
       entry.retiredAt && entry.retiredAt + entry.settings.historyRetentionMs,
-      formatOf(entry),
+      ENTRY_FORMAT,
     ),
   );
   await table.putMany(heartbeat ? [...items, toItem(SWEEPER_KEY, heartbeat)] : items);
@@ -55,12 +64,4 @@ function decodeEntry(row: Item): CatalogEntry {
   // Release 0.1.0 had no `settle`.
   entry.settings.settleMs ??= 0;
   return entry;
-}
-
-/** Release 0.1.0 knows only a single expression with no bounds, and would wake a job that waits for another. */
-function formatOf({ settings: { schedule, startAt, endAt, after, fanOut, runsOn } }: CatalogEntry): number {
-  return /^(cron|rate)\([^;]*$/.test(schedule) &&
-    (startAt ?? endAt ?? after ?? fanOut ?? runsOn) === undefined
-    ? 1
-    : FORMAT;
 }

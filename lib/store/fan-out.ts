@@ -1,7 +1,7 @@
 // Every key, batch and lane has a partition of its own, so that none takes a write for each item.
 import type { Clock } from '../basics/clock';
 import { StoreError } from '../basics/errors';
-import { type ItemResult, type KeyState, PENDING, resultIn } from '../core/fan-out/key';
+import { type ItemResult, isFinal, type KeyState, type Listed, PENDING, resultIn } from '../core/fan-out/key';
 import { emptyLane, type Lane } from '../core/fan-out/lane';
 import { type Entry, idOfKey, type Listing, parseEntry } from '../core/fan-out/listing';
 import type { StoreClock } from './clock';
@@ -9,15 +9,9 @@ import { FORMAT, fromItem, jobPartition, toItem } from './format';
 import { type Codec, decodeItem, RevisedItem, type Snapshot, toSnapshot } from './revised-item';
 import type { Key, Table } from './table';
 
-export interface BatchItem {
-  entry: Entry;
-  key: string;
-  result: ItemResult;
-}
-
 export const NEW_KEY: KeyState = { fence: 0 };
 
-const asItIs = <State>(): Codec<State> => ({
+export const asItIs = <State>(): Codec<State> => ({
   decode: (state) => state,
   encode: (state) => state,
   formatOf: () => FORMAT,
@@ -41,7 +35,7 @@ export class ItemStore {
   }
 
   /** With the results that were last stored. */
-  async readBatch(batch: number): Promise<BatchItem[]> {
+  async readBatch(batch: number): Promise<Listed[]> {
     const [items, saved] = await this.table.getMany([
       this.batchKey(batch, 'items'),
       this.batchKey(batch, 'results'),
@@ -59,7 +53,7 @@ export class ItemStore {
   }
 
   /** As the keys have them, which is later than the stored results while a worker is on the batch, or if it died. */
-  async readLiveBatch(batch: number): Promise<BatchItem[]> {
+  async readLiveBatch(batch: number): Promise<Listed[]> {
     const items = await this.readBatch(batch);
     const stored = await this.table.getMany(items.map(({ key }) => this.keyKey(key)));
     return items.map((item, index) => {
@@ -69,14 +63,8 @@ export class ItemStore {
     });
   }
 
-  /** Those of the batches that have stored results. */
-  async startedAmong(batches: number[]): Promise<number[]> {
-    const saved = await this.table.getMany(batches.map((batch) => this.batchKey(batch, 'results')));
-    return batches.filter((_, index) => saved[index]);
-  }
-
   /** Results only move forward, so a write that arrives late undoes nothing. */
-  async writeResults(batch: number, items: BatchItem[]): Promise<void> {
+  async writeResults(batch: number, items: Listed[]): Promise<void> {
     const results = items.map(({ result }) => result);
     const steps = stepsIn(results);
     const record = new RevisedItem(
@@ -128,8 +116,8 @@ export class ItemStore {
 
 function stepsIn(results: ItemResult[]): number {
   return results.reduce(
-    (sum, { attempts, outcome }) =>
-      sum + 2 * attempts + Number(outcome !== 'pending' && outcome !== 'running'),
+    (sum, result) =>
+      sum + 3 * result.attempts + Number(result.outcome === 'retrying') + 2 * Number(isFinal(result)),
     0,
   );
 }

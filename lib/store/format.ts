@@ -2,10 +2,10 @@ import { StoreError } from '../basics/errors';
 import { SECOND } from '../basics/time';
 import type { Item, Key } from './table';
 
-/** The newest format. An item has it only if it uses a feature that a reader of format 1 would misjudge. */
-export const FORMAT = 2;
+/** The newest format. Each kind of item has the format in which its meaning last changed. */
+export const FORMAT = 3;
 
-export const isReadable = ({ format }: Item): boolean => format === 1 || format === FORMAT;
+export const isReadable = ({ format }: Item): boolean => format === 1 || format === 2 || format === FORMAT;
 
 export const CATALOG_PARTITION = 'catalog';
 export const LOCK_PARTITION = 'locks';

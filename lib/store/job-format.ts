@@ -1,9 +1,9 @@
 // A job's state as its item holds it. Format 1 has no phase: it is told by `lease`, `next`, `continued` and `cancel`.
 
 import type { Lease } from '../core/lease';
-import type { JobState, Phase, Result, Run, StopRequest } from '../core/state';
+import type { JobState, Phase, Result, Run, RunId, StopRequest } from '../core/state';
 import { emptyState, leaseOfRun, openTicks } from '../core/state';
-import type { Tick, TickKey } from '../core/tick';
+import { type Tick, type TickKey, tickTime } from '../core/tick';
 import { FORMAT } from './format';
 import type { Codec } from './revised-item';
 import { decodeItem } from './revised-item';
@@ -19,7 +19,9 @@ interface StoredRun extends Omit<Run, 'tick' | 'phase' | 'checkpoint'> {
   cancel?: StopRequest;
 }
 
-export interface StoredJob extends Omit<JobState, 'run' | 'leftover' | 'waiting' | 'settling'> {
+export interface StoredJob extends Omit<JobState, 'run' | 'leftover' | 'waiting' | 'settling' | 'covered'> {
+  /** Before format 3, a window always ended at its tick. */
+  covered?: RunId & { end?: number };
   /** Release 0.1.0 ignores `result`, and takes the run for crashed when the lease lapses. */
   lease?: Lease & { leftover?: true; result?: Result };
   run?: StoredRun;
@@ -35,18 +37,20 @@ export function jobStateOf(item: Item | undefined): JobState {
   return item ? decodeItem(item, JOB_CODEC).state : emptyState();
 }
 
-/** Release 0.1.0 would run a tick without its input or its wait, and would free a job whose work is away. */
+/** An older function may still hold the lease, and must be able to record its outcome. */
 function formatOf(state: JobState): number {
-  return state.run?.away ||
-    openTicks(state).some(({ input, pending, redo }) => (input ?? pending ?? redo) !== undefined)
-    ? FORMAT
-    : 1;
+  if (state.upgraded) return FORMAT;
+  const needsFormat2 = openTicks(state).some(
+    ({ input, pending, redo }) => (input ?? pending ?? redo) !== undefined,
+  );
+  return needsFormat2 || state.run?.away ? 2 : 1;
 }
 
-function decode({ lease, run, waiting, settling = [], ...rest }: StoredJob): JobState {
+function decode({ lease, run, waiting, settling = [], covered, ...rest }: StoredJob): JobState {
   const own = lease && { owner: lease.owner, expiresAt: lease.expiresAt };
   return {
     ...rest,
+    covered: covered && { ...covered, end: covered.end ?? tickTime(covered.tick) },
     leftover: lease?.leftover && own,
     run: run && decodeRun(run, own, lease?.result),
     waiting: waiting.map(decodeTick),

@@ -5,14 +5,18 @@ import { isDuplicate } from '../core/admit';
 import { decide, ticksToLookUp } from '../core/decide';
 import type { Effect } from '../core/effects';
 import { noticesOf } from '../core/effects';
-import type { JobEvent } from '../core/events';
+import type { Facts, JobEvent } from '../core/events';
 import type { StoreTime } from '../core/lease';
-import { emptyState, type JobState } from '../core/state';
+import { needsRenameCheck } from '../core/rename';
+import { emptyState, type JobState, type Outcome } from '../core/state';
 import { tickKey } from '../core/tick';
-import type { JobSettings } from '../job/options';
+import { findUnfinished } from '../core/upgrade';
+import { windowEnd } from '../core/window';
+import { type JobSettings, storedName } from '../job/options';
+import { mayBeRenamed } from './catalog';
 import type { StoreClock } from './clock';
 import { jobKey } from './format';
-import { lookUpRows } from './history';
+import { lookUpRows, readHistory } from './history';
 import type { StoredJob } from './job-format';
 import { JOB_CODEC } from './job-format';
 import { OutboxCopier } from './outbox';
@@ -44,7 +48,7 @@ export class JobItem {
     private readonly clock: Clock,
     private readonly settings: JobSettings,
   ) {
-    this.item = new RevisedItem(table, jobKey(settings.name), clock, JOB_CODEC);
+    this.item = new RevisedItem(table, jobKey(storedName(settings)), clock, JOB_CODEC);
     this.copier = new OutboxCopier(table, settings);
   }
 
@@ -99,7 +103,7 @@ export class JobItem {
   ): Promise<Change<JobState, Effect[]>> {
     const { settings, copier } = this;
     const event = makeEvent();
-    const rows = await lookUpRows(this.table, settings.name, [
+    const rows = await lookUpRows(this.table, storedName(settings), [
       ...new Set(ticksToLookUp(stored, event).map(tickKey)),
     ]);
     // With the outbox too, so that dropping copied outcomes from the item cannot make their ticks look new.
@@ -107,7 +111,8 @@ export class JobItem {
     const isRepeat = event.type === 'tick' && isDuplicate(stored, event.tick, history);
     if (!isRepeat && this.mustCopyFirst(stored, event, storeClock())) await copier.copy(stored.outbox);
 
-    const facts = { settings, now: storeClock(), random: this.clock.random(), history };
+    const origins = await this.readOrigins(stored, event);
+    const facts = { settings, now: storeClock(), random: this.clock.random(), history, ...origins };
     const { state, changed, effects } = decide(
       { ...stored, outbox: copier.uncopied(stored.outbox) },
       makeEvent(),
@@ -117,6 +122,21 @@ export class JobItem {
     if (state.fence !== stored.fence) void copier.copy(stored.outbox);
     const tidied = event.type === 'sweep' && state.outbox.length < stored.outbox.length;
     return { write: changed || tidied ? state : undefined, result: effects };
+  }
+
+  /** What a job's function must know before the first run that it starts. Later events read nothing here. */
+  private async readOrigins(
+    state: JobState,
+    event: JobEvent,
+  ): Promise<Pick<Facts, 'mayBeRenamed' | 'unfinished'>> {
+    const { table, settings } = this;
+    const job = storedName(settings);
+    if (needsRenameCheck(state, event)) return { mayBeRenamed: await mayBeRenamed(table, job) };
+    if (!('offer' in event) || !settings.fanOut || state.upgraded || state.run) return {};
+    const history: Outcome[] = [];
+    for await (const outcome of readHistory(table, job, state, { from: windowEnd(state) }))
+      history.push(outcome);
+    return { unfinished: findUnfinished(state, history) };
   }
 
   private mustCopyFirst({ outbox }: JobState, event: JobEvent, now: StoreTime): boolean {

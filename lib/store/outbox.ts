@@ -1,6 +1,6 @@
 import { inParallel } from '../basics/parallel';
 import type { Outcome } from '../core/state';
-import type { JobSettings } from '../job/options';
+import { type JobSettings, storedName } from '../job/options';
 import { lookUpRows, writeRow } from './history';
 import type { Table } from './table';
 
@@ -30,7 +30,8 @@ export class OutboxCopier {
   }
 
   private async write(outcomes: Outcome[]): Promise<void> {
-    const { name, historyRetentionMs } = this.settings;
+    const { historyRetentionMs } = this.settings;
+    const name = storedName(this.settings);
     // Whoever decided an outcome has usually copied it. One read says so for many.
     if (outcomes.length > 1) {
       const rows = await lookUpRows(

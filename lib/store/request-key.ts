@@ -1,18 +1,22 @@
 import { createHash } from 'node:crypto';
 import type { Tick } from '../core/tick';
-import type { JobSettings } from '../job/options';
+import { type JobSettings, storedName } from '../job/options';
 import { fromItem, requestKey, toItem } from './format';
 import type { Condition, Table } from './table';
 
 /** The tick that a caller's idempotency key stands for: this one, unless the key has been used while history lasts. */
 export async function tickForKey(
   table: Table,
-  { name, historyRetentionMs }: JobSettings,
+  settings: JobSettings,
   idempotencyKey: string,
   tick: Tick,
   now: number,
 ): Promise<Tick> {
-  const key = requestKey(name, createHash('sha256').update(idempotencyKey).digest('base64url'));
+  const { historyRetentionMs } = settings;
+  const key = requestKey(
+    storedName(settings),
+    createHash('sha256').update(idempotencyKey).digest('base64url'),
+  );
   for (;;) {
     const { item } = await table.get(key);
     const earlier = item && fromItem<{ tick: Tick; at: number; id: string }>(item);

@@ -2,7 +2,7 @@ import { messageOf } from '../basics/errors';
 import { inParallel } from '../basics/parallel';
 import type { SentEvent } from '../core/events';
 import type { Alert, JobState, Outcome, Unpublished } from '../core/state';
-import type { JobSettings } from '../job/options';
+import { type JobSettings, storedName } from '../job/options';
 import type { AlertMessage, Audience, JobAlert } from '../report/alert-text';
 import { composeMessage } from '../report/alert-text';
 import type { Journal } from '../report/journal';
@@ -60,8 +60,15 @@ export class Post {
   async deliver(): Promise<void> {
     const stored = this.mail
       .toSorted((a, b) => (a.settings.name < b.settings.name ? -1 : 1))
-      .flatMap(({ settings, state: { alerts = [], pause } }) =>
-        alerts.map((alert): JobAlert => ({ ...alert, job: settings.name, pausedFor: pause?.reason })),
+      .flatMap(({ settings, state: { alerts = [], pause, open } }) =>
+        alerts.map(
+          (alert): JobAlert => ({
+            ...alert,
+            job: settings.name,
+            pausedFor: pause?.reason,
+            hasOpenItems: open !== undefined,
+          }),
+        ),
       );
     const { channels } = this.outlets;
     const alerts = [...stored, ...this.unstored.map(({ alert }) => alert)];
@@ -125,7 +132,7 @@ export class Post {
 
   private async outcomesIn(range: Unpublished, { settings, state }: Mail): Promise<Outcome[]> {
     const outcomes: Outcome[] = [];
-    for await (const outcome of readHistory(this.host.table, settings.name, state, range)) {
+    for await (const outcome of readHistory(this.host.table, storedName(settings), state, range)) {
       if (outcome.endedAt >= range.since && settings.publishes?.includes(outcome.outcome))
         outcomes.push(outcome);
     }

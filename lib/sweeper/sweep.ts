@@ -13,6 +13,7 @@ import type { JobState } from '../core/state';
 import { emptyState, findInItem } from '../core/state';
 import type { Tick } from '../core/tick';
 import { tickKey } from '../core/tick';
+import { storedName } from '../job/options';
 import { leaveLock } from '../locks/job-locks';
 import { nudgeBy } from '../locks/lock-wait';
 import type { Journal } from '../report/journal';
@@ -25,12 +26,13 @@ import { JobItem } from '../store/job-item';
 import type { Snapshot } from '../store/revised-item';
 import { toSnapshot } from '../store/revised-item';
 import type { Item } from '../store/table';
-import type { Host } from '../wrapper/host';
+import type { Host, Invocation } from '../wrapper/host';
 import { setTimer } from '../wrapper/timer';
 import { reportHealth } from './alarm-data';
 import { readVerdicts } from './dependencies';
 import type { Deployment } from './deployment';
 import type { Post } from './post';
+import { watchRemovedWork } from './removed-work';
 
 /** Absent ticks are recorded this many to a write, to keep the item small. */
 const TICKS_PER_WRITE = 25;
@@ -40,25 +42,46 @@ export interface Visit extends Expectation {
   snapshot: Snapshot<JobState>;
 }
 
+interface SweepProps {
+  host: Host;
+  invocation: Invocation;
+  journal: Journal;
+  clock: StoreClock;
+  post: Post;
+  deployment: Deployment;
+  entries: CatalogEntry[];
+}
+
 /** What one sweep does for each job. */
 export class Sweep {
   /** The new form of each entry that this sweep has changed. */
   readonly updated = new Map<CatalogEntry, CatalogEntry>();
   private readonly timers = new Set<number>();
 
-  constructor(
-    private readonly host: Host,
-    private readonly journal: Journal,
-    private readonly clock: StoreClock,
-    private readonly post: Post,
-    private readonly deployment: Deployment,
-  ) {}
+  private readonly host: Host;
+  private readonly journal: Journal;
+  private readonly clock: StoreClock;
+  private readonly post: Post;
+  private readonly deployment: Deployment;
+
+  constructor(private readonly props: SweepProps) {
+    ({
+      host: this.host,
+      journal: this.journal,
+      clock: this.clock,
+      post: this.post,
+      deployment: this.deployment,
+    } = props);
+  }
 
   /** Reads every item, then every history row in question: in that order, as the duplicate check does. */
-  async plan(entries: CatalogEntry[], compares: boolean): Promise<Visit[]> {
-    const items = await this.host.table.getMany(entries.map(({ settings }) => jobKey(settings.name)));
+  async plan(compares: boolean): Promise<Visit[]> {
+    const { entries } = this.props;
+    const items = await this.host.table.getMany(entries.map(({ settings }) => jobKey(storedName(settings))));
     const visits = entries.flatMap((entry, index) => this.visitFor(entry, items[index], compares) ?? []);
-    const asked = visits.flatMap(({ entry, due }) => due.map((tick) => ({ tick, job: entry.settings.name })));
+    const asked = visits.flatMap(({ entry, due }) =>
+      due.map((tick) => ({ tick, job: storedName(entry.settings) })),
+    );
     const rows = await this.host.table.getMany(asked.map(({ job, tick }) => historyKey(job, tickKey(tick))));
     const absent = new Set<Tick>(asked.filter((_, index) => !rows[index]).map(({ tick }) => tick));
     return visits.map((visit) => ({ ...visit, due: visit.due.filter((tick) => absent.has(tick)) }));
@@ -78,16 +101,20 @@ export class Sweep {
           absent: due.splice(0, TICKS_PER_WRITE),
           expectedSince,
           deployed,
-          removed: removed && entry.changedAt,
+          removed,
+          renamedFrom: entry.renamedFrom,
         };
         applied = await item.apply(() => event, applied ? undefined : snapshot);
         this.journal.report(settings, applied);
         const leave = effectOf(applied.effects, 'leave');
         if (leave) {
-          await leaveLock(this.host, settings.name, leave, nudgeBy(this.host.invoke, 0));
+          await leaveLock(this.host, storedName(settings), leave, nudgeBy(this.host.invoke, 0));
         }
       } while (due.length > 0);
-      const verdicts = await readVerdicts(this.host.table, this.deployment.manifest, settings, applied);
+      const watched = await watchRemovedWork(this.props, settings, item, applied);
+      if (watched) this.journal.report(settings, watched);
+      applied = watched ?? applied;
+      const verdicts = await readVerdicts(this.host.table, this.props.entries, settings, applied);
       if (verdicts) {
         const judged = await item.apply(() => ({ type: 'after', verdicts, hops: 0 }));
         this.journal.report(settings, judged);
@@ -171,7 +198,7 @@ export class Sweep {
       await setTimer(this.host, this.deployment.functionName, timer);
     }
     if (!needsWaking(entry, state, now.at)) return;
-    await this.host.invoke(functionName, wakeMessage(settings.name, state.fence)).then(
+    await this.host.invoke(functionName, wakeMessage(storedName(settings), state.fence)).then(
       () => this.update(entry, { wokenAt: now.at }),
       (error) =>
         this.journal.write(now.at, { ...faultEntry('keep the function active', error), job: settings.name }),

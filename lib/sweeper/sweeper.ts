@@ -1,13 +1,13 @@
 import { awaitFor } from '../basics/clock';
 import { inParallel } from '../basics/parallel';
 import { SECOND } from '../basics/time';
-import { reconcile } from '../core/catalog';
 import { parseSweepMessage } from '../core/messages';
 import { Journal } from '../report/journal';
 import { readCatalog, writeCatalog } from '../store/catalog';
 import type { Host, Invocation } from '../wrapper/host';
 import type { Deployment } from './deployment';
 import { Post } from './post';
+import { updateCatalog } from './renames';
 import { Sweep } from './sweep';
 import { wakeNudged, wakeSettled } from './wake-jobs';
 
@@ -26,17 +26,17 @@ export async function handleSweep(
   const journal = new Journal(host.emit, deployment.namespace, 'sweeper');
   if (message.type === 'nudge') return wakeNudged(message, deployment, host, journal);
   if (message.type === 'timer') return wakeSettled(message, deployment.manifest, host);
-  const { manifest, outlets, ...place } = deployment;
+  const { manifest, outlets, service: _, ...place } = deployment;
   const { entries: stored, heartbeat, clock } = await readCatalog(host.table);
   const post = new Post(host, journal, clock, { ...outlets, namespace: place.namespace });
-  const sweep = new Sweep(host, journal, clock, post, deployment);
 
   // A deploy updates the manifest first and the sweeper's schedule last. In between, no schedule can be trusted.
   const isDeployed = message.manifest === manifest.id;
-  const entries = (isDeployed ? reconcile(stored, manifest, clock().latest) : stored).filter(
-    ({ removed, retiredAt }) => !removed || (isDeployed && !retiredAt),
-  );
-  const visits = await sweep.plan(entries, isDeployed && message.compareSchedules !== false);
+  const entries = (
+    isDeployed ? await updateCatalog(host.table, stored, manifest, clock().latest) : stored
+  ).filter(({ removed, retiredAt }) => !removed || (isDeployed && !retiredAt));
+  const sweep = new Sweep({ host, invocation, journal, clock, post, deployment, entries });
+  const visits = await sweep.plan(isDeployed && message.compareSchedules !== false);
   const first = Math.max(
     0,
     visits.findIndex(({ entry }) => entry.settings.name === heartbeat?.resumeAt),

@@ -2,7 +2,7 @@ import timers from 'node:timers/promises';
 import { floorTo, MINUTE } from '../basics/time';
 import { effectOf } from '../core/effects';
 import { sweepMessage } from '../core/messages';
-import { isHeldBack } from '../core/queue';
+import { waitsForJobs } from '../core/queue';
 import type { JobState } from '../core/state';
 import { openTicks } from '../core/state';
 import type { Dependency } from '../core/tick';
@@ -11,7 +11,7 @@ import { inProcessExecutor } from '../executors/in-process';
 import { callEach } from '../executors/job-call';
 import { withMiddleware } from '../executors/middleware';
 import type { Job, JobContext, Middleware } from '../job/context';
-import type { JobSettings } from '../job/options';
+import { type JobSettings, storedName } from '../job/options';
 import { functionTimeoutMs } from '../job/timeouts';
 import type { FifoSource } from '../local/fifo-source';
 import type { LogLine } from '../report/journal';
@@ -76,7 +76,7 @@ export class Rig {
   }
 
   get state(): JobState {
-    return jobStateOf(this.table.peek(jobKey(this.options.settings.name)));
+    return jobStateOf(this.table.peek(jobKey(storedName(this.options.settings))));
   }
 
   async deliver(event: object): Promise<void> {
@@ -130,7 +130,7 @@ export class Rig {
     const { state } = this;
     const isWaiting = state.waiting.some(({ pending }) => pending);
     const open = openTicks(state).filter(
-      (tick) => !(isWaiting && state.waiting.includes(tick) && isHeldBack(tick, this.options.settings)),
+      (tick) => !(isWaiting && state.waiting.includes(tick) && waitsForJobs(tick, this.options.settings)),
     );
     return open.length > 0;
   }
@@ -163,6 +163,7 @@ export class Rig {
       logGroup: 'test',
       functionName: 'sweeper',
       outlets: { flags: '--stack test', channels: [] },
+      service: () => Promise.reject(new Error('The test kit runs no work elsewhere.')),
     };
     const handle: VirtualFunction['handle'] = (event, process) =>
       handleSweep(event, deployment, this.hostFor(process), process);
@@ -202,6 +203,7 @@ export class Rig {
             functionName: name,
             sweeperName: 'sweeper',
             executor,
+            isTest: true,
             queue: this.queue,
           },
           this.hostFor(process),

@@ -3,8 +3,9 @@ import { InputError } from '../basics/errors';
 import { readInput } from '../basics/input';
 import { oneNamed, oneOf } from '../basics/suggest';
 import { floorTo, isoTime, MINUTE, SECOND } from '../basics/time';
-import type { ItemReport, ItemSource, RedoOptions } from '../client/items';
-import { isRedo, planRedo, readItems } from '../client/items';
+import { type ItemReport, type ItemSource, readItems, readOpenItems } from '../client/items';
+import { manualTick } from '../client/operations';
+import { type DismissOptions, isRedo, planDismissal, planRedo, type RedoOptions } from '../client/redo';
 import type { Health } from '../core/health';
 import { healthOf } from '../core/health';
 import { acquireLock } from '../core/lock';
@@ -17,7 +18,7 @@ import type { Declaration } from '../job/decorator';
 import { declarationsOf, type JobClass } from '../job/decorator';
 import { inputJson } from '../job/input';
 import { parseLockName } from '../job/lock-name';
-import type { JobOptions, JobSettings } from '../job/options';
+import { type JobOptions, type JobSettings, storedName } from '../job/options';
 import { DEFAULT_HISTORY_RETENTION_MS, resolveOptions } from '../job/settings';
 import type { AlertMessage } from '../report/alert-text';
 import type { LogLine } from '../report/journal';
@@ -113,11 +114,12 @@ export class JobTester {
     return [...this.outcomesByTick().values()];
   }
 
-  /** Those of the runs that succeeded, and had no input of their own. */
+  /** Those that are done: of the runs that succeeded or worked through their items, and had no input of their own. */
   get windows(): Window[] {
-    return this.outcomes.flatMap(
-      ({ outcome, window, partial }) => (outcome === 'succeeded' && !partial && window) || [],
-    );
+    return this.outcomes.flatMap(({ outcome, window, partial, items, repeated }) => [
+      ...(repeated ? [repeated] : []),
+      ...((outcome === 'succeeded' || items) && !partial && window ? [window] : []),
+    ]);
   }
 
   get health(): Health {
@@ -163,33 +165,39 @@ export class JobTester {
   }
 
   /** As `onetick run` does. */
-  async runNow({
-    input,
-    ...redo
-  }: { input?: unknown } & Pick<RedoOptions, 'failed' | 'keys'> = {}): Promise<TestOutcome | undefined> {
-    const { time } = this.rig;
-    const id = `manual-${time.token()}`;
-    const tick: Tick = isRedo(redo)
-      ? { ...(await planRedo(this.source(), redo)), id }
-      : { at: time.now, trigger: 'manual', id, input: readInput('input', input, inputJson) };
-    const { state } = await this.item().apply(() => ({ type: 'request', ticks: [tick] }));
-    await this.rig.deliver(wakeMessage(this.settings.name, state.fence));
-    return this.outcomeOf(tickKey(tick));
+  async runNow({ input, ...redo }: { input?: unknown } & RedoOptions = {}): Promise<TestOutcome | undefined> {
+    return this.request(
+      isRedo(redo)
+        ? { redo: await planRedo(this.source(), redo) }
+        : { input: readInput('input', input, inputJson) },
+    );
+  }
+
+  /** As `onetick dismiss` does. */
+  async dismiss(options: DismissOptions): Promise<TestOutcome | undefined> {
+    return this.request({ redo: await planDismissal(this.source(), options) });
   }
 
   /** The items of the latest run that fanned out. */
   async items(): Promise<ItemReport[]> {
     const latest = [...this.outcomesByTick()].findLast(([, { items }]) => items);
-    const found: ItemReport[] = [];
-    for await (const item of latest ? readItems(this.source(), latest[0]) : []) found.push(item);
-    return found;
+    return latest ? collect(readItems(this.source(), latest[0])) : [];
   }
 
-  /** Says how a job in this one's `after` stands from now on. Until you do, it has succeeded. */
-  async setDependency(name: string, state: keyof typeof STANDINGS): Promise<void> {
+  /** The items that are open, of all runs. */
+  async openItems(): Promise<ItemReport[]> {
+    return collect(readOpenItems(this.source()));
+  }
+
+  /**
+   * Says how a job in this one's `after` stands from now on, and where its window ends. Until you do, it has succeeded
+   * and holds no time back.
+   */
+  async setDependency(name: string, state: keyof typeof STANDINGS, windowEnd?: Date | string): Promise<void> {
     const job = readInput('The dependency', name, () => oneOf(name, this.settings.after ?? []));
     const why = readInput('The state', state, () => oneOf(state, Object.keys(STANDINGS) as (typeof state)[]));
-    this.rig.dependencies.set(job, { job, is: STANDINGS[why], why });
+    const doneUntil = windowEnd === undefined ? (why === 'declined' ? 0 : undefined) : timeOf(windowEnd);
+    this.rig.dependencies.set(job, { job, is: STANDINGS[why], why, doneUntil });
     await this.rig.judgeDependencies();
     await this.rig.drain();
   }
@@ -216,6 +224,14 @@ export class JobTester {
     const lifetimeMs = this.later(duration) - this.rig.time.now;
     const request = { owner: 'test', party: { host: 'another-host', pid: 1 }, lifetimeMs, record: false };
     await lock.apply((state, now) => acquireLock(state, now, request));
+  }
+
+  private async request(work: Pick<Tick, 'input' | 'redo'>): Promise<TestOutcome | undefined> {
+    const tick = manualTick(this.rig.time.now, this.rig.time, work);
+    const { state } = await this.item().apply(() => ({ type: 'request', ticks: [tick] }));
+    if (this.settings.after) await this.rig.judgeDependencies();
+    await this.rig.deliver(wakeMessage(storedName(this.settings), state.fence));
+    return this.outcomeOf(tickKey(tick));
   }
 
   private openRun({ process, context, returned, release }: HeldCall, key: string): OpenRun {
@@ -255,7 +271,7 @@ export class JobTester {
   ): Promise<string> {
     await this.settle(at);
     this.newest = Math.max(this.newest, at);
-    const message = tickMessage(this.settings.name, isoTime(at), kind);
+    const message = tickMessage(storedName(this.settings), isoTime(at), kind);
     await this.rig.deliver(message);
     return tickKey({ at: message.kind === 'cron' ? floorTo(at, MINUTE) : at });
   }
@@ -274,7 +290,7 @@ export class JobTester {
     const { lines, state, table } = this.rig;
     const stored = (key: string): Outcome =>
       state.outbox.find(({ tick }) => tick === key) ??
-      fromItem(table.peek(historyKey(this.settings.name, key)) as Item);
+      fromItem(table.peek(historyKey(storedName(this.settings), key)) as Item);
     const keys = lines.flatMap(({ event, tick }) => (event === 'outcome' && tick) || []);
     return new Map(keys.map((key) => [key, toOutcome(stored(key))]));
   }
@@ -294,12 +310,18 @@ export class JobTester {
 
   private source(): ItemSource {
     const { table, time: clock, state } = this.rig;
-    return { table, clock, state, job: this.settings.name };
+    return { table, clock, state, settings: this.settings };
   }
 
   private item(): JobItem {
     return new JobItem(this.rig.table, this.rig.time, this.settings);
   }
+}
+
+async function collect(items: AsyncIterable<ItemReport>): Promise<ItemReport[]> {
+  const found: ItemReport[] = [];
+  for await (const item of items) found.push(item);
+  return found;
 }
 
 function pickDeclaration(type: { name: string }, name: string | undefined): Declaration {

@@ -1,6 +1,7 @@
 import { fromJson } from '../basics/json';
 import type { Outcome, OutcomeKind, SkipReason } from '../core/state';
 import { tickTime } from '../core/tick';
+import { toDates } from '../core/window';
 import type { Trigger, Window } from '../job/context';
 import type { OutcomeReport } from '../report/outcome-report';
 import { reportOutcome } from '../report/outcome-report';
@@ -16,6 +17,8 @@ export interface TestOutcome {
   attempts?: number;
   fence?: number;
   window?: Window;
+  /** The window of an earlier tick that it did first, under that tick's key. */
+  repeated?: Window;
   /** Such as the reason given to `ctx.skip`. */
   note?: string;
   input?: unknown;
@@ -37,6 +40,7 @@ export function toOutcome(stored: Outcome): TestOutcome {
     result: fromJson(stored.result),
     partial,
     after,
+    repeated: stored.repeated && toDates(stored.repeated.window),
     items: reportOutcome(stored).items,
   };
   return {
@@ -48,10 +52,7 @@ export function toOutcome(stored: Outcome): TestOutcome {
     error,
     attempts,
     fence,
-    window: window && {
-      from: window.from === undefined ? undefined : new Date(window.from),
-      to: new Date(window.to),
-    },
+    window: window && toDates(window),
     ...Object.fromEntries(Object.entries(extras).filter(([, value]) => value !== undefined)),
   };
 }

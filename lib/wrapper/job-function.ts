@@ -10,6 +10,8 @@ export interface JobFunction {
   functionName: string;
   sweeperName: string;
   executor: Executor;
+  /** It runs in the test kit, which is no deployment, and so owns none of a database's claims. */
+  isTest?: boolean;
   /** For a job with `fanOut`. */
   queue?: ItemQueue;
   /** For a job that runs elsewhere. */

@@ -2,7 +2,7 @@ import { clip } from '../basics/error-text';
 import { HOUR, MINUTE } from '../basics/time';
 import type { Sighting } from '../core/events';
 import { MAX_TEXT_LENGTH } from '../core/limits';
-import { failed } from '../core/run';
+import { failed } from '../core/retry';
 import type { LaunchAway, Result } from '../core/state';
 import type { Service } from '../executors/launch/service';
 import type { Remote } from './remote';

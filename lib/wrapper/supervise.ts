@@ -3,7 +3,8 @@ import { awaitFor } from '../basics/clock';
 import { clamp, SECOND } from '../basics/time';
 import type { Effect } from '../core/effects';
 import { effectOf } from '../core/effects';
-import { failed, joinNotes } from '../core/run';
+import { failed } from '../core/retry';
+import { joinNotes } from '../core/run';
 import type { Result } from '../core/state';
 import type { Remains, StopReason, Work } from '../executors/executor';
 import type { JobSettings } from '../job/options';
@@ -81,7 +82,9 @@ function watch({ clock, settings, limit, check }: Supervision, over: AbortSignal
 /** A job that returns after its signal aborted may have stopped halfway, so it is no success. */
 function judge({ result }: Remains, interruption: Interruption | undefined): Result {
   if (result?.kind === 'continued') return result;
-  return interruption?.result ?? result ?? failed('crashed', `The job's process ended with no result.`);
+  if (interruption)
+    return { ...interruption.result, note: result?.kind === 'failed' ? result.note : undefined };
+  return result ?? failed('crashed', `The job's process ended with no result.`);
 }
 
 function describeLeftovers({ killed, survivors }: Remains): string | undefined {

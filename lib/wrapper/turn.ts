@@ -2,16 +2,21 @@ import { formatDuration } from '../basics/duration';
 import { messageOf } from '../basics/errors';
 import { checkIn, runHeldBy } from '../core/decide';
 import type { Effect } from '../core/effects';
-import { failed, pastMaxDuration } from '../core/run';
-import type { Result } from '../core/state';
-import { idempotencyKeyOf, tickKey } from '../core/tick';
+import { failed } from '../core/retry';
+import { pastMaxDuration } from '../core/run';
+import type { Result, Usage } from '../core/state';
+import { tickKey, tickLabel } from '../core/tick';
 import type { Assignment, JobLine, Services } from '../executors/executor';
+import { inputRefusal } from '../job/input';
+import { storedName } from '../job/options';
 import { JobLocks } from '../locks/job-locks';
 import type { Nudge } from '../locks/lock-wait';
 import type { Entry } from '../report/journal';
 import { faultEntry } from '../report/journal';
 import type { JobItem } from '../store/job-item';
+import { assignmentOf } from './assignment';
 import { Dealer } from './fan-out/dealer';
+import { listAgain } from './fan-out/redo';
 import type { Host, Invocation } from './host';
 import type { JobFunction } from './job-function';
 import type { Supervision } from './supervise';
@@ -32,13 +37,15 @@ export interface TurnProps {
 /** One invocation's turn at a run: the job's lock, its work, and the services that its code asks for. */
 export class Turn {
   readonly locks: JobLocks;
+  /** What the job's code has read of its context. */
+  usage?: Usage;
   private readonly aborted = new AbortController();
   private readonly dealer: Dealer;
   private isOver = false;
 
   constructor(private readonly props: TurnProps) {
     const { job, host, invocation, start, write } = props;
-    this.dealer = new Dealer(host, job.settings, start.grant.fence, props.now());
+    this.dealer = new Dealer(host, job.settings, start.grant.fence, props.now(), start.run.tick.redo);
     this.locks = new JobLocks({
       table: host.table,
       clock: host.clock,
@@ -53,14 +60,30 @@ export class Turn {
   async take(): Promise<{ result: Result; survived?: boolean }> {
     const { job, host, invocation, item, start } = this.props;
     const { settings, executor } = job;
-    const refusal = settings.lock !== undefined && (await this.locks.takeOwn(settings.lock, start.run));
+    const refusal =
+      settings.lock !== undefined &&
+      (await this.locks.takeOwn(settings.lock, storedName(settings), start.run));
     if (refusal) return { result: refusal };
 
     this.announce();
     const { redo } = start.run.tick;
-    if (redo) return { result: await this.finishListing(this.dealer.dealAgain(redo)) };
     const limit = this.limit();
-    const work = executor.start(this.assignment(limit.atMs), this.services(), (line) => this.write(line));
+    if (redo)
+      return {
+        result: await this.finishListing(
+          listAgain(this.dealer, host, storedName(settings), redo, limit.atMs),
+        ),
+      };
+    const assignment = this.assignment(limit.atMs);
+    if (settings.idempotent && assignment.sharesWindow)
+      return {
+        result: failed(
+          'failed',
+          inputRefusal(settings.name, 'uses its window and its idempotency key'),
+          false,
+        ),
+      };
+    const work = executor.start(assignment, this.services(), (line) => this.write(line));
     const check = async (): Promise<Effect[]> => checkIn((await item.read()).state, start.grant);
     const onAbort = (): void => this.aborted.abort(null);
     const ending = await supervise({ work, clock: host.clock, invocation, settings, limit, check, onAbort });
@@ -96,21 +119,18 @@ export class Turn {
 
   private assignment(stopAtMs: number): Assignment {
     const { job, invocation, start } = this.props;
-    const { tick, window, attempt, checkpoint } = start.run;
-    const { name } = job.settings;
-    return {
-      job: name,
-      tick,
+    const { tick, repeats, window, attempt, attemptFence, checkpoint } = start.run;
+    return assignmentOf(job, invocation, {
+      tick: repeats ?? tick,
       window,
       fence: start.grant.fence,
-      attemptFence: start.run.attemptFence ?? start.grant.fence,
+      attemptFence,
       attempt,
-      idempotencyKey: idempotencyKeyOf(job.namespace, name, tick),
-      input: tick.input ?? job.settings.input,
       progress: checkpoint?.progress,
+      // Nothing depends on whether `run` reads only the window, so that is never stored.
+      uses: start.uses ?? 'window',
       stopAtMs,
-      lambda: invocation.lambda,
-    };
+    });
   }
 
   private services(): Services {
@@ -126,6 +146,10 @@ export class Turn {
           `Job '${job.settings.name}' no longer holds its lease, so the checkpoint was not saved.`,
         );
       },
+      noteUsage: async (usage, isNew) => {
+        this.usage = usage;
+        if (isNew) await item.apply(() => ({ type: 'usage', method: 'run', usage }));
+      },
       list: (entries) => this.dealer.deal(entries),
       lock: (name, waitMs) => this.locks.acquire(name, waitMs, this.aborted.signal),
       unlock: (held) => this.locks.release(held),
@@ -137,6 +161,7 @@ export class Turn {
     const { trigger } = run.tick;
     const detail = [
       trigger !== 'schedule' && trigger,
+      run.repeats && `repeating ${tickLabel(tickKey(run.repeats))}`,
       run.attempt > 1 && `attempt ${run.attempt}`,
       `fence ${grant.fence}`,
     ];

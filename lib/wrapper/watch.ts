@@ -2,28 +2,15 @@ import { messageOf } from '../basics/errors';
 import { quote } from '../basics/input';
 import { HOUR, SECOND } from '../basics/time';
 import type { Sighting } from '../core/events';
-import type { StoreTime } from '../core/lease';
 import type { StopRequest } from '../core/state';
+import { storedName } from '../job/options';
 import { keepLock, leaveLock } from '../locks/job-locks';
-import type { Nudge } from '../locks/lock-wait';
 import { Coordinator } from './fan-out/coordinator';
-import type { Host } from './host';
-import type { JobFunction } from './job-function';
 import { Launch } from './launch';
-import type { Remote, Watch } from './remote';
+import type { Remote, Watch, Watching } from './remote';
 
 /** An event can come before the API shows what it tells of. */
 const PAUSES_AFTER_EVENT_MS = [SECOND, 2 * SECOND, 4 * SECOND];
-
-export interface Watching {
-  job: JobFunction;
-  host: Host;
-  nudge: Nudge;
-  now: StoreTime;
-  hops: number;
-  /** An event has said that some work of this job has ended. */
-  expectsEnd: boolean;
-}
 
 /** Looks at work that is away, and keeps the job's `lock` for as long as that work may run. */
 export async function watchWork(watch: Watch, watching: Watching): Promise<Sighting> {
@@ -43,7 +30,7 @@ export async function watchWork(watch: Watch, watching: Watching): Promise<Sight
     if (sighting.result) return sighting;
     // Long enough to outlast the work even if nothing looks at it again.
     const isKept = hasLock
-      ? await keepLock(host, settings.name, lock, fence, settings.maxDurationMs + HOUR)
+      ? await keepLock(host, storedName(settings), lock, fence, settings.maxDurationMs + HOUR)
       : lock === undefined;
     const stop = isKept ? undefined : lockLost(lock);
     // A call to stop it may fail though its state is known, and then the job must not be freed by force.
@@ -60,13 +47,15 @@ export async function watchWork(watch: Watch, watching: Watching): Promise<Sight
   );
   // Before the outcome is stored: after it, a crash would leave the lock to that long lease.
   if (sighting.result && hasLock)
-    await leaveLock(host, settings.name, { lock, fence, leavesLine: false }, nudge);
+    await leaveLock(host, storedName(settings), { lock, fence, leavesLine: false }, nudge);
   return sighting;
 }
 
-async function remoteFor({ run, away }: Watch, { job, host, now, hops }: Watching): Promise<Remote> {
+async function remoteFor(watch: Watch, watching: Watching): Promise<Remote> {
+  const { run, away } = watch;
+  const { job, now } = watching;
   const isStopping = run.phase.name === 'stopping';
-  if (away.kind === 'items') return new Coordinator({ job, host, away, isStopping, now, hops: hops + 1 });
+  if (away.kind === 'items') return new Coordinator(watch, away, watching);
   if (!job.service)
     throw new Error(`A deploy has made this an ordinary job, which cannot see its ${away.kind}.`);
   return new Launch(await job.service(away.kind), away, isStopping, now.at);

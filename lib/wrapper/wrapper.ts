@@ -6,6 +6,7 @@ import type { LeaseRequest, StoreTime } from '../core/lease';
 import { parseJobMessage } from '../core/messages';
 import type { LaunchAway } from '../core/state';
 import { tickKey } from '../core/tick';
+import { storedName } from '../job/options';
 import { leaveLock } from '../locks/job-locks';
 import type { Nudge } from '../locks/lock-wait';
 import { nudgeBy } from '../locks/lock-wait';
@@ -63,7 +64,7 @@ class Wrapper {
   }
 
   async handle(event: unknown): Promise<void> {
-    const message = parseJobMessage(event, this.job.settings.name);
+    const message = parseJobMessage(event, storedName(this.job.settings));
     if (message.type === 'wake') this.hops = message.hops;
     this.job.executor.prepare();
     try {
@@ -109,6 +110,7 @@ class Wrapper {
       grant: start.grant,
       result,
       survived,
+      usage: turn.usage,
       lockFence: turn.locks.ownFence,
       hops,
     }));
@@ -121,11 +123,12 @@ class Wrapper {
   }
 
   private async watch(watch: Watch, expectsEnd: boolean): Promise<Effect[]> {
-    const { job, host, hops, nudge } = this;
+    const { job, host, invocation, hops, nudge } = this;
     const { run, fence } = watch;
     const sighting = await watchWork(watch, {
       job,
       host,
+      invocation,
       hops,
       nudge,
       expectsEnd,
@@ -162,7 +165,7 @@ class Wrapper {
     this.journal.report(this.job.settings, applied);
     const leave = effectOf(applied.effects, 'leave');
     if (leave) {
-      await leaveLock(this.host, this.job.settings.name, leave, this.nudge).catch((error) =>
+      await leaveLock(this.host, storedName(this.job.settings), leave, this.nudge).catch((error) =>
         this.write(faultEntry('let go of a lock', error)),
       );
     }

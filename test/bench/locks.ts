@@ -29,7 +29,7 @@ export async function benchLocks() {
   const engine = await openEngine();
   const results = {
     onetick: await crowd(withLock, engine),
-    'onetick 0.1.0': await crowd(releasedModules('index').withLock, engine),
+    'onetick 0.1.0': await crowd(releasedModules('0.1.0', 'index').withLock, engine),
   };
   report('200 waiters on one lock', results, 'onetick 0.1.0');
   await engine.close();

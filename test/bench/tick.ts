@@ -80,7 +80,7 @@ export async function benchTicks() {
   );
   const engine = await openEngine();
   const cloud = await LocalCloud.start({ workDir: tempDir(), dynamoEndpoint: engine.url });
-  const released = await synthWith(releasedPackage(), {
+  const released = await synthWith(releasedPackage('0.1.0'), {
     'lambdas/a.ts': jobFile('released'),
     'lambdas/b.ts': SDK_JOB.replace('"sdk"', '"released-sdk"'),
   });

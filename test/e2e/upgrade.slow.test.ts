@@ -24,7 +24,7 @@ const files = {
 test('an open run, waiting ticks, a leftover lease, a pause and a held lock carry on', async () => {
   // Synth blocks this process, and so the engine: no lease may be running then.
   const { local } = synth(project(files));
-  const released = releasedPackage();
+  const released = releasedPackage('0.1.0');
   const aws = await deploy(
     await synthWith(released, {
       'lambdas/jobs.ts': files['lambdas/jobs.ts'].replace(/"settle":"0s",|,"settle":"0s"/g, ''),

@@ -4,6 +4,7 @@ import assert from 'node:assert/strict';
 import { parseDuration } from '../../lib/basics/duration';
 import { MINUTE, SECOND } from '../../lib/basics/time';
 import { isScheduled, tickKey, tickTime } from '../../lib/core/tick';
+import { toDates } from '../../lib/core/window';
 
 function groupBy(list, keyOf) {
   const groups = new Map();
@@ -42,13 +43,18 @@ export const CHECKERS = {
 
   '2 once per tick'({ executions, options }) {
     const scheduled = executions.filter(({ trigger }) => trigger !== 'backfill');
-    for (const [key, group] of groupBy(scheduled, ({ idempotencyKey }) => idempotencyKey)) {
+    for (const [key, group] of groupBy(scheduled, (each) => `${tickOf(each)} ${each.idempotencyKey}`)) {
       const attempts =
         1 +
         [...pairs(group)].filter(([a, b]) => a.returned !== 'continued' || a.attempt !== b.attempt).length;
       assert(attempts <= 1 + options.get(group[0].job).retries, `${key} had ${attempts} attempts`);
       for (const [a, b] of pairs(group)) assert.deepEqual(a.window, b.window, `${key} changed its window`);
     }
+    for (const { job, idempotencyKey, stored, from } of executions.filter(({ stored }) => stored.run.repeats))
+      assert(
+        executions.some((earlier) => earlier.job === job && earlier.isKeyed && earlier.from < from),
+        `${idempotencyKey} was repeated by ${tickOf({ stored })}, though it used no key`,
+      );
   },
 
   '3 nothing silent'({ world, histories, changes, executions, watchedFrom, watchedUntil, probe, options }) {
@@ -87,7 +93,7 @@ export const CHECKERS = {
           `${job}: tick ${decided.tick} ended twice`,
         );
       }
-      for (const { tick, outcome, reason, holder, fence, redoes } of history) {
+      for (const { tick, outcome, reason, holder, fence, redo } of history) {
         const isReal =
           tick.includes('#') || tickTime(tick) === probe || fired.some(({ at }) => at === tickTime(tick));
         // A cron that covers a rate may deliver what has just become a due time.
@@ -100,7 +106,7 @@ export const CHECKERS = {
         if (reason === 'superseded' || reason === 'backlog-full')
           assert(holder, `${job}: the skip of ${tick} names no holder`);
         const ran = executions.filter((execution) => execution.job === job && tickOf(execution) === tick);
-        if (outcome === 'succeeded' && !redoes)
+        if (outcome === 'succeeded' && !redo)
           assert(
             ran.some((run) => run.fence === fence && run.returned === 'done'),
             `${job}: ${tick} did not succeed`,
@@ -111,7 +117,11 @@ export const CHECKERS = {
             `${job}: ${tick} did not decline`,
           );
         else if (outcome === 'skipped' || outcome === 'missed')
-          assert.equal(ran.length, 0, `${job}: ${tick} is ${outcome}, but ran`);
+          assert.equal(
+            ran.filter(({ stored }) => !stored.run.repeats).length,
+            0,
+            `${job}: ${tick} is ${outcome}, but ran`,
+          );
       }
     }
   },
@@ -128,7 +138,7 @@ export const CHECKERS = {
           outcome === 'cancelled' ||
           (reason === 'declined' && options.get(job).after) ||
           (reason === 'expired' && endedAt - tickTime(key) >= parseDuration(maxDelay)) ||
-          (reason === 'superseded' && !keepsAll);
+          (reason === 'superseded' && (!keepsAll || key.includes('#')));
         assert(granted.has(key) || isExcused, `${job}: the waiting tick ${key} never got the lease`);
       }
     }
@@ -136,23 +146,26 @@ export const CHECKERS = {
 
   '5 windows tile'({ histories, executions }) {
     for (const [job, history] of histories) {
-      const successes = history.filter(
-        ({ outcome, trigger, input, redoes, partial }) =>
-          outcome === 'succeeded' && trigger !== 'backfill' && input === undefined && !(redoes && partial),
+      const done = history.flatMap((outcome) => {
+        const { tick, fence, window, repeated, input, redo } = outcome;
+        const isDone = (outcome.outcome === 'succeeded' || outcome.items) && input === undefined && !redo;
+        if (!isDone || outcome.rerun) return repeated ?? [];
+        const given = executions.find((run) => run.job === job && run.fence === fence)?.window;
+        assert.deepEqual(given, toDates(window), `${job}: ${tick} was given another window`);
+        return [...(repeated ? [repeated] : []), { tick, window }];
+      });
+      let end = 0;
+      const inOrder = done.toSorted(
+        (a, b) => a.window.to - b.window.to || (a.window.from ?? 0) - (b.window.from ?? 0),
       );
-      let end: number | undefined;
-      for (const { fence, tick, redoes, window: stored } of successes.sort((a, b) => a.fence - b.fence)) {
-        // A redo calls no `run`.
-        const { window } = redoes
-          ? { window: { from: stored.from && new Date(stored.from), to: new Date(stored.to) } }
-          : (executions.find((run) => run.job === job && run.fence === fence) ?? {});
+      for (const { tick, window } of inOrder) {
         assert.equal(
-          window?.from?.getTime(),
+          window.from ?? 0,
           end,
           `${job}: the window of ${tick} does not start where the last ended`,
         );
-        assert(!(window.to < end), `${job}: the window of ${tick} runs backwards`);
-        end = window.to.getTime();
+        assert(window.to >= end, `${job}: the window of ${tick} runs backwards`);
+        end = window.to;
       }
     }
   },
@@ -167,7 +180,7 @@ export const CHECKERS = {
       const isStale = executions.some((run) => run.process === process && run.fence < before?.fence);
       const isLive = before?.lease && !before.lease.leftover && at < before.lease.expiresAt - 5 * SECOND;
       const holding = ({ lease, run, covered }) =>
-        JSON.stringify([lease, run?.tick, run?.checkpoint, covered]);
+        JSON.stringify([lease, run?.tick, run?.checkpoint, covered?.tick]);
       if (isStale && isLive)
         assert.equal(holding(after), holding(before), `${job}: a stale holder changed the item`);
     }
@@ -232,14 +245,18 @@ export const CHECKERS = {
     }
   },
 
-  'a tick runs only after the jobs that it waits for'({ world, executions, options, changes }) {
-    for (const { job, stored, upstream } of changes.length > 0 ? [] : executions) {
+  'a tick runs only after the jobs that it waits for'({ world, executions, options, changes, histories }) {
+    for (const { job, stored, upstream, window } of changes.length > 0 ? [] : executions) {
       const { at, trigger } = stored.run.tick;
       if (!options.get(job).after || !isScheduled({ trigger })) continue;
       const needed = world.fired.findLast((tick) => tick.job === 'a' && tick.at <= at)?.at;
-      const windowEnd = upstream.covered && tickTime(upstream.covered.tick);
+      const doneThrough = upstream.covered && tickTime(upstream.covered.tick);
+      const isDeclined = histories
+        .get('a')
+        .some(({ tick, reason }) => reason === 'declined' && tickTime(tick) === needed);
+      assert(+window.to <= (upstream.covered?.end ?? 0), `${job} had a window beyond that of a`);
       assert(
-        needed === undefined || windowEnd >= needed,
+        needed === undefined || doneThrough >= needed || isDeclined,
         `${job} ran its tick ${at} before a had done ${needed}`,
       );
     }
@@ -260,28 +277,32 @@ export const CHECKERS = {
   },
 
   '12 each item once'({ world, items, executions, options, histories }) {
-    const runOf = ({ run }) => run && tickKey(run.tick);
-    for (const [id, group] of groupBy(items, (item) => `${item.job} ${runOf(item)} ${item.key}`)) {
+    for (const [id, group] of groupBy(
+      items,
+      (item) => `${item.run?.away?.listing.id} ${item.idempotencyKey}`,
+    )) {
       assert(group.length <= 1 + options.get(group[0].job).retries, `${id} had ${group.length} attempts`);
-      assert.equal(
-        new Set(group.map(({ idempotencyKey }) => idempotencyKey)).size,
-        1,
-        `${id} changed its idempotency key`,
-      );
+      for (const [a, b] of pairs(group)) assert.deepEqual(a.window, b.window, `${id} changed its window`);
     }
     for (const [id, group] of groupBy(items, ({ job, key }) => `job#${job}#key#${key}`)) {
-      const succeeded = ({ fence }) =>
+      const writesOf = ({ fence }) =>
+        world.keyWrites.filter((write) => write.pk === id && write.fence === fence);
+      // After it has repeated a window, an item is pending again.
+      const succeeded = (item) => ['succeeded', 'pending'].includes(writesOf(item)[1]?.last.outcome);
+      const wasDismissed = (a, b) =>
         world.keyWrites.some(
-          (write) => write.pk === id && write.fence === fence && write.last.outcome === 'succeeded',
+          ({ pk, fence, last }) =>
+            pk === id && fence >= a.fence && fence < b.fence && last.outcome === 'dismissed',
         );
       for (const [a, b] of pairs(group))
         assert(a.to <= b.from && a.fence < b.fence, `${id} overlapped itself`);
       for (const [a, b] of pairs(group.filter(({ isPartial }) => !isPartial)))
-        assert.deepEqual(
-          b.window.from,
-          succeeded(a) ? a.window.to : a.window.from,
-          `the windows of ${id} do not tile`,
-        );
+        if (!wasDismissed(a, b))
+          assert.deepEqual(
+            b.window.from,
+            succeeded(a) && +a.window.to ? a.window.to : a.window.from,
+            `the windows of ${id} do not tile`,
+          );
       assert(
         group.filter(succeeded).every(({ returned }) => returned),
         `${id} did not succeed`,
@@ -320,7 +341,7 @@ export const CHECKERS = {
       const isStopped =
         before?.pause || changes.some((change) => change.job === job) || at > world.disabledAt;
       if (isStopped || !after.outbox.filter(isNew).some(isBad)) continue;
-      assert(after.trouble, `${job} failed at ${at}, and is not shown as unhealthy`);
+      assert(after.trouble ?? after.open, `${job} failed at ${at}, and is not shown as unhealthy`);
       // The item's own times are estimates, which may be seconds out.
       const cause = world.writes.find((write) => write.job === job && write.after.told?.at === after.told.at);
       for (const channel of ['topic', 'webhook']) {

@@ -1,6 +1,6 @@
 import { HOUR, MINUTE, SECOND } from '../../lib/basics/time';
 import { wakeMessage } from '../../lib/core/messages';
-import { failed } from '../../lib/core/run';
+import { failed } from '../../lib/core/retry';
 
 /** What moto lacks: tasks that are slow to appear and to stop, forgotten tokens, and lost replies and events. */
 export class Ecs {

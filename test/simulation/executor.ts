@@ -9,12 +9,29 @@ export function simulatedExecutor(world, process, run) {
       const dead = new Promise((resolve) => {
         die = resolve;
       });
-      const child = { dead, die, unkillable: false };
+      const child = {
+        dead,
+        die() {
+          child.isDead = true;
+          die();
+        },
+        isDead: false,
+        unkillable: false,
+        blocked: undefined,
+      };
+      // A real process blocks until the wrapper has stored this.
+      const noteUsage = async (usage, isNew) => {
+        child.blocked = Promise.all([child.blocked, services.noteUsage?.(usage, isNew)]).catch(child.die);
+      };
       const job = {
         run: (context) => run(context, child),
         each: (item, context) => run(context, child, item),
       };
-      const work = inProcessExecutor(async () => job, process.clock).start(assignment, services, log);
+      const work = inProcessExecutor(async () => job, process.clock).start(
+        assignment,
+        { ...services, noteUsage },
+        log,
+      );
       return {
         ...work,
         finished: Promise.race([work.finished, dead.then(() => 0)]),
@@ -25,7 +42,7 @@ export function simulatedExecutor(world, process, run) {
             child.unkillable ? withinMs : Math.min(withinMs, world.dice.between(0, 40)),
           );
           if (child.unkillable) return { ...remains, survivors: ['a stuck process'] };
-          die();
+          child.die();
           return remains;
         },
       };

@@ -1,5 +1,7 @@
 import { MINUTE, SECOND } from '../../lib/basics/time';
 import { acquireLock } from '../../lib/core/lock';
+import { untracked } from '../../lib/executors/usage';
+import { attemptOf } from '../../lib/job/attempt';
 import { NonRetryableError } from '../../lib/job/errors';
 import { RenewedLock } from '../../lib/locks/renewed-lock';
 import { LockItem } from '../../lib/store/lock-item';
@@ -14,7 +16,7 @@ const SUPERVISED_MANNERS = ['die', 'remnant', 'remnant', 'unkillable', 'decline'
 export function jobCode(world, executions, holdings) {
   const { dice, time } = world;
   return async (context, process, child) => {
-    const { job, fence, attempt, window, trigger, idempotencyKey, progress, signal } = context;
+    const { job, fence, attempt, window, trigger, idempotencyKey, progress, signal } = untracked(context);
     const stored = world.state(job);
     const execution = {
       job,
@@ -27,6 +29,7 @@ export function jobCode(world, executions, holdings) {
       process,
       child,
       stored,
+      isKeyed: readsBoth(world, context),
       upstream: world.state('a'),
       from: time.now,
     };
@@ -87,6 +90,12 @@ export function jobCode(world, executions, holdings) {
   };
 }
 
+/** In some worlds, the jobs use their window and their idempotency key together. */
+function readsBoth(world, context) {
+  if (!world.faults.keyed || context.input !== undefined) return false;
+  return Boolean(context.window.to && context.idempotencyKey);
+}
+
 function fanOut({ dice }, context) {
   return context.fanOut(
     ['a', 'b', 'c', 'd', 'e'].filter(() => dice.chance(0.8)),
@@ -98,9 +107,10 @@ function fanOut({ dice }, context) {
 export function itemCode(world, items) {
   const { dice, time } = world;
   return async (_, context, process, child) => {
-    const { job, key, fence, attempt, window, trigger, idempotencyKey, signal } = context;
+    const { job, key, fence, attempt, window, idempotencyKey, signal } = untracked(context);
+    readsBoth(world, context);
     const { run } = world.state(job);
-    const isPartial = trigger === 'backfill' || context.input !== undefined;
+    const isPartial = attemptOf(context).isRerun || attemptOf(context).isPartial;
     const execution = { job, key, fence, attempt, window, idempotencyKey, isPartial, run, from: time.now };
     items.push(execution);
     const end = () => {
@@ -129,7 +139,8 @@ export function itemCode(world, items) {
 export async function hostCode(world, holdings) {
   const { dice, time } = world;
   const process = new VirtualProcess(time, 'host', 10 * MINUTE);
-  const code = world.pickRelease() ?? { RenewedLock, LockItem };
+  // A host may keep an old release for good.
+  const code = (dice.chance(0.5) && world.released) || { RenewedLock, LockItem };
   const item = new code.LockItem(faultyTable(world, process), process.clock, 'shared');
   const timing = {
     leaseMs: dice.pick([3, 30]) * SECOND,

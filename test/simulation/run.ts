@@ -1,17 +1,21 @@
-// npm run simulate [-- --ticks N | --seed N]
+// npm run simulate [-- [--ledger] --ticks N | --seed N]
 import { parseArgs } from 'node:util';
-import { simulate } from './simulate';
+import { EXAMPLES } from './ledger/examples';
+import { simulate, simulateLedger } from './simulate';
 
 const { values } = parseArgs({
   options: {
+    ledger: { type: 'boolean' },
     seed: { type: 'string' },
     from: { type: 'string', default: '1' },
     ticks: { type: 'string', default: '1000000' },
   },
 });
 
+const play = (seed) => (values.ledger ? simulateLedger(seed, EXAMPLES) : simulate(seed));
+
 async function replay(seed) {
-  const { trace, broken, report } = await simulate(seed);
+  const { trace, broken, report } = await play(seed);
   console.log(trace.options, trace.changes);
   for (const { time, job = 'sweeper', tick = '', message, level } of trace.world.lines)
     if (level !== 'debug') console.log(time, job, tick, message);
@@ -23,13 +27,13 @@ async function soak(first, wanted) {
   const outcomes = {};
   let [seed, ticks] = [first, 0];
   for (; ticks < wanted; seed++) {
-    const { trace, broken, report } = await simulate(seed);
+    const { trace, broken, report } = await play(seed);
     if (broken.length > 0) {
       console.error(report);
       return false;
     }
     ticks += trace.world.fired.length;
-    for (const { outcome, reason } of [...trace.histories.values()].flat())
+    for (const { outcome, reason } of trace.world.lines.filter(({ event }) => event === 'outcome'))
       outcomes[reason ?? outcome] = (outcomes[reason ?? outcome] ?? 0) + 1;
   }
   console.log(`${ticks} ticks over seeds ${first} to ${seed - 1} kept every promise.`, outcomes);

@@ -1,5 +1,4 @@
 import { floorTo, isoTime, MINUTE, SECOND } from '../../lib/basics/time';
-import { planRedo } from '../../lib/client/items';
 import { tickMessage } from '../../lib/core/messages';
 import { OUTCOMES, openTicks } from '../../lib/core/state';
 import { jobKey } from '../../lib/store/format';
@@ -7,7 +6,7 @@ import { jobStateOf } from '../../lib/store/job-format';
 import { hostCode, itemCode, jobCode } from './job-code';
 import { World } from './world';
 
-const FAULTS = {
+export const FAULTS = {
   duplicate: 0.3,
   late: 0.2,
   slowScheduler: 0.7,
@@ -26,6 +25,7 @@ const FAULTS = {
   refusedPost: 0.4,
   noCapacity: 0.15,
   strandedStart: 0.4,
+  keyed: 1,
 };
 /** As by `onOutcome` and the `metric…` helpers. */
 const ASKED = { publishes: OUTCOMES, metrics: ['Ticks', 'IntervalUsed', 'Backlog', 'Unhealthy'] };
@@ -68,6 +68,9 @@ export async function playScenario(seed, released = undefined) {
   for (const [fault, probability] of Object.entries(FAULTS))
     if (dice.chance(0.5)) world.faults[fault] = probability * (0.3 + dice.next());
   const sometime = (work) => time.after(dice.between(0, FAULTY_MS - 4 * MINUTE), work);
+  // CloudFormation updates the sweeper first.
+  const upgradeAt = time.now + dice.between(0, FAULTY_MS - 4 * MINUTE);
+  world.upgradeAt = { sweeper: upgradeAt, jobs: upgradeAt + dice.between(0, 4 * MINUTE) };
   for (const outage of ['sweeperDown', 'storeDown'].filter(() => dice.chance(0.25))) {
     sometime(async () => {
       world.faults[outage] = 1;
@@ -103,7 +106,6 @@ export async function playScenario(seed, released = undefined) {
     Promise.allSettled(jobs.map(({ options }) => world.operate(options.name, { type: 'resume' })));
   // The schedules stop too, so that no later tick can do the sweeper's work for it.
   world.faults = {};
-  world.isDeployed = true;
   await world.advance(MINUTE);
   for (const _ of ['after an operator', 'after a late failure']) {
     void resumeAll();
@@ -200,17 +202,10 @@ function operate(world, name) {
   const minute = floorTo(time.now, MINUTE);
   const keyOf = ({ at, id }) => new Date(at).toISOString() + (id ? `#${id}` : '');
   if (world.functions.get(name).settings.fanOut && dice.chance(0.4)) {
-    const source = {
-      table: world.table,
-      clock: time,
-      job: name,
-      state: jobStateOf(world.table.peek(jobKey(name))),
-    };
-    const request = (tick) =>
-      world.operate(name, { type: 'request', ticks: [{ ...tick, id: time.token() }] });
-    planRedo(source, { failed: true })
-      .then(request)
-      .catch(() => {});
+    const client = world.client();
+    (dice.chance(0.7) ? client.run(name, { failed: true }) : client.dismiss(name, { all: true })).catch(
+      () => {},
+    );
     return;
   }
   const event = dice.pick([

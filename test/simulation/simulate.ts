@@ -1,10 +1,20 @@
 import { CHECKERS } from './checkers';
+import { LEDGER_CHECKERS } from './ledger/checkers';
+import { playLedger } from './ledger/scenario';
 import { playScenario } from './scenario';
 
 /** Plays one seed, and lists the promises that it broke. */
 export async function simulate(seed: number, released = undefined) {
-  const trace = await playScenario(seed, released);
-  const broken = Object.entries(CHECKERS).flatMap(([promise, check]) => {
+  return judge(await playScenario(seed, released), CHECKERS, `--seed ${seed}`);
+}
+
+/** The same, for the ledger check. */
+export async function simulateLedger(seed: number, examples: string[]) {
+  return judge(await playLedger(seed, examples), LEDGER_CHECKERS, `--ledger --seed ${seed}`);
+}
+
+function judge(trace, checkers, flags) {
+  const broken = Object.entries(checkers).flatMap(([promise, check]) => {
     try {
       check(trace);
       return [];
@@ -12,6 +22,5 @@ export async function simulate(seed: number, released = undefined) {
       return [`${promise}: ${error.message.split('\n')[0]}`];
     }
   });
-  const report = `Seed ${seed} broke:\n  ${broken.join('\n  ')}\nReplay it: npm run simulate -- --seed ${seed}`;
-  return { trace, broken, report };
+  return { trace, broken, report: `${broken.join('\n')}\nReplay it: npm run simulate -- ${flags}` };
 }

@@ -2,17 +2,19 @@ import { expect, test } from 'vitest';
 import { releasedModules } from '../support/released';
 import { simulate } from './simulate';
 
-const released = releasedModules(
-  'runtime/wrapper',
-  'runtime/sweeper',
-  'runtime/renewed-lock',
-  'store/job-item',
-  'store/lock-item',
-);
+const STORE = ['store/job-item', 'store/lock-item'];
 
-test('every promise holds while this code and the release share a table', async () => {
-  for (let seed = 1; seed <= 1000; seed++) {
-    const { broken } = await simulate(seed, released);
-    expect(broken, `seed ${seed}`).toEqual([]);
-  }
-}, 600_000);
+test.each([
+  ['0.1.0', ['runtime/wrapper', 'runtime/sweeper', 'runtime/renewed-lock']],
+  ['0.2.0', ['wrapper/wrapper', 'sweeper/sweeper', 'locks/renewed-lock']],
+])(
+  'every promise holds through a deploy over release %s, at any moment',
+  async (version, paths) => {
+    const released = { ...releasedModules(version, ...paths, ...STORE), version };
+    for (let seed = 1; seed <= 400; seed++) {
+      const { broken } = await simulate(seed, released);
+      expect(broken, `seed ${seed}`).toEqual([]);
+    }
+  },
+  600_000,
+);

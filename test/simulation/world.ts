@@ -1,8 +1,10 @@
 import { floorTo, isoTime, MINUTE, SECOND } from '../../lib/basics/time';
+import { OnetickClient } from '../../lib/client/client';
 import { sweepMessage, tickMessage } from '../../lib/core/messages';
 import { emptyState } from '../../lib/core/state';
 import { intentExecutor } from '../../lib/executors/launch/intent';
 import { linkDependencies } from '../../lib/job/dependencies';
+import { storedName } from '../../lib/job/options';
 import { DEFAULT_HISTORY_RETENTION_MS, resolveOptions } from '../../lib/job/settings';
 import { functionTimeoutMs } from '../../lib/job/timeouts';
 import { ticksAfter } from '../../lib/schedule/ticks';
@@ -50,9 +52,9 @@ export class World {
   lockWrites = [];
   keyWrites = [];
   requests = 0;
-  /** If set, about half of all invocations run this release's code, until `isDeployed`. */
+  /** If set, the sweeper runs this release's code until `upgradeAt.sweeper`, and the jobs until `upgradeAt.jobs`. */
   released;
-  isDeployed = false;
+  upgradeAt = { sweeper: Number.POSITIVE_INFINITY, jobs: Number.POSITIVE_INFINITY };
   /** A failed assertion in job code would otherwise pass for the job's own failure. */
   failedAssertions = [];
 
@@ -71,9 +73,16 @@ export class World {
   /** Takes `{ options, run, version }` for each job. Goes in CloudFormation's order, with `stepMs` between steps. */
   async deploy(jobs, stepMs = 0) {
     const wait = () => stepMs > 0 && this.time.sleep(stepMs);
-    const deployed = jobs.map(({ options, run, each, version, asked }) => {
+    const deployed = jobs.map(({ options, run, each, version, asked, sources }) => {
       const { settings } = resolveOptions([options], DEFAULT_HISTORY_RETENTION_MS, this.time.now);
-      return { settings: { ...settings, ...asked }, run, each, version, functionName: settings.name };
+      return {
+        settings: { ...settings, ...asked },
+        run,
+        each,
+        version,
+        sources,
+        functionName: storedName(settings),
+      };
     });
     linkDependencies(deployed.map(({ settings }) => settings));
     const listed = JSON.stringify(deployed);
@@ -129,11 +138,11 @@ export class World {
         publish: (events) => this.post('events', events),
       },
     };
-    const sweep = this.pickRelease()?.handleSweep ?? handleSweep;
+    const sweep = this.releaseFor('sweeper')?.handleSweep ?? handleSweep;
     const handle = (event, process) =>
       sweep(
         event,
-        sweep === handleSweep ? deployment : { ...deployment, outlets: undefined },
+        { ...deployment, service: async () => this.ecs.serviceFor(process) },
         this.hostFor(process),
         process,
       );
@@ -154,13 +163,23 @@ export class World {
   operate(name, event) {
     const process = new VirtualProcess(this.time, 'cli', MINUTE);
     const { table, clock } = this.hostFor(process);
-    return new (this.pickRelease()?.JobItem ?? JobItem)(table, clock, this.functions.get(name).settings)
+    return new (this.releaseFor('sweeper')?.JobItem ?? JobItem)(
+      table,
+      clock,
+      this.functions.get(name).settings,
+    )
       .apply(() => event)
       .finally(() => process.end());
   }
 
-  pickRelease() {
-    return this.released && !this.isDeployed && this.dice.chance(0.5) ? this.released : undefined;
+  /** The real client, on a machine that gives up after ten minutes. */
+  client() {
+    const process = new VirtualProcess(this.time, 'client', 10 * MINUTE);
+    return new OnetickClient({ table: 'sim' }, { ...this.hostFor(process), config: {} });
+  }
+
+  releaseFor(part) {
+    return this.time.now < this.upgradeAt[part] ? this.released : undefined;
   }
 
   /** The item, as it is stored. */
@@ -194,8 +213,8 @@ export class World {
             throw error;
           }
         };
-        const released = this.pickRelease();
-        if (released) {
+        const released = this.releaseFor('jobs');
+        if (released?.version === '0.1.0') {
           const dieWithin = async (ms) => this.time.after(ms, () => process.end(new Error('Killed')));
           const load = async () => ({ run });
           return released.handleJobEvent(
@@ -209,7 +228,7 @@ export class World {
         const executor = job.run
           ? simulatedExecutor(this, process, run)
           : intentExecutor({ kind: 'execution' }, name);
-        return handleJobEvent(
+        return (released?.handleJobEvent ?? handleJobEvent)(
           event,
           {
             ...job,

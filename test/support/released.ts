@@ -6,16 +6,17 @@ import { loadApp } from '../../lib/local/app';
 import { synthesise } from '../../lib/local/synth';
 import { project, ROOT } from './project';
 
-/** The commit that released format 1. */
-const RELEASE = 'ee993a0';
+/** The commit of each release. They store formats 1 and 2. */
+export const RELEASES = { '0.1.0': 'ee993a0', '0.2.0': 'cdddbfc' };
 
 /** The released package, built once from this repository's history. */
-export function releasedPackage() {
-  const root = join(ROOT, '.cache', RELEASE);
+export function releasedPackage(version) {
+  const commit = RELEASES[version];
+  const root = join(ROOT, '.cache', commit);
   if (existsSync(root)) return root;
   const draft = `${root}-${process.pid}`;
   mkdirSync(draft, { recursive: true });
-  const input = execFileSync('git', ['archive', RELEASE], { cwd: ROOT, maxBuffer: 1e8 });
+  const input = execFileSync('git', ['archive', commit], { cwd: ROOT, maxBuffer: 1e8 });
   execFileSync('tar', ['-x'], { cwd: draft, input });
   symlinkSync('../../node_modules', join(draft, 'node_modules'));
   execFileSync('npm', ['run', '--silent', 'build'], { cwd: draft });
@@ -24,8 +25,8 @@ export function releasedPackage() {
 }
 
 /** The exports of these modules of its `lib`. */
-export function releasedModules(...paths: string[]) {
-  const load = createRequire(join(releasedPackage(), 'dist/lib/_'));
+export function releasedModules(version, ...paths: string[]) {
+  const load = createRequire(join(releasedPackage(version), 'dist/lib/_'));
   return Object.assign({}, ...paths.map((path) => load(`./${path}`)));
 }
 

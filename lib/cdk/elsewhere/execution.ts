@@ -9,12 +9,12 @@ import { oneOf, refuseUnknownKeys } from '../../basics/suggest';
 import { MINUTE, SECOND } from '../../basics/time';
 import { EXPRESS_REFUSAL, type ExecutionTarget } from '../../executors/launch/intent';
 import { acknowledge } from '../commons';
-import type { Binding, LocalProps, Work } from './work';
+import type { Binding, Work, WorkProps } from './work';
 
 /** For a function whose timeout synth cannot see: the longest that Lambda documents. */
 const UNKNOWN_TIMEOUT_MS = 30 * MINUTE;
 
-export interface ExecutionProps extends LocalProps {
+export interface ExecutionProps extends WorkProps {
   /**
    * `run` is JSON with the tick, window, fence, key, attempt and input. `input` is only the job's input.
    * @default 'run'
@@ -27,7 +27,10 @@ export function stateMachineWork(machine: IStateMachine, props: ExecutionProps):
   const isImported = !CfnStateMachine.isCfnResource(resource);
   if ((resource as CfnStateMachine | undefined)?.stateMachineType === 'EXPRESS')
     throw new InputError(EXPRESS_REFUSAL);
-  return workOf('state machine', props, () => ({ stateMachineArn: machine.stateMachineArn, isImported }));
+  return workOf('state machine', machine, props, () => ({
+    stateMachineArn: machine.stateMachineArn,
+    isImported,
+  }));
 }
 
 /** A Standard workflow invokes it once, and waits. An asynchronous invocation could be repeated, and could overlap. */
@@ -44,7 +47,7 @@ export function functionWork(fn: IFunction, props: ExecutionProps): Work {
       'a durable function, or one on Managed Instances, can run on after its invocation. Give an ordinary function.',
     );
   const functionTimeoutMs = resource && timeout > 0 ? timeout * SECOND : UNKNOWN_TIMEOUT_MS;
-  return workOf('function', props, (scope) => ({
+  return workOf('function', fn, props, (scope) => ({
     stateMachineArn: addInvoker(scope, fn).ref,
     functionTimeoutMs,
   }));
@@ -52,14 +55,17 @@ export function functionWork(fn: IFunction, props: ExecutionProps): Work {
 
 function workOf(
   runsOn: Work['runsOn'],
+  source: Construct,
   props: ExecutionProps,
   make: (scope: Construct) => Omit<ExecutionTarget, 'kind'>,
 ): Work {
-  refuseUnknownKeys(props, ['event', 'localCommand']);
+  refuseUnknownKeys(props, ['event', 'localCommand', 'idempotent']);
   const inputOnly =
     readInput('event', props.event ?? 'run', (value) => oneOf(value, ['run', 'input'])) === 'input';
   return {
     runsOn,
+    source: source.node.path,
+    idempotent: props.idempotent,
     localCommand: props.localCommand,
     local: { inputOnly },
     bind: (scope, mark) => bindingOf(scope, mark, { kind: 'execution', inputOnly, ...make(scope) }),

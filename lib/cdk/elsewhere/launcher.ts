@@ -3,10 +3,12 @@ import { Rule, RuleTargetInput } from 'aws-cdk-lib/aws-events';
 import { LambdaFunction } from 'aws-cdk-lib/aws-events-targets';
 import type { Construct } from 'constructs';
 import { InputError } from '../../basics/errors';
+import { readInput } from '../../basics/input';
 import { buildLauncher, buildStandIn } from '../../bundle/own-code';
 import { type WakeMessage, wakeMessage } from '../../core/messages';
 import { markPrefix } from '../../executors/launch/intent';
-import { resolveOptions } from '../../job/settings';
+import { storedName } from '../../job/options';
+import { parseFlag, resolveOptions } from '../../job/settings';
 import { ENV } from '../../lambda/environment';
 import type { StandInTarget } from '../../lambda/stand-in';
 import { acknowledge, type Commons } from '../commons';
@@ -32,6 +34,7 @@ export function planLauncher(
   for (const [key, remedy] of Object.entries(REFUSED))
     if (key in options) throw new InputError(`'${key}' is not for work that runs elsewhere. ${remedy}`);
   refuseTokens(options);
+  const idempotent = readInput('idempotent', work.idempotent ?? false, parseFlag) || undefined;
   const isLocal = localRunOf(scope) !== undefined;
   const own = isLocal ? { timeout: '15m' } : LAUNCHER;
   const { settings, warnings } = resolveOptions(
@@ -40,7 +43,8 @@ export function planLauncher(
     Date.now(),
   );
   return {
-    settings: { ...settings, runsOn: work.runsOn },
+    settings: { ...settings, runsOn: work.runsOn, idempotent },
+    sources: [work.source],
     warnings,
     code: isLocal ? buildStandIn() : buildLauncher(),
     exportName: 'StandIn',
@@ -50,7 +54,7 @@ export function planLauncher(
 
 /** Tells the job's function what to start, lets it, and has it woken when that ends. */
 export function connectLauncher(job: ScheduledJob, commons: Commons, work: Work): void {
-  const { name } = job.settings;
+  const name = storedName(job.settings);
   const scope = job.node.scope as Construct;
   const { target, ended, grant } = work.bind(scope, markPrefix(commons.names.job(name)));
   const standIn: StandInTarget = {

@@ -14,9 +14,9 @@ import { InputError } from '../../basics/errors';
 import { readInput } from '../../basics/input';
 import { oneNamed, refuseUnknownKeys } from '../../basics/suggest';
 import type { TaskTarget } from '../../executors/launch/intent';
-import type { LocalProps, Work } from './work';
+import type { Work, WorkProps } from './work';
 
-export interface TaskProps extends LocalProps {
+export interface TaskProps extends WorkProps {
   cluster: ICluster;
   /** With its containers added already. */
   taskDefinition: TaskDefinition;
@@ -53,6 +53,7 @@ const PROP_NAMES = [
   'capacityProviderStrategies',
   'platformVersion',
   'localCommand',
+  'idempotent',
 ] satisfies (keyof TaskProps)[];
 
 export function taskWork(props: TaskProps): Work {
@@ -68,6 +69,8 @@ export function taskWork(props: TaskProps): Work {
   const { container, essentialSidecars } = containersOf(props);
   return {
     runsOn: 'task',
+    source: taskDefinition.node.path,
+    idempotent: props.idempotent,
     localCommand,
     local: { environment },
     bind: (scope, mark) => ({

@@ -7,7 +7,13 @@ import type { JobOptions, JobSettings } from '../../job/options';
 /** `@job`'s options, less those of a Lambda function. `maxDuration` is the limit on time. */
 export type WorkOptions = Omit<JobOptions, 'timeout' | 'memory' | 'fanOut'>;
 
-export interface LocalProps {
+export interface WorkProps {
+  /**
+   * The work passes its window to a system that honours its idempotency key. After a failure, the next run then
+   * repeats that window under that key before it does its own.
+   * @default false
+   */
+  idempotent?: boolean;
   /**
    * A shell command that `onetick dev` and `invoke` run in the work's place, from where `cdk` runs.
    * @default none: its ticks are skipped there
@@ -16,7 +22,9 @@ export interface LocalProps {
 }
 
 /** One kind of work that a job can run elsewhere. */
-export interface Work extends LocalProps {
+export interface Work extends WorkProps {
+  /** The path of the construct that does the work. */
+  source: string;
   runsOn: NonNullable<JobSettings['runsOn']>;
   /** What the local command gets. */
   local: { inputOnly?: boolean; environment?: Record<string, string> };

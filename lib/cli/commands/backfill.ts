@@ -12,6 +12,7 @@ import { readTime } from '../times';
 interface BackfillOptions extends TargetOptions {
   from: string;
   to: string;
+  covered?: boolean;
   rerun?: boolean;
   dryRun?: boolean;
   json?: boolean;
@@ -33,6 +34,7 @@ export async function backfill(name: string, options: BackfillOptions): Promise<
   const result = await client.backfill(name, {
     from: new Date(from),
     to: new Date(to),
+    covered: options.covered,
     rerun: options.rerun,
     dryRun: options.dryRun,
     onPlan(plan) {
@@ -43,6 +45,11 @@ export async function backfill(name: string, options: BackfillOptions): Promise<
     onOutcome: ({ scheduledAt, message }) => tell(`[${++ended}/${total}] ${scheduledAt} ${message}`),
   });
   const { ticks, outcomes } = result;
+  // A scheduled run may cover a tick's time while it waits.
+  const overtaken = outcomes.filter(({ reason }) => reason === 'superseded').length;
+  if (overtaken > 0)
+    tell(`${overtaken} left out, as a run covered their time meanwhile. --covered includes them.`);
+  total -= overtaken;
   const fine = outcomes.filter(isFine).length;
   const declined = outcomes.filter(({ reason }) => reason === 'declined').length;
   const idle = outcomes.filter(({ note }) => note?.startsWith(APPLIED_NOTHING)).length;
@@ -57,12 +64,24 @@ export async function backfill(name: string, options: BackfillOptions): Promise<
       ['TICK', 'WINDOW FROM'],
       ticks.map((period) => [period.to, period.from]),
     );
-  return options.dryRun || fine - (options.rerun ? idle : 0) === total ? EXIT.ok : EXIT.unhealthy;
+  return options.dryRun || fine - (options.rerun || options.covered ? idle : 0) === total
+    ? EXIT.ok
+    : EXIT.unhealthy;
 }
 
-function notesOn({ succeeded, open, historyFrom, beyondHistory }: BackfillSummary): string[] {
+function notesOn({
+  succeeded,
+  covered,
+  excepted,
+  open,
+  historyFrom,
+  beyondHistory,
+}: BackfillSummary): string[] {
   return [
     succeeded > 0 && `${succeeded} left out, as they have succeeded. --rerun includes them.`,
+    covered > 0 &&
+      `${covered} left out, as a run has covered their time. --covered includes them, and processes their rows again.`,
+    excepted > 0 && `${excepted} left out, as their day is in except.`,
     open > 0 && `${open} left out, as they are waiting or running now.`,
     beyondHistory > 0 &&
       `History reaches back only to ${historyFrom}. ${beyondHistory} earlier tick(s) are included, and may have succeeded before.`,

@@ -28,16 +28,14 @@ interface HistoryOptions extends TargetOptions {
 export async function history(name: string, options: HistoryOptions): Promise<number> {
   const limit = readCount('--limit', options.limit, 1, 1_000_000);
   const words = options.outcome?.flatMap((list) => list.split(','));
-  if (options.items && options.tick === undefined)
-    throw new InputError('--items lists the items of one run. Name it with --tick.');
   const kinds = options.items
     ? undefined
     : words?.map((word) => readInput('--outcome', word, () => oneOf(word, [...OUTCOMES, ...SKIP_REASONS])));
   const client = await connect(options);
   const context = timeContextOf(await client.job(name));
   const tick = options.tick === undefined ? undefined : readTick(options.tick, context);
-  if (tick && options.items) {
-    await printItems(client.items(name, tick), { words, limit, json: options.json });
+  if (options.items) {
+    await printItems(client.items(name, tick), { words, limit, json: options.json, isOpen: !tick });
     return EXIT.ok;
   }
   const from = options.from === undefined ? undefined : new Date(readTime('--from', options.from, context));

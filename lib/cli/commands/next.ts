@@ -2,6 +2,7 @@ import { InputError } from '../../basics/errors';
 import { isoTime } from '../../basics/time';
 import { resolveTiming } from '../../job/timing';
 import { describeTimetable } from '../../schedule/describe';
+import { type DayRange, exceptedDate, parseExcept } from '../../schedule/except';
 import type { DueTime } from '../../schedule/ticks';
 import type { TimetableText } from '../../schedule/timetable';
 import { Timetable } from '../../schedule/timetable';
@@ -24,6 +25,7 @@ interface NextOptions extends TargetOptions {
 
 interface Subject {
   text: TimetableText;
+  except?: DayRange[];
   now: number;
   notes: string[];
   /** One due time of a rate that has no `startAt`, if any is known. */
@@ -59,7 +61,9 @@ export async function next(given: string, options: NextOptions): Promise<number>
   const ticks = times.map(({ at, clockChange }) => ({
     at: isoTime(at),
     local: new Date(at + offsetMsAt(timezone, at)).toUTCString().slice(0, -7),
-    note: clockChange && CLOCK_CHANGES[clockChange],
+    note: exceptedDate({ except: subject.except, timezone }, at)
+      ? 'declined, as this day is in except'
+      : clockChange && CLOCK_CHANGES[clockChange],
   }));
   const report = {
     description: describeTimetable(text),
@@ -106,6 +110,7 @@ async function ofJob(name: string, options: NextOptions): Promise<Subject> {
   ];
   return {
     text: { schedule, timezone, startAt, endAt },
+    except: parseExcept(job.except ?? []),
     now: Date.parse(job.now),
     notes: notes.filter((note) => note !== undefined),
     phase,

@@ -1,11 +1,12 @@
 import { formatDuration } from '../../basics/duration';
 import type { ItemProgress } from '../../client/items';
-import { isRedo } from '../../client/items';
+import { isRedo } from '../../client/redo';
 import { isFine } from '../../core/state';
 import { tickLabel } from '../../core/tick';
+import { APPLIED_NOTHING } from '../../job/attempt';
 import { connect, timeContextOf } from '../connect';
 import { EXIT } from '../exit';
-import { printJson, say } from '../output';
+import { printJson, say, warn } from '../output';
 import { ProgressBar } from '../progress';
 import { readJsonInput } from '../read-input';
 import type { TargetOptions } from '../target';
@@ -16,6 +17,7 @@ interface RunOptions extends TargetOptions {
   idempotencyKey?: string;
   failed?: boolean;
   key?: string[];
+  rerun?: boolean;
   tick?: string;
   wait?: boolean;
   json?: boolean;
@@ -28,6 +30,7 @@ export async function run(name: string, options: RunOptions): Promise<number> {
   const redo = {
     failed: options.failed,
     keys: options.key,
+    rerun: options.rerun,
     tick: options.tick && readTick(options.tick, timeContextOf(report)),
   };
   const settleMs = isRedo(redo) ? 0 : report.settleMs;
@@ -43,6 +46,7 @@ export async function run(name: string, options: RunOptions): Promise<number> {
     );
     if (settleMs > 0) say(`It settles for ${formatDuration(settleMs)} first.`);
   }
+  if (report.trouble?.kind === 'renamed') warn(`It waits while the job is held. ${report.trouble.message}`);
   if (!options.wait) return EXIT.ok;
 
   const bar = new ProgressBar();
@@ -51,5 +55,5 @@ export async function run(name: string, options: RunOptions): Promise<number> {
   if (options.json) printJson(outcome);
   else say(outcome.message);
   if (!options.json && outcome.result !== undefined) printJson(outcome.result);
-  return isFine(outcome) ? EXIT.ok : EXIT.unhealthy;
+  return isFine(outcome) && !outcome.note?.startsWith(APPLIED_NOTHING) ? EXIT.ok : EXIT.unhealthy;
 }

@@ -1,6 +1,7 @@
 import type { JobReport } from '../../client/job-report';
 import { NO_JOBS_YET } from '../../client/remote-job';
 import { tickLabel } from '../../core/tick';
+import { adviceOnOpenItems, labelOfCommand } from '../../report/alert-text';
 import { connect } from '../connect';
 import { EXIT } from '../exit';
 import { printJson, printTable, relative, say } from '../output';
@@ -68,14 +69,20 @@ function rowOf(
   ];
 }
 
-function notesOn({ job, health, trouble, pause, run, waiting }: JobReport, now: string): string[] {
-  const notes = [];
+function notesOn(
+  { job, removed, health, trouble, openItems, pause, run, waiting }: JobReport,
+  now: string,
+): string[] {
+  const notes = removed ? [`${job} was removed, and its work has yet to end.`] : [];
   if (trouble && health !== 'paused' && health !== 'disabled') {
     notes.push(`${job}, ${relative(trouble.at, now)}: ${trouble.message}`);
     if (trouble.isRecovering)
       notes.push('  It has succeeded since, and will be healthy if it stays well for a while.');
-    else if (trouble.command) notes.push(`  Next: ${trouble.command}`);
+    else if (trouble.command) notes.push(`  ${labelOfCommand(trouble.kind)}: ${trouble.command}`);
   }
+  if (openItems && (trouble?.kind !== 'open-items' || health !== 'unhealthy'))
+    notes.push(`${job} has ${openItems.count} open item(s).`);
+  if (openItems) notes.push(...adviceOnOpenItems(job).map((line) => `  ${line}`));
   if (pause)
     notes.push(
       `${job}: paused since ${pause.since}${pause.until ? ` until ${pause.until}` : ''}${pause.reason ? `: ${pause.reason}` : ''}`,

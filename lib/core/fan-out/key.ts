@@ -1,13 +1,24 @@
 // Each key is a small job, with an item of its own. These rules are pure, like `decide`.
 import { clip } from '../../basics/error-text';
+import { APPLIED_NOTHING } from '../../job/attempt';
 import type { Window } from '../../job/context';
 import { nextFence, type StoreTime } from '../lease';
-import { backoffMs } from '../run';
-import type { Failure, Result, Run } from '../state';
-import { isWholeWork, type Tick, type TickKey, tickKey } from '../tick';
-import { emptyTally, MAX_FAILED_KEYS, type Tally } from './listing';
+import { backoffMs, failed } from '../retry';
+import type { Result, Run, Tried, Usage } from '../state';
+import { bareTick, hasSameKey, isWholeWork, type Tick, type TickKey, tickKey, tickTime } from '../tick';
+import {
+  type Entry,
+  emptyTally,
+  type ItemFailure,
+  type Origin,
+  parseEntry,
+  sumOf,
+  type Tally,
+  withOrigin,
+} from './listing';
 
 const MAX_ERROR_LENGTH = 300;
+const LOST = failed('crashed', 'The sandbox was lost, or was cut off from DynamoDB.');
 
 export const ITEM_OUTCOMES = [
   'failed',
@@ -17,6 +28,7 @@ export const ITEM_OUTCOMES = [
   'retrying',
   'running',
   'pending',
+  'dismissed',
   'skipped',
   'succeeded',
 ] as const;
@@ -27,48 +39,100 @@ export interface ItemResult {
   attempts: number;
   /** Or why it was skipped. */
   error?: string;
+  note?: string;
+  warning?: string;
   retryAt?: number;
+  /** Where its window starts, if not where its origin's does. It is 0 for a window with no start. */
+  from?: number;
+  /** The batch of open items that it leaves. If it is open again, it joins this run's. */
+  closes?: string;
+  /** It declined the earlier window that it was to repeat, so its own covers that time too. */
+  declinedRepeat?: true;
+  /** onetick refused it, so it is not left open. */
+  refused?: true;
 }
 
 export interface KeyState {
   fence: number;
-  /** Where the key's next window starts. It is set by its first attempt, so that a failure loses no time. */
+  /** Where the key's next window starts. It is set when the key is first listed, so that a failure loses no time. */
   next?: { from?: number };
+  /** `isUnsure`: it failed under format 2, which did not record what the code had read. */
+  tried?: Tried & { entry: Entry; isUnsure?: true };
+  /** The batch of open items that has the key's regular item. */
+  openIn?: string;
   /** The tick of its last success. */
   succeeded?: TickKey;
   last?: ItemResult & { listing: number };
 }
 
-/** What all the items of a run share. */
-export interface Errand {
+/** What all the items of a batch share. */
+export interface BatchRun {
   listing: number;
-  /** For a redo, the original one. */
-  tick: Tick;
-  window: Window<number>;
-  isRedo: boolean;
+  /** Names the batch, if it leaves items open. */
+  id: string;
+  origin: Origin;
   retries: number;
+  /** What `each` is known to read. */
+  uses?: Usage;
+  /** With one of these, no item runs. `cancel` and `adopt` leave each open. */
+  action?: 'cancel' | 'dismiss' | 'adopt';
+}
+
+export interface Listed {
+  entry: Entry;
+  key: string;
+  result: ItemResult;
+}
+
+/** One call of `each`. */
+export interface ItemCall {
+  tick: Tick;
+  entry: Entry;
+  window: Window<number>;
 }
 
 export type Step =
-  | { kind: 'run'; fence: number; attempt: number; window: Window<number> }
-  | { kind: 'rest'; result: ItemResult };
+  ({ kind: 'run'; fence: number; attempt: number } & ItemCall) | { kind: 'rest'; result: ItemResult };
 
 export const PENDING: ItemResult = { outcome: 'pending', attempts: 0 };
 
-export function errandOf({ tick, window }: Run, listing: number, retries: number): Errand {
-  const origin = tick.redo?.tick;
-  const from = origin?.trigger === 'backfill' ? origin.from : window.from;
+export function batchRunOf(
+  run: Run,
+  listing: number,
+  batch: number,
+  retries: number,
+  uses?: Usage,
+): BatchRun {
+  const { tick, repeats, window, phase } = run;
+  const { action, ...redo } = tick.redo ?? {};
+  const marks = action === 'adopt' || (action === 'dismiss' && phase.name !== 'stopping');
   return {
     listing,
-    tick: origin ?? tick,
-    window: origin ? { from, to: origin.at } : window,
-    isRedo: origin !== undefined,
+    id: `${listing}#batch-${batch}`,
+    origin: { tick: bareTick(redo.tick ?? repeats ?? tick), window: redo.window ?? window },
     retries,
+    uses,
+    action: marks ? action : phase.name === 'stopping' ? 'cancel' : undefined,
   };
+}
+
+/** The item's tick, and its own window. */
+export function originOf({ entry, result }: Omit<Listed, 'key'>, shared: Origin): Origin {
+  const { tick, window } = parseEntry(entry).origin ?? shared;
+  return { tick, window: result.from === undefined ? window : { ...window, from: result.from || undefined } };
 }
 
 export function isFinal({ outcome }: ItemResult): boolean {
   return outcome !== 'pending' && outcome !== 'running' && outcome !== 'retrying';
+}
+
+export function isUnfinished({ outcome, refused }: ItemResult): boolean {
+  return outcome !== 'succeeded' && outcome !== 'skipped' && outcome !== 'dismissed' && !refused;
+}
+
+/** An open item whose redo never started stays in the batch that it was in. */
+export function isLeftOpen({ entry, result }: Listed): boolean {
+  return isUnfinished(result) && (result.closes !== undefined || !parseEntry(entry).origin?.openIn);
 }
 
 export function resultIn({ last }: KeyState, listing: number): ItemResult {
@@ -77,82 +141,157 @@ export function resultIn({ last }: KeyState, listing: number): ItemResult {
   return result;
 }
 
+/** The record of a key is needed for good only if it has a window that `each` reads, or an open item. */
+export function mayExpire({ openIn, tried, last }: KeyState, { uses }: BatchRun): boolean {
+  return !uses && !openIn && !tried && last !== undefined && isFinal(last);
+}
+
 /** The caller holds the lane, so an attempt that is still `running` has lost its worker. */
 export function beginItem(
-  state: KeyState,
-  errand: Errand,
+  stored: KeyState,
+  item: Listed,
+  run: BatchRun,
   now: StoreTime,
   random: number,
 ): { state?: KeyState; step: Step } {
-  const { listing, tick, window, isRedo } = errand;
-  const result = resultIn(state, listing);
-  const rest = (stays: ItemResult): { step: Step } => ({ step: { kind: 'rest', result: stays } });
-  if ((state.last?.listing ?? 0) > listing) return rest({ outcome: 'cancelled', attempts: 0 });
-  if (result.outcome === 'running') {
-    const failure: Failure = {
-      outcome: 'crashed',
-      error: 'The sandbox was lost, or was cut off from DynamoDB.',
-    };
-    const ended = endItem(state, errand, { kind: 'failed', failure, retryable: true }, now, random);
-    return { state: ended, ...rest(resultIn(ended, listing)) };
-  }
-  if (isFinal(result) || now.latest < (result.retryAt ?? 0)) return rest(result);
+  const { listing, action, uses } = run;
+  const { origin = run.origin } = parseEntry(item.entry);
+  const rest = (result: ItemResult): { step: Step } => ({ step: { kind: 'rest', result } });
+  const write = (state: KeyState): { state: KeyState; step: Step } => ({
+    state,
+    ...rest(resultIn(state, listing)),
+  });
+  // One key may have several open items, and only a regular one has a part in its record.
+  if (action === 'dismiss' && !isWholeWork(origin.tick))
+    return rest({ outcome: 'dismissed', attempts: 0, closes: origin.openIn });
 
-  const { from } = tick.trigger === 'backfill' ? window : (state.next ?? window);
-  const isCovered = isWholeWork(tick) ? (from ?? -1) >= window.to : state.succeeded === tickKey(tick);
-  if (isRedo && isCovered)
-    return rest({ outcome: 'skipped', attempts: 0, error: 'a success has covered it' });
+  const result = resultIn(stored, listing);
+  if (isFinal(result)) return rest(result);
+  const isUnstartedRedo = action === 'cancel' && origin.openIn !== undefined && result === PENDING;
+  if (isUnstartedRedo || (stored.last?.listing ?? 0) > listing)
+    return rest({ outcome: 'cancelled', attempts: 0 });
+  if (result.outcome === 'running') {
+    const ended = endItem(stored, item, run, { result: LOST, usage: uses }, now, random);
+    return write(action && !isFinal(resultIn(ended, listing)) ? mark(ended, item, run, origin) : ended);
+  }
+  const state = result === PENDING ? enlist(stored, run, origin) : stored;
+  if (action) return write(mark(state, item, run, origin));
+  if (now.latest < (result.retryAt ?? 0)) return rest(result);
+
+  if (state.tried?.isUnsure)
+    state.tried = uses === 'both' ? { ...state.tried, isUnsure: undefined } : undefined;
   const [fence, attempt] = [nextFence(state.fence, now), result.attempts + 1];
   return {
-    state: {
-      ...state,
-      fence,
-      next: isWholeWork(tick) ? { from } : state.next,
-      last: { listing, outcome: 'running', attempts: attempt },
-    },
-    step: { kind: 'run', fence, attempt, window: { from, to: Math.max(window.to, from ?? window.to) } },
+    state: { ...withResult(state, origin, { outcome: 'running', attempts: attempt }), fence },
+    step: { kind: 'run', fence, attempt, ...nextCall(state, item.entry, origin) },
   };
 }
 
+/** After it has repeated an earlier window, the item is `pending` again, for its own. */
 export function endItem(
   state: KeyState,
-  errand: Errand,
-  result: Result,
+  { entry }: Listed,
+  run: BatchRun,
+  { result, usage }: { result: Result; usage?: Usage },
   now: StoreTime,
   random: number,
 ): KeyState {
-  const { listing, tick, window, retries } = errand;
-  const { attempts } = resultIn(state, listing);
-  const ended = (rest: Omit<ItemResult, 'attempts'>): KeyState => ({
-    ...state,
-    last: { listing, attempts, ...rest, error: rest.error && clip(rest.error, MAX_ERROR_LENGTH) },
-  });
-  if (result.kind === 'succeeded') {
-    const next = isWholeWork(tick)
-      ? { from: Math.max(window.to, state.next?.from ?? window.to) }
-      : state.next;
-    return { ...ended({ outcome: 'succeeded' }), next, succeeded: tickKey(tick) };
+  const { origin = run.origin } = parseEntry(entry);
+  const { attempts, warning = result.warning } = resultIn(state, run.listing);
+  const call = nextCall(state, entry, origin);
+  const isWhole = isWholeWork(origin.tick);
+  const isRepeat = !hasSameKey(call.tick, origin.tick);
+  const end = (after: KeyState, ending: Partial<ItemResult>): KeyState =>
+    close(withResult(after, origin, { attempts, warning, ...ending }), run, origin);
+
+  if (result.kind === 'declined') {
+    if (isRepeat) return end(state, { outcome: 'pending', attempts: attempts - 1, declinedRepeat: true });
+    return end(state, { outcome: 'skipped', error: result.note });
   }
-  if (result.kind === 'declined') return ended({ outcome: 'skipped', error: result.note });
-  if (result.kind !== 'failed') return ended({ outcome: 'cancelled' });
-  if (!result.retryable || attempts > retries) return ended(result.failure);
-  return ended({
-    outcome: 'retrying',
-    error: result.failure.error,
-    retryAt: now.at + backoffMs(attempts, random),
-  });
+  if (result.kind === 'succeeded') {
+    const moved = isWhole ? { next: { from: call.window.to || undefined }, tried: undefined } : {};
+    const done = { ...moved, succeeded: tickKey(call.tick) };
+    if (isRepeat) return end({ ...state, ...done }, { outcome: 'pending', attempts: attempts - 1 });
+    const note = result.note?.startsWith(APPLIED_NOTHING) ? result.note : undefined;
+    return { ...end(state, { outcome: 'succeeded', note }), ...done };
+  }
+  const tried = { tick: call.tick, to: call.window.to, entry: withOrigin(call.entry, undefined) };
+  const after = isWhole && usage === 'both' ? { ...state, tried } : state;
+  if (result.kind !== 'failed') return end(after, { outcome: 'cancelled' });
+  if (!result.retryable || attempts > run.retries)
+    return end(after, { ...result.failure, refused: result.refused });
+  const retryAt = now.at + backoffMs(attempts, random);
+  return end(after, { outcome: 'retrying', error: result.failure.error, retryAt });
 }
 
-export function tallyOf(items: { key: string; result: ItemResult }[]): Tally {
-  const tally = emptyTally();
-  for (const {
-    key,
-    result: { outcome, error = '' },
-  } of items) {
-    if (outcome === 'succeeded' || outcome === 'skipped') tally[outcome]++;
-    if (outcome !== 'failed' && outcome !== 'timed-out' && outcome !== 'crashed') continue;
-    if (tally.failed++ < MAX_FAILED_KEYS)
-      tally.failures.push({ key: Buffer.from(clip(key, 100)).toString(), error });
+/** A window that was tried under a key is not widened: it is repeated first. */
+function nextCall({ next, tried, last }: KeyState, entry: Entry, { tick, window }: Origin): ItemCall {
+  if (!isWholeWork(tick)) return { tick, entry, window };
+  const { from } = next ?? window;
+  if (tried && !last?.declinedRepeat)
+    return { tick: tried.tick, entry: tried.entry, window: { from, to: tried.to } };
+  return { tick, entry, window: { from, to: Math.max(window.to, from ?? 0) } };
+}
+
+/** The key's record when a run first comes to it. */
+function enlist(state: KeyState, { listing }: BatchRun, { tick, window, openIn }: Origin): KeyState {
+  if (!isWholeWork(tick)) return { ...state, last: { ...PENDING, listing, closes: openIn } };
+  const last = { ...PENDING, listing, closes: openIn ?? state.openIn };
+  return { ...state, next: state.next ?? { from: window.from }, last };
+}
+
+/** Ends an item without running it. */
+function mark(state: KeyState, { entry }: Listed, run: BatchRun, origin: Origin): KeyState {
+  const { attempts, error } = resultIn(state, run.listing);
+  const { tick, window } = origin;
+  const end = (after: KeyState, ending: Partial<ItemResult>): KeyState =>
+    close(withResult(after, origin, { attempts, ...ending }), run, origin);
+  if (run.action === 'cancel') return end(state, { outcome: 'cancelled', error });
+  if (run.action === 'dismiss') {
+    const next = { from: Math.max(window.to, state.next?.from ?? 0) || undefined };
+    return { ...end(state, { outcome: 'dismissed' }), next, tried: undefined };
   }
-  return tally;
+  const { succeeded = '' } = state;
+  if (
+    isWholeWork(tick)
+      ? tickTime(succeeded) >= tick.at && (state.next?.from ?? 0) >= window.to
+      : succeeded === tickKey(tick)
+  )
+    return end(state, { outcome: 'skipped', error: 'a success has covered it' });
+  const { ended = { outcome: 'cancelled', attempts: 0 } } = origin;
+  const tried = { tick, to: window.to, entry: withOrigin(entry, undefined), isUnsure: true } as const;
+  return end(ended.attempts > 0 && isWholeWork(tick) ? { tried, ...state } : state, ended);
+}
+
+/** Replaces how the item stands, and keeps what holds for the whole of its run. */
+function withResult(state: KeyState, { tick, window }: Origin, change: Partial<ItemResult>): KeyState {
+  const { listing = 0, closes, declinedRepeat, warning } = state.last ?? {};
+  const { from } = isWholeWork(tick) ? (state.next ?? window) : window;
+  const last = { ...PENDING, listing, closes, declinedRepeat, warning, ...change };
+  const error = last.error && clip(last.error, MAX_ERROR_LENGTH);
+  return { ...state, last: { ...last, error, from: from === window.from ? undefined : (from ?? 0) } };
+}
+
+/** Once a regular item has its outcome, the key points to where it is open, if it is. */
+function close(state: KeyState, { id }: BatchRun, { tick }: Origin): KeyState {
+  const { last } = state;
+  return last && isFinal(last) && isWholeWork(tick)
+    ? { ...state, openIn: isUnfinished(last) ? id : undefined }
+    : state;
+}
+
+export function failureOf({ key, result: { outcome, error } }: Listed): ItemFailure {
+  return { key: Buffer.from(clip(key, 100)).toString(), error: error ?? outcome };
+}
+
+export function tallyOf(items: Listed[]): Tally {
+  return sumOf(
+    items.map((item) => {
+      const { outcome, note, warning } = item.result;
+      const tally = { ...emptyTally(), note, warning };
+      if (outcome === 'succeeded') return { ...tally, succeeded: 1 };
+      if (outcome === 'skipped' || outcome === 'dismissed') return { ...tally, skipped: 1 };
+      return outcome === 'cancelled' ? tally : { ...tally, failed: 1, failures: [failureOf(item)] };
+    }),
+  );
 }

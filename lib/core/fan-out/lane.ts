@@ -17,8 +17,6 @@ export interface Lane {
   tally: Tally;
   /** About how many of its items have an outcome. */
   progress: number;
-  /** Batches whose worker has not stored their results. Only the keys' own items know them. */
-  unsaved: number[];
   touchedAt?: number;
   /** When an item is next due for a retry. */
   retryAt?: number;
@@ -34,7 +32,7 @@ export interface Shift {
   retryAt?: number;
 }
 
-export const emptyLane = (): Lane => ({ finished: '0', tally: emptyTally(), progress: 0, unsaved: [] });
+export const emptyLane = (): Lane => ({ finished: '0', tally: emptyTally(), progress: 0 });
 
 const bitOf = ({ lanes }: Listing, batch: number): bigint => 1n << BigInt(Math.floor(batch / lanes));
 
@@ -57,7 +55,7 @@ export function takeLane(
 ): Lane | undefined {
   const isFinished = (BigInt(`0x${lane.finished}`) & bitOf(listing, batch)) !== 0n;
   if (isFinished || (isManned(lane, now) && lane.lease?.owner !== offer.owner)) return undefined;
-  return { ...lane, lease: leaseFor(offer, now), unsaved: [...new Set([...lane.unsaved, batch])] };
+  return { ...lane, lease: leaseFor(offer, now) };
 }
 
 /** With no shift, the worker gives up without having stored its results. */
@@ -80,7 +78,6 @@ export function leaveLane(
     finished: tally ? (BigInt(`0x${lane.finished}`) | bitOf(listing, batch)).toString(16) : lane.finished,
     tally: tally ? sumOf([lane.tally, tally]) : lane.tally,
     progress: lane.progress + ended,
-    unsaved: lane.unsaved.filter((each) => each !== batch),
     retryAt: retries.length > 0 ? Math.min(...retries) : undefined,
   };
 }

@@ -1,17 +1,37 @@
 // A run's items are stored in batches, and the batches are dealt to lanes. A lane works on one item at a time.
+
 import { createHash } from 'node:crypto';
 import { clip } from '../../basics/error-text';
 import { quote } from '../../basics/input';
+import type { Window } from '../../job/context';
 import { MAX_TEXT_LENGTH } from '../limits';
 import type { Result } from '../state';
+import type { Redo, Tick } from '../tick';
+import type { ItemResult } from './key';
 
 export const MAX_ITEMS = 1_000_000;
 /** With its key. */
 export const MAX_ITEM_BYTES = 16 * 1024;
 export const MAX_FAILED_KEYS = 5;
 
-/** A key and its item, as the JSON of a pair. So any text survives any store. */
+/** A key, its item and any `Origin`, as a JSON array. So any text survives any store. */
 export type Entry = string;
+
+/** The tick and window that an item was listed for. An entry has its own only if it was taken from an earlier run. */
+export interface Origin {
+  tick: Tick;
+  window: Window<number>;
+  /** The batch of open items that it was taken from. */
+  openIn?: string;
+  /** For `adopt`: how it ended in that run. */
+  ended?: Pick<ItemResult, 'outcome' | 'attempts' | 'error'>;
+}
+
+export interface ItemFailure {
+  /** It is cut short. */
+  key: string;
+  error: string;
+}
 
 export interface Listing {
   /** The fence of the invocation that made it. */
@@ -27,8 +47,11 @@ export interface Tally {
   succeeded: number;
   failed: number;
   skipped: number;
-  /** The first few. Keys are cut short. */
-  failures: { key: string; error: string }[];
+  /** A few, with each different error before any repeat. */
+  failures: ItemFailure[];
+  /** The first of the items' own. */
+  note?: string;
+  warning?: string;
 }
 
 /** What an outcome keeps of its items. Any that the tally lacks were cancelled or never ran. */
@@ -36,9 +59,33 @@ export type ItemsSummary = Tally & Listing;
 
 export const emptyTally = (): Tally => ({ succeeded: 0, failed: 0, skipped: 0, failures: [] });
 
-export function parseEntry(entry: Entry): { key: string; item: unknown } {
-  const [key, item] = JSON.parse(entry);
-  return { key, item };
+export function parseEntry(entry: Entry): { key: string; item: unknown; origin?: Origin } {
+  const [key, item, origin] = JSON.parse(entry);
+  return { key, item, origin };
+}
+
+export function withOrigin(entry: Entry, origin: Origin | undefined): Entry {
+  const { key, item } = parseEntry(entry);
+  return JSON.stringify(origin ? [key, item, origin] : [key, item]);
+}
+
+export function listingOf({ id, total, batches, lanes, expiresAt }: Listing): Listing {
+  return { id, total, batches, lanes, expiresAt };
+}
+
+/** The same for errors that differ only in the key, or in numbers and ids. */
+export function causeOf({ key, error }: ItemFailure): string {
+  // A short number, such as an HTTP status, tells causes apart.
+  const words = error.split(/[^\p{L}\p{N}_.@-]+/u).map((word) => word.replace(/\.$/, ''));
+  const pattern = words.filter((word) => word !== key && !(word.length > 3 && /\d/.test(word)));
+  return digestOfKey(pattern.join(' ')).toString('base64url', 0, 6);
+}
+
+/** The first failure of each cause. */
+export function distinctFailures(failures: ItemFailure[]): ItemFailure[] {
+  const byCause = new Map<string, ItemFailure>();
+  for (const failure of failures) if (!byCause.has(causeOf(failure))) byCause.set(causeOf(failure), failure);
+  return [...byCause.values()];
 }
 
 export function digestOfKey(key: string): Buffer {
@@ -57,21 +104,30 @@ export function batchesOfLane({ batches, lanes }: Listing, lane: number): number
 export function sumOf(tallies: Tally[]): Tally {
   const total = (field: 'succeeded' | 'failed' | 'skipped'): number =>
     tallies.reduce((sum, tally) => sum + tally[field], 0);
-  const failures = tallies.flatMap((tally) => tally.failures).slice(0, MAX_FAILED_KEYS);
-  return { succeeded: total('succeeded'), failed: total('failed'), skipped: total('skipped'), failures };
+  const failures = tallies.flatMap((tally) => tally.failures);
+  return {
+    succeeded: total('succeeded'),
+    failed: total('failed'),
+    skipped: total('skipped'),
+    failures: [...new Set([...distinctFailures(failures), ...failures])].slice(0, MAX_FAILED_KEYS),
+    note: tallies.find(({ note }) => note)?.note,
+    warning: tallies.find(({ warning }) => warning)?.warning,
+  };
 }
 
 /** For a run whose items have all stopped. */
-export function resultOfItems(listing: Listing, tally: Tally): Result {
+export function resultOfItems(listing: Listing, { note, warning, ...tally }: Tally, redo?: Redo): Result {
   const { succeeded, failed, skipped, failures } = tally;
-  const items = { ...listing, ...tally };
-  if (succeeded + failed + skipped < listing.total) return { kind: 'cancelled', items };
-  if (failed === 0) return { kind: 'succeeded', items };
+  const details = { items: { ...listing, ...tally }, note, warning };
+  if (redo?.action === 'adopt')
+    return { ...details, kind: 'succeeded', note: 'it opened the items that this tick had left unfinished' };
+  if (succeeded + failed + skipped < listing.total) return { ...details, kind: 'cancelled' };
+  if (failed === 0) return { ...details, kind: 'succeeded' };
   const keys =
     failures.map(({ key }) => quote(clip(key, 40))).join(', ') + (failed > failures.length ? ', …' : '');
   const error = clip(
     `${failed} of ${listing.total} items failed: ${keys}. The first: ${failures[0]?.error}`,
     MAX_TEXT_LENGTH,
   );
-  return { kind: 'failed', failure: { outcome: 'failed', error }, retryable: false, items };
+  return { ...details, kind: 'failed', failure: { outcome: 'failed', error }, retryable: false };
 }

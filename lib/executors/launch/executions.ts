@@ -10,7 +10,7 @@ import {
 import { attempt } from '../../basics/errors';
 import { MINUTE } from '../../basics/time';
 import { MAX_RESULT_BYTES } from '../../core/limits';
-import { failed } from '../../core/run';
+import { failed } from '../../core/retry';
 import type { Result } from '../../core/state';
 import type { ExecutionRequest } from './intent';
 import { EXPRESS_REFUSAL } from './intent';

@@ -8,7 +8,7 @@ import {
   StopTaskCommand,
   type Task,
 } from '@aws-sdk/client-ecs';
-import { failed } from '../../core/run';
+import { failed } from '../../core/retry';
 import type { Result } from '../../core/state';
 import type { TaskRequest } from './intent';
 import { refusalOf, SLOW_TIMEOUTS } from './refusal';

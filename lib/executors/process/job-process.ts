@@ -55,6 +55,11 @@ export class JobProcess {
     (this.tree.root.stdio[ORDER_FD] as Writable).write(`${JSON.stringify(order)}\n`);
   }
 
+  /** Lets the process go on after a `usage` report. */
+  unblock(isStored: boolean): void {
+    (this.tree.root.stdio[REPORT_FD] as Writable).write(Buffer.of(Number(isStored)));
+  }
+
   /** While paused, the job's writes block, as they would on any full pipe. */
   pauseUntilDrain(log: Writable): void {
     if (this.inputs.some((input) => input.isPaused())) return;

@@ -1,8 +1,7 @@
 import { createHook, type HookCallbacks } from 'node:async_hooks';
-import { subscribe } from 'node:diagnostics_channel';
-import type { Agent } from 'node:http';
-import { Socket } from 'node:net';
-import { closeIdleSockets } from '../../basics/agents';
+import { monotonicMs } from '../../basics/clock';
+import { PATIENCE_MS, type Pending } from './pending';
+import { Requests } from './requests';
 
 /** A timer, socket, child, watcher or thread. */
 interface Resource {
@@ -11,25 +10,29 @@ interface Resource {
   unref(): void;
   _destroyed?: boolean;
   _idleTimeout?: number;
+  _repeat?: number | null;
   _onTimeout?: () => void;
 }
 
-/** By Node's name for a kind of resource. Child processes are the wrapper's to find. */
-const WORK: [RegExp, string][] = [
-  [/^(FSReq|CloseReq)/, 'a file operation'],
-  [/^(GetAddrInfo|GetNameInfo|Connect)/, 'a request'],
-  [/^TCPServer/, 'a server'],
-  [/^MessagePort/, 'a worker thread'],
-  [/^(FSEvent|StatWatcher)/, 'a file watcher'],
-  [/^Immediate/, 'a loop'],
+/** By Node's name for a kind of resource. */
+const KINDS: [RegExp, Pending][] = [
+  [/^(FSReq|CloseReq)/, { what: 'a file operation', kind: 'work' }],
+  [/^(GetAddrInfo|GetNameInfo|Connect)/, { what: 'a request', kind: 'work' }],
+  [/^ProcessWrap/, { what: 'a child process', kind: 'helper' }],
+  [/^MessagePort/, { what: 'a worker thread', kind: 'helper' }],
+  [/^Immediate/, { what: 'a loop', kind: 'soon' }],
+  [/^TCPServer/, { what: 'a server', kind: 'idle' }],
+  [/^(FSEvent|StatWatcher)/, { what: 'a file watcher', kind: 'idle' }],
 ];
 
 /** Keeps track of what job code has left that could run later, whether or not Node would wait for it. */
 export class Leftovers {
-  private readonly resources = new Set<Resource>();
-  /** How much each socket had read when it was last written to. */
-  private readonly sockets = new Map<Socket, number>();
-  private readonly agents = new Set<Agent>();
+  readonly requests = new Requests();
+  /** With the time at which each was made. */
+  private readonly resources = new Map<Resource, number>();
+  private readonly raced = new WeakSet<Resource>();
+  /** The timers made since the job's code last awaited anything. */
+  private readonly recent: Resource[] = [];
   private pruneAt = 1000;
 
   /** Whatever exists by now is onetick's own. */
@@ -37,27 +40,20 @@ export class Leftovers {
     const init = (_: number, type: string, __: number, resource: object): void => {
       if ('hasRef' in resource && type !== 'Immediate' && type !== 'SIGNALWRAP')
         this.watch(resource as Resource);
+      if (type === 'Timeout') this.noteTimer(resource as Resource);
     };
     createHook({ init, trackPromises: false } as HookCallbacks).enable();
-    subscribe('http.client.request.start', (message) => {
-      const { agent } = (message as { request: { agent?: Agent } }).request;
-      if (agent?.freeSockets && this.agents.size < this.pruneAt) this.agents.add(agent);
-    });
 
-    const { sockets } = this;
-    const { write } = Socket.prototype;
-    Socket.prototype.write = function (this: Socket, ...args: unknown[]): boolean {
-      if (!('fd' in this)) sockets.set(this, this.bytesRead);
-      return Reflect.apply(write, this, args);
+    // In `Promise.race([work(), sleep(ms)])`, the sleep that loses is a time limit, and nothing waits for it.
+    const noteRace = (values: unknown): void => {
+      const count = Array.isArray(values) ? Math.max(1, values.length - 1) : 0;
+      for (const timer of this.recent.splice(Math.max(0, this.recent.length - count))) this.raced.add(timer);
     };
-  }
-
-  /** Idle HTTP connections go stale while a sandbox is frozen, and each would cost the next run an attempt. */
-  dropIdleConnections(): boolean {
-    const hadAny = this.agents.size > 0;
-    for (const agent of this.agents) closeIdleSockets(agent);
-    this.agents.clear();
-    return hadAny;
+    const { race } = Promise;
+    Promise.race = function (this: unknown, values: unknown): never {
+      noteRace(values);
+      return Reflect.apply(race, this, [values]) as never;
+    };
   }
 
   get isEmpty(): boolean {
@@ -65,39 +61,50 @@ export class Leftovers {
     return this.resources.size === 0;
   }
 
-  /** Notes how far each socket has read. Returns a way to list, later, the work that keeps Node from exiting. */
-  observe(): () => string[] {
-    const readBefore = new Map([...this.sockets.keys()].map((socket) => [socket, socket.bytesRead]));
-    return () => {
-      this.prune();
-      const isBusy = ([socket, readAtWrite]: [Socket, number]): boolean =>
-        socket.bytesRead === readAtWrite || socket.bytesRead !== readBefore.get(socket);
-      const hasPool = [...this.sockets].some((socket) => !isBusy(socket));
-      const timers = [...this.resources].filter((each) => each._onTimeout && each.hasRef());
-      const kinds = process.getActiveResourcesInfo();
-      const work = [
-        ...WORK.flatMap(([pattern, name]) => (kinds.some((kind) => pattern.test(kind)) ? name : [])),
-        ...([...this.sockets].some(isBusy) ? ['a request'] : []),
-        ...(timers.some((timer) => !hasPool || !couldBePoolTimer(timer)) ? ['a timer'] : []),
-      ];
-      return work.length > 0 || hasPool || kinds.includes('ProcessWrap')
-        ? [...new Set(work)]
-        : ['background work'];
-    };
+  /** What keeps Node from exiting, besides idle connections and their pools' timers. */
+  pending(): Pending[] {
+    this.prune();
+    const names = process.getActiveResourcesInfo();
+    const { hasConnection } = this.requests;
+    const held = [...this.resources].filter(([each]) => each.hasRef());
+    const found = [
+      ...KINDS.flatMap(([pattern, pending]) => (names.some((name) => pattern.test(name)) ? pending : [])),
+      ...this.requests.pending(),
+      ...held.flatMap(([each, sinceMs]) =>
+        each._onTimeout ? this.pendingTimer(each, sinceMs, hasConnection) : [],
+      ),
+    ];
+    return found.length > 0 || held.length > 0 ? found : [BACKGROUND_WORK];
+  }
+
+  private pendingTimer(timer: Resource, sinceMs: number, hasPool: boolean): Pending[] {
+    const { _idleTimeout = 0, _repeat } = timer;
+    if (this.raced.has(timer)) return [{ what: 'a timer', kind: 'idle' }];
+    if (!_repeat && isSleep(timer)) return [{ what: 'a sleep', kind: 'maybe' }];
+    // Pools check on their idle connections now and then.
+    if (hasPool && _idleTimeout >= 500) return [];
+    const isSoon = !_repeat && sinceMs + _idleTimeout - monotonicMs() < PATIENCE_MS;
+    return [{ what: 'a timer', kind: isSoon ? 'soon' : 'idle' }];
+  }
+
+  private noteTimer(timer: Resource): void {
+    if (this.recent.push(timer) === 1) void Promise.resolve().then(() => this.recent.splice(0));
   }
 
   private watch(resource: Resource): void {
     // First, since a resource cannot be asked anything while it is being made.
     if (this.resources.size >= this.pruneAt) this.prune();
-    this.resources.add(resource);
+    this.resources.set(resource, monotonicMs());
   }
 
   private prune(): void {
-    for (const resource of this.resources) if (!isOpen(resource)) this.resources.delete(resource);
-    for (const socket of this.sockets.keys()) if (socket.destroyed) this.sockets.delete(socket);
+    for (const resource of this.resources.keys()) if (!isOpen(resource)) this.resources.delete(resource);
     this.pruneAt = 1000 + 2 * this.resources.size;
   }
 }
+
+/** In Node's thread pool, such as hashing or compression. */
+export const BACKGROUND_WORK: Pending = { what: 'background work', kind: 'helper' };
 
 /** A handle that is closed cannot be given a reference. */
 function isOpen(resource: Resource): boolean {
@@ -109,8 +116,9 @@ function isOpen(resource: Resource): boolean {
   return open;
 }
 
-/** Pools check on their idle connections now and then, by callback. A timer that is awaited is a job's own sleep. */
-function couldBePoolTimer({ _idleTimeout = 0, _onTimeout }: Resource): boolean {
-  const isAwaited = _onTimeout?.name === '' && String(_onTimeout).includes('[native code]');
-  return _idleTimeout >= 500 && !isAwaited;
+/** Its callback is a promise's own `resolve`, or calls that. One that can reject is a time limit. */
+function isSleep({ _onTimeout: callback }: Resource): boolean {
+  const source = String(callback);
+  if (source.includes('[native code]')) return callback?.name === '';
+  return /(?<![.\w])(resolve|res|r|done)\d*\(/.test(source) && !/Error|reject/.test(source);
 }

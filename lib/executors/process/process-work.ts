@@ -1,24 +1,25 @@
-import { awaitFor, systemClock } from '../../basics/clock';
+import { awaitFor, monotonicMs, systemClock } from '../../basics/clock';
 import { fieldOf } from '../../basics/error-text';
 import { messageOf } from '../../basics/errors';
 import { parseEntry } from '../../core/fan-out/listing';
-import { failed } from '../../core/run';
+import { failed } from '../../core/retry';
 import type { Result } from '../../core/state';
 import { tickKey } from '../../core/tick';
 import type { LogLevel } from '../../job/context';
 import type { ProcessInfo } from '../../process/marks';
 import type { Exit } from '../../process/tree';
 import type { Assignment, JobLine, Remains, Services, StopReason, Work } from '../executor';
-import { CLOSE_MS, worseOf } from '../job-call';
+import { worseOf } from '../job-call';
 import type { JobProcess, Listener } from './job-process';
 import { tagJsonLine } from './output';
+import { killedWarning, PATIENCE_MS } from './pending';
 import type { Report } from './protocol';
-import { GRACE_MS } from './protocol';
 
 /** A busy machine may be this late in telling that the grace is over. */
 const SLACK_MS = 400;
 /** For `exit` listeners. */
 const EXIT_MS = 200;
+const DESCENDANTS_POLL_MS = 20;
 /** With this much waiting for a slow log, the job must wait too, or the wrapper would run out of memory. */
 const MAX_BUFFERED_BYTES = 8 * 1024 * 1024;
 
@@ -30,7 +31,9 @@ export class ProcessWork implements Work, Listener {
   private finish!: (windDownMs: number) => void;
   private quieten!: () => void;
   private result?: Result;
-  private closing = false;
+  private returnedMs?: number;
+  /** It has returned, and work that it did not await may take up the rest of its time. */
+  private isWaiting = false;
   private last?: Report & { type: 'quiet' };
   private isEnding = false;
   private isHeapFull = false;
@@ -63,24 +66,48 @@ export class ProcessWork implements Work, Listener {
   async end(withinMs: number): Promise<Remains> {
     const { child } = this;
     const { tree } = child;
+    const endMs = monotonicMs() + withinMs / 2;
     this.isEnding = true;
     await child.readAll();
     const { last } = this;
     if (last?.reusable === false) await awaitFor(systemClock, Math.min(EXIT_MS, withinMs / 2), tree.exited);
+    const descendants = await this.awaitDescendants(endMs);
     const { exit } = tree;
-    const descendants = tree.descendants();
     if (last?.reusable && !exit && descendants?.length === 0)
       return { result: this.result, killed: [], survivors: [] };
 
     const survivors = await tree.kill(withinMs / 2);
     await child.readAll();
     child.close();
-    const stuck = this.result && !exit ? [this.closing ? 'close()' : 'a blocked event loop'] : [];
+    const processes = (descendants ?? []).map(describeProcess);
+    const pending = last?.pending ?? (this.result && !exit ? ['a blocked event loop'] : []);
     return {
-      result: exit && !last ? worseOf(this.result, failed('crashed', this.describe(exit))) : this.result,
-      killed: [...(last?.pending ?? stuck), ...(descendants ?? []).map(describeProcess)],
+      result: this.finalResult(last !== undefined, exit, processes),
+      killed: [
+        ...pending.filter((what) => what !== 'a child process' || processes.length === 0),
+        ...processes,
+      ],
       survivors: survivors.map(describeProcess),
     };
+  }
+
+  /** A process that the job does not wait for, such as a detached one, still gets its few seconds. */
+  private async awaitDescendants(endMs: number): Promise<ProcessInfo[] | undefined> {
+    const { tree } = this.child;
+    const waits = this.last !== undefined && this.result?.kind !== 'failed';
+    const untilMs = waits ? Math.min(endMs, (this.returnedMs ?? 0) + PATIENCE_MS) : 0;
+    while (tree.descendants()?.length && monotonicMs() < untilMs)
+      await systemClock.sleep(DESCENDANTS_POLL_MS);
+    return tree.descendants();
+  }
+
+  private finalResult(wasQuiet: boolean, exit: Exit | undefined, processes: string[]): Result | undefined {
+    const { result } = this;
+    if (!wasQuiet && exit) return worseOf(result, failed('crashed', this.describe(exit)));
+    if (!wasQuiet && this.isWaiting)
+      return failed('timed-out', 'Work that it did not await blocked its event loop.');
+    const warns = result && result.kind !== 'failed' && processes.length > 0;
+    return warns ? { ...result, warning: killedWarning(processes) } : result;
   }
 
   onReport(report: Report): void {
@@ -96,13 +123,18 @@ export class ProcessWork implements Work, Listener {
       case 'request':
         void this.answer(report);
         break;
+      case 'usage':
+        void this.noteUsage(report);
+        break;
       case 'result':
         this.result = report.result;
-        this.closing ||= report.closing;
-        this.finish((report.closing ? CLOSE_MS : 0) + GRACE_MS + SLACK_MS);
+        this.returnedMs ??= monotonicMs();
+        this.isWaiting = report.windDownMs === undefined;
+        if (report.windDownMs !== undefined) this.finish(report.windDownMs + SLACK_MS);
         break;
       case 'quiet':
         this.last = report;
+        this.finish(0);
         this.quieten();
     }
     this.holdBack();
@@ -124,6 +156,14 @@ export class ProcessWork implements Work, Listener {
   private holdBack(): void {
     if (!this.isEnding && process.stdout.writableLength > MAX_BUFFERED_BYTES)
       this.child.pauseUntilDrain(process.stdout);
+  }
+
+  private async noteUsage({ usage, isNew }: Report & { type: 'usage' }): Promise<void> {
+    const isStored = await this.services.noteUsage(usage, isNew).then(
+      () => true,
+      () => false,
+    );
+    if (isNew) this.child.unblock(isStored);
   }
 
   private async answer({ id, service, args }: Report & { type: 'request' }): Promise<void> {

@@ -1,6 +1,6 @@
 // The wrapper and the job's process speak lines of JSON.
 
-import type { Result } from '../../core/state';
+import type { Result, Usage } from '../../core/state';
 import type { LogLevel } from '../../job/context';
 import type { Assignment, JobLine, Services, StopReason } from '../executor';
 
@@ -8,7 +8,7 @@ import type { Assignment, JobLine, Services, StopReason } from '../executor';
 export const REPORT_FD = 3;
 export const ORDER_FD = 4;
 
-/** How long work that is still pending gets once `run` and `close` are over. */
+/** How long work that is still pending gets once the run has failed or was told to stop. */
 export const GRACE_MS = 300;
 
 export type Order =
@@ -21,7 +21,9 @@ export type Report =
   /** A call of `console`. */
   | { type: 'print'; level: LogLevel; text: string }
   | { type: 'request'; id: number; service: keyof Services; args: unknown[] }
-  /** A failure may follow a success, while the job winds down. */
-  | { type: 'result'; result: Result; closing: boolean }
+  /** If it `isNew`, the process now blocks until it reads one byte from REPORT_FD: 1 if it is stored, or else 0. */
+  | { type: 'usage'; usage: Usage; isNew: boolean }
+  /** A failure may follow a success. With no `windDownMs`, work that was not awaited may take up the rest of the timeout. */
+  | { type: 'result'; result: Result; windDownMs?: number }
   /** Unless it is `reusable`, the process now exits. */
   | { type: 'quiet'; pending: string[]; reusable: boolean };

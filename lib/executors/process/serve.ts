@@ -1,19 +1,24 @@
 // Runs in the job's own process.
 
-import { monotonicMs } from '../../basics/clock';
-import { failed } from '../../core/run';
+import { awaitFor, monotonicMs, systemClock } from '../../basics/clock';
+import { failed } from '../../core/retry';
 import type { Result } from '../../core/state';
 import type { Job } from '../../job/context';
 import { endProcess } from '../../process/group';
 import type { Assignment, StopReason } from '../executor';
-import { JobCall, worseOf } from '../job-call';
+import { CLOSE_MS, JobCall, worseOf } from '../job-call';
 import { bundlingAdvice } from './advice';
+import { drain } from './drain';
 import { Leftovers } from './leftovers';
+import { killedWarning, namesOf, type Pending } from './pending';
 import { GRACE_MS } from './protocol';
 import { WrapperLink } from './wrapper-link';
 
 // Taken before a job can replace them.
-const { setImmediate, setTimeout, clearTimeout } = globalThis;
+const { setImmediate } = globalThis;
+const race = Promise.race.bind(Promise);
+const CUT_SHORT =
+  'ctx.signal cut short some work that was not awaited. Await it, or catch its abort error if it is meant to end with the run.';
 const nextTurn = (): Promise<void> => new Promise((resolve) => setImmediate(resolve));
 
 /** Takes the wrapper's orders, one run at a time, for as long as each leaves this process clean. */
@@ -57,24 +62,44 @@ class ServedCall {
     );
   }
 
+  /** True while the run may yet succeed. */
+  private get isSound(): boolean {
+    return this.result?.kind !== 'failed' && !this.call.wasStopped;
+  }
+
   async run(load: () => Promise<Job>, mayReuse: boolean): Promise<void> {
-    const { call } = this;
+    const { call, link, leftovers } = this;
     const strayed = new Promise<void>((resolve) => {
       this.onStray = resolve;
     });
-    const result = await Promise.race([call.run(load), strayed]);
-    // After a stray error `run` is still going on, and `close` would pull its connections from under it.
-    const closing = result !== undefined && call.hasClose;
-    if (result) this.report(result, closing);
+    const result = await race([call.run(load), strayed]);
+    if (result) this.report(result);
+    const waits = this.isSound;
+    const early = waits ? await drain(link, leftovers, { isEarly: true, isOver: () => !this.isSound }) : [];
+    if (waits && call.wasStopped) this.reportUnawaited(early);
     await this.aborting(() => call.abort());
-    const failure = closing && (await call.close());
-    if (failure) this.report(failure);
+    // After a stray error `run` is still going on, and `close` would pull its connections from under it.
+    const closes = result !== undefined && call.hasClose;
+    const isClosed = !closes || (await this.close());
 
-    const pending = await this.drain();
-    const isSound = this.result?.kind !== 'failed' && !call.wasStopped && !closing;
-    const reusable = mayReuse && isSound && pending === undefined && this.leftovers.isEmpty;
+    const wasSound = this.isSound;
+    const graceEndMs = monotonicMs() + GRACE_MS;
+    const pending = await drain(link, leftovers, {
+      isOver: () => !this.isSound && monotonicMs() > graceEndMs,
+    });
+    if (wasSound && call.wasStopped) this.reportUnawaited(pending);
+    const helpers = namesOf(pending?.filter(({ kind }) => kind === 'helper') ?? []);
+    if (helpers.length > 0) this.warn(killedWarning(helpers));
+    // A socket is closed only at the end of the event loop's turn.
+    if (leftovers.requests.dropIdleConnections()) await nextTurn().then(nextTurn);
+
+    const reusable = mayReuse && this.isSound && !closes && pending === undefined && leftovers.isEmpty;
     this.isOver = true;
-    this.link.send({ type: 'quiet', pending: pending ?? [], reusable });
+    link.send({
+      type: 'quiet',
+      pending: [...(isClosed ? [] : ['close()']), ...namesOf(pending ?? [])],
+      reusable,
+    });
     if (!reusable) exit();
   }
 
@@ -85,7 +110,10 @@ class ServedCall {
   /** An error that no code caught. */
   takeStray(error: unknown, prefix: string): void {
     if (this.isOver) exit();
-    if (this.isAborting || this.call.isFromAbort(error)) return;
+    if (this.isAborting || this.call.isFromAbort(error)) {
+      this.warn(CUT_SHORT);
+      return;
+    }
     this.report(this.call.failure(error, prefix));
     this.onStray?.();
   }
@@ -101,9 +129,29 @@ class ServedCall {
     this.link.send({ type: 'quiet', pending: [], reusable: false });
   }
 
-  private report(result: Result, closing = false): void {
+  /** Resolves to whether `close` ended in time. */
+  private async close(): Promise<boolean> {
+    const closing = this.call.close().then((failure) => {
+      if (failure && !this.isOver) this.report(failure);
+      return true;
+    });
+    return (await awaitFor(systemClock, CLOSE_MS, closing)) ?? false;
+  }
+
+  private report(result: Result): void {
     this.result = worseOf(this.result, result);
-    this.link.send({ type: 'result', result: this.result, closing });
+    const windDownMs = this.isSound ? undefined : (this.call.hasClose ? CLOSE_MS : 0) + GRACE_MS;
+    this.link.send({ type: 'result', result: this.result, windDownMs });
+  }
+
+  private reportUnawaited(pending: Pending[] = []): void {
+    const names = namesOf(pending.filter(({ kind }) => kind !== 'idle')).join(', ') || 'some work';
+    const note = `it had returned without awaiting ${names}. Await that, or end it in close()`;
+    this.report({ ...failed('timed-out', note), note });
+  }
+
+  private warn(warning: string): void {
+    if (this.result && this.isSound && !this.result.warning) this.report({ ...this.result, warning });
   }
 
   /** Node tells of stray errors between two immediates. So those that follow this abort at once are its doing. */
@@ -114,33 +162,6 @@ class ServedCall {
     });
     await nextTurn();
     this.isAborting = false;
-  }
-
-  /** Waits out the grace. Resolves to what is still pending, or to `undefined` as soon as nothing is. */
-  private async drain(): Promise<string[] | undefined> {
-    const { link, leftovers } = this;
-    // The process is not exiting, so libraries must not think that it is.
-    const theirs = process.rawListeners('beforeExit') as NodeJS.BeforeExitListener[];
-    process.removeAllListeners('beforeExit');
-    let timer: NodeJS.Timeout | undefined;
-    const pending = await new Promise<string[] | undefined>((resolve) => {
-      process.once('beforeExit', () => resolve(undefined));
-      // What is still moving in the second half of the grace is work, not an idle connection.
-      timer = setTimeout(() => {
-        const list = leftovers.observe();
-        timer = setTimeout(() => {
-          leftovers.dropIdleConnections();
-          resolve(list());
-        }, GRACE_MS / 2).unref();
-      }, GRACE_MS / 2).unref();
-      link.holdOpen(false);
-    });
-    clearTimeout(timer);
-    link.holdOpen(true);
-    // A socket is closed only at the end of the event loop's turn.
-    if (leftovers.dropIdleConnections()) await nextTurn().then(nextTurn);
-    for (const listener of theirs) process.on('beforeExit', listener);
-    return pending;
   }
 }
 

@@ -1,10 +1,12 @@
-import { writeFileSync } from 'node:fs';
+import { readSync, writeFileSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { format } from 'node:util';
+import type { Usage } from '../../core/state';
 import { endProcess } from '../../process/group';
 import { readLines } from '../../process/lines';
 import { serialiseLine } from '../../report/serialise';
 import type { Services } from '../executor';
+import type { Pending } from './pending';
 import type { Order, Report } from './protocol';
 import { ORDER_FD, REPORT_FD } from './protocol';
 
@@ -17,6 +19,7 @@ export class WrapperLink {
     lock: (...args) => this.request('lock', args),
     list: (...args) => this.request('list', args),
     unlock: (...args) => this.request('unlock', args),
+    noteUsage: (...args) => this.noteUsage(...args),
   };
   private readonly orders = new Socket({ fd: ORDER_FD, readable: true, writable: false });
   private readonly unanswered = new Map<number, (reply: Order & { type: 'reply' }) => void>();
@@ -43,6 +46,10 @@ export class WrapperLink {
     else this.orders.unref();
   }
 
+  pending(): Pending[] {
+    return this.unanswered.size > 0 ? [{ what: 'a call of ctx', kind: 'work' }] : [];
+  }
+
   /** Has no output wait in this process's memory, and makes each call of `console` one line with its level. */
   captureOutput(): void {
     for (const stream of [process.stdout, process.stderr]) {
@@ -52,6 +59,15 @@ export class WrapperLink {
       console[method as keyof typeof CONSOLE_LEVELS] = (...args: unknown[]): void =>
         this.send({ type: 'print', level, text: format(...args) });
     }
+  }
+
+  /** It blocks, since the job goes on to use what it has read as soon as this returns. */
+  private noteUsage(usage: Usage, isNew: boolean): Promise<void> {
+    this.send({ type: 'usage', usage, isNew });
+    const answer = Buffer.alloc(1);
+    if (isNew && !(readSync(REPORT_FD, answer) && answer[0]))
+      throw new Error('DynamoDB could not be reached, so the window and the key were not given out.');
+    return Promise.resolve();
   }
 
   private request<Value>(service: keyof Services, args: unknown[]): Promise<Value> {

@@ -9,7 +9,8 @@ import type { JobContext, Window } from '../../job/context';
 import { NonRetryableError, StaleFenceError } from '../../job/errors';
 import { checkFence } from '../check-fence';
 import type { Queryable } from './connection';
-import { checkClient, epochMs, select, toDate } from './connection';
+import { checkClient, epochMs, select, sqlText, toDate } from './connection';
+import { requireOwner } from './owner';
 import type { WriterOptions } from './writers';
 import { ANNOUNCE, waitedBefore, waitForWriters } from './writers';
 
@@ -17,7 +18,7 @@ export interface ClaimWindowOptions extends WriterOptions {
   /**
    * Names the row that holds the fence and the window's end.
    * For an item of a fan-out, its key is added.
-   * @default the job's name
+   * @default the job's name, or its `formerly`
    */
   resource?: string;
 }
@@ -51,21 +52,23 @@ export class Claim {
   /** Checks the transaction and the fence, and locks the job's row. */
   static async begin(client: Queryable, context: Claimant, options: ClaimWindowOptions): Promise<Claim> {
     const { job, fence } = context;
-    const item = attemptOf(context)?.item;
-    const resource = [options.resource ?? job, ...(item ? [item] : [])].join('/');
+    const { storedName = job, item, deployment, isPartial, refuseInput } = attemptOf(context) ?? {};
+    const base = options.resource ?? storedName;
+    const resource = item ? `${base}/${item}` : base;
     checkFence(fence);
     checkClient(client, job);
+    if (isPartial && options.resource === undefined)
+      throw refuseInput?.(
+        'claims its window in PostgreSQL',
+        'give the claim a { resource } that names just the part that the input selects',
+      );
     const setting = await boundTransaction(client, context);
     if (!setting.fences) await createTable(client, 'onetick_fences');
+    if (deployment) await requireOwner(client, job, base, deployment);
 
-    const shared = await lockRow(client, resource);
-    // A partial run keeps its progress in a row of its own, so the next regular run still gets the whole window.
-    const partial = attemptOf(context)?.partial;
-    const name = partial ? `${resource}#${partial}` : resource;
-    const row = partial ? await lockRow(client, name) : shared;
-    if (Math.max(shared.fence, row.fence) > fence)
-      throw new StaleFenceError(fence, `${quote(resource)} in onetick_fences`);
-    return new Claim(client, context, options, setting, name, row.fence, row.end ?? shared.end);
+    const row = await lockRow(client, resource);
+    if (row.fence > fence) throw new StaleFenceError(fence, `${quote(resource)} in onetick_fences`);
+    return new Claim(client, context, options, setting, resource, row.fence, row.end);
   }
 
   private constructor(
@@ -85,12 +88,21 @@ export class Claim {
     return this.lastFence >= (attemptOf(this.context)?.firstFence ?? this.context.fence);
   }
 
+  private get isRerun(): boolean {
+    return attemptOf(this.context)?.isRerun ?? this.context.trigger === 'backfill';
+  }
+
   /** The database knows best what it has, so the part starts where that ends, as after a restore. */
   get unapplied(): Window | undefined {
     const { applied } = this;
     const { window, trigger } = this.context;
     // Moving the end past a gap would hide the gap from the regular run that is to cover both.
-    if (trigger === 'backfill' && window.from !== undefined && !(applied && applied >= window.from))
+    if (
+      trigger === 'backfill' &&
+      this.isRerun &&
+      window.from !== undefined &&
+      !(applied && applied >= window.from)
+    )
       return undefined;
     const from = applied ?? window.from;
     return from === undefined || from < window.to ? { from, to: window.to } : undefined;
@@ -146,11 +158,11 @@ export class Claim {
     );
   }
 
-  /** For a claim that found nothing to apply. A backfill must not pass for having done its period again. */
+  /** For a claim that found nothing to apply. A rerun must not pass for having done its period again. */
   async decline(): Promise<void> {
     const { applied, context } = this;
     await this.advanceTo(applied);
-    if (context.trigger !== 'backfill' || this.isRepeat) return;
+    if (!this.isRerun || this.isRepeat) return;
     const why =
       applied && applied >= context.window.to
         ? `PostgreSQL has this period already. To apply it again, rewind: ${this.rewindSql()}`
@@ -161,7 +173,7 @@ export class Claim {
   rewindSql(): string {
     const { from } = this.context.window;
     const end = from ? `'${isoTime(from.getTime())}'` : `'1970-01-01Z'`;
-    return `UPDATE onetick_fences SET window_end = ${end} WHERE resource = '${this.resource.replaceAll("'", "''")}'`;
+    return `UPDATE onetick_fences SET window_end = ${end} WHERE resource = ${sqlText(this.resource)}`;
   }
 }
 

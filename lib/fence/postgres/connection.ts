@@ -28,3 +28,6 @@ export const epochMs = (timestamp: string): string =>
 
 export const toDate = (ms: string | null | undefined): Date | undefined =>
   ms ? new Date(Number(ms)) : undefined;
+
+/** For SQL that a person is to paste. */
+export const sqlText = (text: string): string => `'${text.replaceAll("'", "''")}'`;

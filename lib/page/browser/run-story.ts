@@ -39,8 +39,7 @@ export function commandsFor(
       : [['Empty the line', `onetick cancel ${job} --waiting`]];
   if (reason === 'paused') return [['End the pause', `onetick resume ${job}`]];
   if (outcome === 'succeeded' || reason === 'declined') return [logs];
-  if (hasItems)
-    return [logs, ['After a fix, redo what failed', `onetick run ${job} --failed --tick ${label} --wait`]];
+  if (hasItems) return [logs, ['After a fix, redo the open items', `onetick run ${job} --failed --wait`]];
   const again: [string, string] = [
     'Run this very tick',
     `onetick backfill ${job} --from ${scheduledAt} --to ${scheduledAt}`,

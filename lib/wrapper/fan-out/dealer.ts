@@ -1,7 +1,7 @@
-import { type Entry, emptyTally, idOfKey, type Listing, resultOfItems } from '../../core/fan-out/listing';
+import { type Entry, emptyTally, type Listing, resultOfItems } from '../../core/fan-out/listing';
 import type { Result } from '../../core/state';
-import type { Tick } from '../../core/tick';
-import type { JobSettings } from '../../job/options';
+import type { Redo } from '../../core/tick';
+import { type JobSettings, storedName } from '../../job/options';
 import { ItemStore } from '../../store/fan-out';
 import type { Host } from '../host';
 
@@ -18,14 +18,17 @@ export class Dealer {
   private dealt = { count: 0, bytes: 0 };
 
   constructor(
-    private readonly host: Host,
+    readonly host: Host,
     private readonly settings: JobSettings,
     fence: number,
     now: number,
+    private readonly redo?: Redo,
   ) {
     const expiresAt = now + settings.maxDurationMs + settings.historyRetentionMs;
-    this.listing = { id: fence, total: 0, batches: 0, lanes: settings.fanOut?.concurrency ?? 0, expiresAt };
-    this.store = new ItemStore(host.table, host.clock, settings.name, this.listing);
+    // Open items can be dismissed even after a deploy has taken `fanOut` away.
+    const lanes = settings.fanOut?.concurrency ?? Number(redo?.action === 'dismiss');
+    this.listing = { id: fence, total: 0, batches: 0, lanes, expiresAt };
+    this.store = new ItemStore(host.table, host.clock, storedName(settings), this.listing);
   }
 
   async deal(entries: Entry[]): Promise<void> {
@@ -47,23 +50,11 @@ export class Dealer {
     }
   }
 
-  /** Deals the items of an earlier run that are to be done again. */
-  async dealAgain({ listing, keys }: NonNullable<Tick['redo']>): Promise<void> {
-    const earlier = new ItemStore(this.host.table, this.host.clock, this.settings.name, listing);
-    for (let batch = 0; batch < listing.batches; batch++) {
-      const items = await earlier.readBatch(batch);
-      const wanted = items.filter(({ key, result: { outcome } }) =>
-        keys ? keys.includes(idOfKey(key)) : outcome !== 'succeeded' && outcome !== 'skipped',
-      );
-      await this.deal(wanted.map(({ entry }) => entry));
-    }
-  }
-
   async finish(): Promise<Result> {
     await this.storeRound();
     const listing = { ...this.listing, lanes: Math.min(this.listing.lanes, this.listing.batches) };
     return listing.total === 0
-      ? resultOfItems(listing, emptyTally())
+      ? resultOfItems(listing, emptyTally(), this.redo)
       : { kind: 'away', away: { kind: 'items', listing } };
   }
 

@@ -1,90 +1,90 @@
 import { formatDuration } from '../../basics/duration';
 import type { Effect } from '../../core/effects';
-import { beginItem, type Errand, endItem, type KeyState, resultIn, type Step } from '../../core/fan-out/key';
-import type { StoreTime } from '../../core/lease';
+import { endItem, type Listed, type Step } from '../../core/fan-out/key';
 import { pastMaxDuration } from '../../core/run';
-import type { Result, Run } from '../../core/state';
-import { idempotencyKeyOf, tickKey } from '../../core/tick';
-import type { Assignment, JobLine, Services } from '../../executors/executor';
+import type { Result, Run, Usage } from '../../core/state';
+import { tickKey } from '../../core/tick';
+import type { JobLine, Services } from '../../executors/executor';
 import { JobLocks } from '../../locks/job-locks';
 import { nudgeBy } from '../../locks/lock-wait';
 import { type Entry, faultEntry, Journal } from '../../report/journal';
-import type { StoreClock } from '../../store/clock';
-import { type BatchItem, type ItemStore, NEW_KEY } from '../../store/fan-out';
-import type { Snapshot } from '../../store/revised-item';
+import { assignmentOf } from '../assignment';
 import type { Host, Invocation } from '../host';
 import type { JobFunction } from '../job-function';
 import { reserveMsOf, supervise } from '../supervise';
+import type { Batch } from './batch';
 
 interface ItemRunnerProps {
   job: JobFunction;
   host: Host;
   invocation: Invocation;
-  store: ItemStore;
+  batch: Batch;
   run: Run;
-  errand: Errand;
   /** Each item's timeout. */
   itemMs: number;
   hops: number;
-  clock: StoreClock;
   /** Asks the store whether the run is to stop. */
   check(): Promise<Effect[]>;
+  noteUsage(usage: Usage): Promise<void>;
 }
 
 type Attempt = Extract<Step, { kind: 'run' }>;
 
 /** Runs items one after another, each in the job's supervised process and with a write before and after it. */
 export class ItemRunner {
-  /** A process of an item could not be killed. */
-  hasSurvivor = false;
   private readonly journal: Journal;
 
   constructor(private readonly props: ItemRunnerProps) {
     this.journal = new Journal(props.host.emit, props.job.namespace, 'job');
   }
 
-  now(): StoreTime {
-    return this.props.clock();
-  }
-
-  /** Sets each item's `result`, and resolves to whether it came to them all. */
-  async runAll(items: BatchItem[], mayStart: () => Promise<boolean>): Promise<boolean> {
-    const { store, errand, host, clock } = this.props;
-    const snapshots = await store.readKeys(
-      items.map(({ key }) => key),
-      clock,
-    );
-    // A worker that died has left results in the keys alone.
-    for (const item of items)
-      item.result = resultIn(snapshots.get(item.key)?.state ?? NEW_KEY, errand.listing);
-    for (const item of items) {
-      if (this.hasSurvivor || !(await mayStart())) return false;
-      const { result: step, snapshot } = await store.key(item.key).update<Step>(
-        (stored = NEW_KEY, now) => {
-          const { state, step: result } = beginItem(stored, errand, now(), host.clock.random());
-          return { write: state, result };
-        },
-        { from: snapshots.get(item.key) },
-      );
-      item.result =
-        step.kind === 'rest'
-          ? step.result
-          : await this.record(item, step, snapshot, await this.execute(item, step));
-      if (step.kind === 'run' || snapshot !== snapshots.get(item.key)) this.report(item);
+  /** Resolves to whether it came to every item of the batch. */
+  async runAll(mayStart: () => Promise<boolean>): Promise<boolean> {
+    const { batch } = this.props;
+    for (const item of batch.unfinished) {
+      const { outcome: before } = item.result;
+      do {
+        if (!(await mayStart())) return false;
+        const step = await batch.begin(item);
+        if (step.kind === 'run') await this.attempt(item, step);
+        if (step.kind === 'run' || before === 'running') this.report(item);
+        // It has repeated an earlier window, and its own is next.
+      } while (item.result.outcome === 'pending');
     }
     return true;
   }
 
-  private async execute(item: BatchItem, attempt: Attempt): Promise<Result> {
-    const { job, host, invocation, run, itemMs, hops, check } = this.props;
+  private async attempt(item: Listed, attempt: Attempt): Promise<void> {
+    const { batch, host } = this.props;
+    const { survived, ...ending } = await this.execute(item, attempt);
+    const recording = batch.updateKey(
+      item,
+      (stored, now, random) => {
+        const isOurs = stored.fence === attempt.fence && stored.last?.outcome === 'running';
+        return {
+          write: isOurs ? endItem(stored, item, batch.run, ending, now, random) : undefined,
+          result: undefined,
+        };
+      },
+      true,
+    );
+    // Only the loss of the sandbox will end what could not be killed, so the lane keeps its lease.
+    await (survived ? recording.then(host.exit, host.exit) : recording);
+  }
+
+  private async execute(
+    item: Listed,
+    call: Attempt,
+  ): Promise<{ result: Result; usage?: Usage; survived: boolean }> {
+    const { job, host, invocation, batch, run, itemMs, hops, check, noteUsage } = this.props;
     const { settings } = job;
     const { clock } = host;
     const write = (entry: Entry | JobLine): void =>
-      this.write(item, { ...entry, fence: attempt.fence, attempt: attempt.attempt });
+      this.write(item, { ...entry, fence: call.fence, attempt: call.attempt });
     const deadlineMs = clock.monotonicMs() + Math.min(itemMs, invocation.remainingMs());
     const own: Invocation = { ...invocation, remainingMs: () => Math.ceil(deadlineMs - clock.monotonicMs()) };
     const timeoutMs = own.remainingMs() - reserveMsOf(settings);
-    const maxDurationMs = run.attemptStartedAt + settings.maxDurationMs - this.now().at;
+    const maxDurationMs = run.attemptStartedAt + settings.maxDurationMs - batch.now().at;
     const limit = {
       atMs: clock.monotonicMs() + Math.min(timeoutMs, maxDurationMs),
       error:
@@ -96,17 +96,31 @@ export class ItemRunner {
     const locks = new JobLocks({
       ...host,
       party: { job: settings.name, tick: tickKey(run.tick) },
+      runLock: run.lock,
       sweeper: job.sweeperName,
       nudge: nudgeBy(host.invoke, hops + 1),
       remainingMs: () => invocation.remainingMs(),
       onFault: (error) => write(faultEntry('let go of a lock', error)),
     });
-    const services: Pick<Services, 'lock' | 'unlock'> = {
+    const { uses } = batch.run;
+    let usage: Usage | undefined;
+    const services: Pick<Services, 'lock' | 'unlock' | 'noteUsage'> = {
       lock: (name, waitMs) => locks.acquire(name, waitMs, aborted.signal),
       unlock: (held) => locks.release(held),
+      noteUsage: async (latest, isNew) => {
+        usage = latest;
+        if (isNew) await noteUsage(latest);
+      },
     };
+    const { kind: _, ...assigned } = call;
+    const assignment = assignmentOf(job, invocation, {
+      ...assigned,
+      key: item.key,
+      uses,
+      stopAtMs: limit.atMs,
+    });
     // The context of an item offers no other service.
-    const work = job.executor.start(this.assignment(item, attempt, limit.atMs), services as Services, write);
+    const work = job.executor.start(assignment, services as Services, write);
     const onAbort = (): void => aborted.abort(null);
     const { result, survived, leftovers } = await supervise({
       work,
@@ -118,60 +132,14 @@ export class ItemRunner {
       onAbort,
     });
     if (leftovers) write({ level: survived ? 'error' : 'warn', event: 'leftover', message: leftovers });
-    this.hasSurvivor = survived;
     if (!survived) await locks.releaseAll(false);
-    return result;
-  }
-
-  private assignment(
-    { entry, key }: BatchItem,
-    { fence, attempt, window }: Attempt,
-    stopAtMs: number,
-  ): Assignment {
-    const {
-      job: { settings, namespace },
-      errand: { tick },
-      invocation,
-    } = this.props;
-    return {
-      job: settings.name,
-      tick,
-      window,
-      fence,
-      attemptFence: fence,
-      attempt,
-      idempotencyKey: `${idempotencyKeyOf(namespace, settings.name, tick)}/${key}`,
-      input: tick.input ?? settings.input,
-      entry,
-      stopAtMs,
-      lambda: invocation.lambda,
-    };
-  }
-
-  private async record(
-    { key }: BatchItem,
-    { fence }: Attempt,
-    from: Snapshot<KeyState>,
-    result: Result,
-  ): Promise<BatchItem['result']> {
-    const { store, errand, host } = this.props;
-    const { snapshot } = await store.key(key).update(
-      (stored = NEW_KEY, now) => {
-        const isOurs = stored.fence === fence && stored.last?.outcome === 'running';
-        return {
-          write: isOurs ? endItem(stored, errand, result, now(), host.clock.random()) : undefined,
-          result: undefined,
-        };
-      },
-      { patient: true, from },
-    );
-    return resultIn(snapshot.state ?? NEW_KEY, errand.listing);
+    return { result, usage, survived };
   }
 
   /** A success is in history, and a million lines that say so would only cost money. */
-  private report(item: BatchItem): void {
+  private report(item: Listed): void {
     const { outcome, attempts, error } = item.result;
-    if (outcome === 'succeeded') return;
+    if (outcome === 'succeeded' || outcome === 'pending') return;
     const level = outcome === 'skipped' ? 'info' : 'warn';
     this.write(item, {
       level,
@@ -183,8 +151,8 @@ export class ItemRunner {
     });
   }
 
-  private write({ key }: BatchItem, entry: Entry | JobLine): void {
-    const { job, run } = this.props;
-    this.journal.write(this.now().at, { ...entry, job: job.settings.name, tick: tickKey(run.tick), key });
+  private write({ key }: Listed, entry: Entry | JobLine): void {
+    const { job, run, batch } = this.props;
+    this.journal.write(batch.now().at, { ...entry, job: job.settings.name, tick: tickKey(run.tick), key });
   }
 }

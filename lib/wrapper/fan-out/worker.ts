@@ -1,35 +1,30 @@
 import { SECOND } from '../../basics/time';
 import type { Effect } from '../../core/effects';
-import { errandOf, isFinal, tallyOf } from '../../core/fan-out/key';
-import {
-  emptyLane,
-  isManned,
-  leaveLane,
-  type Shift,
-  takeLane,
-  unfinishedBatches,
-} from '../../core/fan-out/lane';
+import { batchRunOf } from '../../core/fan-out/key';
+import { isManned, unfinishedBatches } from '../../core/fan-out/lane';
 import type { Listing } from '../../core/fan-out/listing';
 import { type BatchMessage, wakeMessage } from '../../core/messages';
-import type { Run } from '../../core/state';
+import type { JobState, Run, Usage } from '../../core/state';
 import { MAX_HOPS } from '../../core/wake';
+import { storedName } from '../../job/options';
 import { startingMsOf } from '../../job/timeouts';
-import { ItemStore, indexesUpTo } from '../../store/fan-out';
+import { indexesUpTo } from '../../store/fan-out';
 import { JobItem } from '../../store/job-item';
 import type { Host, Invocation } from '../host';
 import type { JobFunction } from '../job-function';
+import { Batch } from './batch';
 import { ItemRunner } from './item-runner';
 
 /** Between items, the job's item is read this often, to see whether the run is to stop. */
 const CHECK_MS = SECOND;
 const LANES_A_READ = 25;
 
-/** One invocation's work on one batch, under its lane's lease. */
+/** One invocation's work on one batch. */
 export class Worker {
   private readonly jobItem: JobItem;
-  private readonly owner: string;
   private readonly itemMs: number;
-  private checked = { atMs: 0, isStopped: false };
+  private checkedAtMs = Number.NEGATIVE_INFINITY;
+  private isStopped = false;
 
   constructor(
     private readonly job: JobFunction,
@@ -40,132 +35,79 @@ export class Worker {
     const { settings } = job;
     const fullMs = invocation.remainingMs();
     this.jobItem = new JobItem(host.table, host.clock, settings);
-    this.owner = host.clock.token() + host.clock.token();
     this.itemMs = Math.min(settings.timeoutMs, Math.max(fullMs - startingMsOf(settings), fullMs / 2));
   }
 
   /** Resolves to whether the batch has items left that a fresh invocation could start now. */
   async work(): Promise<boolean> {
-    const { host, job, owner, invocation } = this;
-    const { batch } = this.message;
+    const { host, job, invocation, itemMs } = this;
+    const { settings } = job;
+    const { batch: index, hops } = this.message;
     const { state } = await this.jobItem.read();
-    const { run } = state;
-    if (
-      run?.away?.kind !== 'items' ||
-      run.away.listing.id !== this.message.listing ||
-      run.phase.name === 'stopping'
-    )
-      return false;
-    const { listing } = run.away;
-    const store = new ItemStore(host.table, host.clock, job.settings.name, listing);
-    const lane = store.lane(batch % listing.lanes);
-    const deleteAfter = listing.expiresAt;
-    const taken = await lane.update((stored = emptyLane(), clock) => {
-      const write = takeLane(
-        stored,
-        listing,
-        batch,
-        { owner, lifetimeMs: invocation.remainingMs() },
-        clock(),
-      );
-      return { write, deleteAfter, result: write !== undefined };
+    const { run, listing } = this.runIn(state) ?? {};
+    if (!run || !listing) return false;
+    const shared = batchRunOf(run, listing.id, index, settings.retries);
+    const batch = new Batch({ host, invocation, settings, listing, index, run: shared });
+    const check = (): Promise<Effect[]> => this.check(batch);
+    const noteUsage = (usage: Usage): Promise<void> => this.noteUsage(batch, usage);
+    const runner = new ItemRunner({ job, host, invocation, batch, run, itemMs, hops, check, noteUsage });
+
+    let reachedEnd = true;
+    const isTaken = await batch.hold(async () => {
+      reachedEnd = await runner.runAll(() => this.mayStart(batch, run));
+      if (batch.run.action) await batch.endUnrun();
     });
     // The coordinator sends the batch again if it has to.
-    if (!taken.result) return false;
-
-    const runner = new ItemRunner({
-      job,
-      host,
-      invocation,
-      store,
-      run,
-      errand: errandOf(run, listing.id, job.settings.retries),
-      itemMs: this.itemMs,
-      hops: this.message.hops,
-      clock: taken.snapshot.clock,
-      check: () => this.check(),
-    });
-    let shift: (Shift & { hasMore: boolean }) | undefined;
-    try {
-      shift = await this.workBatch(store, runner, run);
-    } finally {
-      // Only the loss of the sandbox will end what could not be killed, so the lane keeps its lease.
-      if (runner.hasSurvivor) await host.exit();
-      await lane.update(
-        (stored = emptyLane(), clock) => ({
-          write: leaveLane(stored, listing, owner, shift, clock()),
-          deleteAfter,
-          result: undefined,
-        }),
-        { patient: true, from: taken.snapshot },
-      );
-    }
-    await this.wakeIfLast(store, listing, runner, state.fence).catch(() => {});
-    return shift.hasMore;
+    if (!isTaken) return false;
+    await this.wakeIfLast(batch, listing, state.fence).catch(() => {});
+    return !reachedEnd && !this.isStopped;
   }
 
-  private async workBatch(
-    store: ItemStore,
-    runner: ItemRunner,
-    run: Run,
-  ): Promise<Shift & { hasMore: boolean }> {
-    const { batch } = this.message;
-    const items = await store.readBatch(batch);
-    const open = items.filter(({ result }) => !isFinal(result));
-    const hasTime = (): boolean => this.invocation.remainingMs() >= this.itemMs;
-    const mayStart = async (): Promise<boolean> => {
-      if (this.host.clock.monotonicMs() - this.checked.atMs >= CHECK_MS || this.checked.atMs === 0)
-        await this.check();
-      this.checked.isStopped ||= runner.now().at >= run.attemptStartedAt + this.job.settings.maxDurationMs;
-      return !this.checked.isStopped && hasTime();
-    };
-    const reachedEnd = await runner.runAll(open, mayStart);
-    await store.writeResults(batch, items);
-    const retries = open.flatMap(({ result }) => result.retryAt ?? []);
-    return {
-      batch,
-      ended: open.filter(({ result }) => isFinal(result)).length,
-      tally: items.every(({ result }) => isFinal(result)) ? tallyOf(items) : undefined,
-      retryAt: retries.length > 0 ? Math.min(...retries) : undefined,
-      hasMore: !reachedEnd && !this.checked.isStopped,
-    };
+  private runIn({ run }: JobState): { run: Run; listing: Listing } | undefined {
+    const listing = run?.away?.kind === 'items' ? run.away.listing : undefined;
+    return run && listing?.id === this.message.listing ? { run, listing } : undefined;
   }
 
-  private async check(): Promise<Effect[]> {
-    const { run } = (await this.jobItem.read()).state;
-    const isCurrent = run?.away?.kind === 'items' && run.away.listing.id === this.message.listing;
-    const why = !isCurrent
-      ? 'its run is over'
-      : run.phase.name === 'stopping'
-        ? run.phase.request.note
-        : undefined;
-    this.checked = {
-      atMs: this.host.clock.monotonicMs(),
-      isStopped: this.checked.isStopped || why !== undefined,
-    };
-    return why === undefined ? [] : [{ type: 'stop', why }];
+  private async mayStart(batch: Batch, { attemptStartedAt }: Run): Promise<boolean> {
+    if (this.host.clock.monotonicMs() - this.checkedAtMs >= CHECK_MS) await this.check(batch);
+    this.isStopped ||= batch.now().at >= attemptStartedAt + this.job.settings.maxDurationMs;
+    return !this.isStopped && this.invocation.remainingMs() >= this.itemMs;
+  }
+
+  private async check(batch: Batch): Promise<Effect[]> {
+    const { state } = await this.jobItem.read();
+    const { phase } = this.runIn(state)?.run ?? {};
+    this.checkedAtMs = this.host.clock.monotonicMs();
+    batch.run.uses = state.uses?.each;
+    if (phase && phase.name !== 'stopping') return [];
+    this.isStopped = true;
+    if (phase) batch.run.action = 'cancel';
+    return [{ type: 'stop', why: phase?.request.note ?? 'its run is over' }];
+  }
+
+  private async noteUsage(batch: Batch, usage: Usage): Promise<void> {
+    const { state } = await this.jobItem.apply(() => ({ type: 'usage', method: 'each', usage }));
+    batch.run.uses = state.uses?.each;
   }
 
   /** Each worker writes its lane before it reads the others, so the last one sees them all. Failing that, a sweep does. */
-  private async wakeIfLast(
-    store: ItemStore,
-    listing: Listing,
-    runner: ItemRunner,
-    fence: number,
-  ): Promise<void> {
-    const { batch, hops } = this.message;
-    const own = batch % listing.lanes;
+  private async wakeIfLast(batch: Batch, listing: Listing, fence: number): Promise<void> {
+    const { hops } = this.message;
+    const own = this.message.batch % listing.lanes;
     const others = indexesUpTo(listing.lanes).filter((index) => index !== own);
     for (let indexes = [own]; indexes.length > 0; indexes = others.splice(0, LANES_A_READ)) {
-      const lanes = await store.readLanes(indexes);
+      const lanes = await batch.store.readLanes(indexes);
       const isBusy = lanes.some((lane, at) =>
-        this.checked.isStopped
-          ? isManned(lane, runner.now())
+        this.isStopped
+          ? isManned(lane, batch.now())
           : unfinishedBatches(lane, listing, indexes[at] ?? 0).length > 0,
       );
       if (isBusy) return;
     }
     if (hops < MAX_HOPS)
-      await this.host.invoke(this.job.functionName, wakeMessage(this.job.settings.name, fence, hops + 1));
+      await this.host.invoke(
+        this.job.functionName,
+        wakeMessage(storedName(this.job.settings), fence, hops + 1),
+      );
   }
 }

@@ -1,0 +1,28 @@
+import { InputError } from '../../basics/errors';
+import { isFine } from '../../core/state';
+import { tickLabel } from '../../core/tick';
+import { connect } from '../connect';
+import { EXIT } from '../exit';
+import { printJson, say, warn } from '../output';
+import type { TargetOptions } from '../target';
+
+export async function dismiss(
+  name: string,
+  options: TargetOptions & { key?: string[]; all?: boolean; json?: boolean },
+): Promise<number> {
+  if (!options.key === !options.all) throw new InputError('Name the items with --key, or pass --all.');
+  const client = await connect(options);
+  const { job, run } = await client.job(name);
+  if (run)
+    warn(
+      `This waits for the open run ${tickLabel(run.tick)}. If you interrupt it, the items are still dismissed.`,
+    );
+  const outcome = await client.dismiss(name, { keys: options.key, all: options.all });
+  if (options.json) printJson(outcome);
+  else if (!isFine(outcome)) say(outcome.message);
+  else
+    say(
+      `Dismissed ${outcome.items?.total} item(s) of ${job}. \`onetick history ${job} --tick ${tickLabel(outcome.tick)} --items\` lists them.`,
+    );
+  return isFine(outcome) ? EXIT.ok : EXIT.unhealthy;
+}

@@ -1,0 +1,114 @@
+// Checks a request to redo or dismiss items, so that one which would do nothing is refused with the reason.
+import { InputError } from '../basics/errors';
+import { quote, readInput } from '../basics/input';
+import { idOfKey, listingOf } from '../core/fan-out/listing';
+import { tickOfOutcome } from '../core/record';
+import { type Redo, tickKey, tickLabel } from '../core/tick';
+import { storedName } from '../job/options';
+import { readEarlierItems } from '../store/earlier-items';
+import { parseTick } from './arguments';
+import { findFanOut, type ItemSource } from './items';
+
+const MAX_KEYS = 20;
+
+export interface RedoOptions {
+  /** Do the open items again. */
+  failed?: boolean;
+  /** Do again the open items with these keys. */
+  keys?: (string | number)[];
+  /** With `keys`: do them again though they have succeeded. */
+  rerun?: boolean;
+  /**
+   * Only the items that this run listed.
+   * @default every run; with `rerun`, the latest that fanned out
+   */
+  tick?: string;
+}
+
+export interface DismissOptions {
+  keys?: (string | number)[];
+  /** Every open item. */
+  all?: boolean;
+}
+
+export const isRedo = ({ failed, keys }: RedoOptions): boolean => failed === true || keys !== undefined;
+
+export async function planRedo(
+  source: ItemSource,
+  { failed, rerun, ...options }: RedoOptions,
+): Promise<Redo> {
+  const { name, fanOut } = source.settings;
+  if (!fanOut)
+    throw new InputError(
+      `Job '${name}' does not fan out, so it has no items to redo. \`onetick run ${name}\` covers all time since its last success.`,
+    );
+  const keys = readKeys(source, options.keys, failed);
+  const tick = options.tick === undefined ? undefined : readInput('The tick', options.tick, parseTick);
+  if (!rerun) return requireOpen(source, { tick: tick && { ...tick, trigger: 'schedule' } }, keys);
+  if (!keys)
+    throw new InputError(`Job '${name}': rerun needs the keys to run again. For a whole tick, use backfill.`);
+
+  const outcome = await findFanOut(source, tick && tickKey(tick));
+  const redo: Redo = {
+    action: 'rerun',
+    keys: keys.map(idOfKey),
+    tick: tickOfOutcome(outcome),
+    listing: listingOf(outcome.items),
+    window: outcome.window,
+  };
+  const label = tickLabel(outcome.tick);
+  const [unknown] = await findMissing(source, redo, keys);
+  if (unknown !== undefined)
+    throw new InputError(
+      `Job '${name}': the run ${label} has no key ${quote(unknown)}. \`onetick history ${name} --tick ${label} --items\` lists its keys. For another run, give its tick.`,
+    );
+  const notOpen = await findMissing(source, { keys: redo.keys, tick: redo.tick }, keys);
+  const open = keys.find((key) => !notOpen.includes(key));
+  if (open !== undefined)
+    throw new InputError(`Job '${name}': the item ${quote(open)} is open. Redo it without rerun.`);
+  return redo;
+}
+
+export function planDismissal(source: ItemSource, { keys, all }: DismissOptions): Promise<Redo> {
+  return requireOpen(source, { action: 'dismiss' }, readKeys(source, keys, all));
+}
+
+function readKeys({ settings }: ItemSource, given: RedoOptions['keys'], isAll = false): string[] | undefined {
+  const keys = given === undefined ? undefined : [given].flat().map(String);
+  if (keys ? !isAll && keys.length > 0 && keys.length <= MAX_KEYS : isAll) return keys;
+  throw new InputError(
+    `Job '${settings.name}': name 1 to ${MAX_KEYS} keys, or else ask for all its open items.`,
+  );
+}
+
+async function requireOpen(source: ItemSource, base: Redo, keys: string[] | undefined): Promise<Redo> {
+  const { state, settings } = source;
+  const { name } = settings;
+  const redo = { ...base, keys: keys?.map(idOfKey) };
+  // Its function has yet to open the items that failed under format 2, and does that first.
+  if (!state.upgraded && state.trouble && settings.fanOut) return redo;
+  const ofRun = redo.tick ? ` of the run ${tickLabel(tickKey(redo.tick))}` : '';
+  const others = state.open
+    ? ` \`onetick history ${name} --items\` lists the ${state.open.count} that it has.`
+    : '';
+  const [missing] = keys ? await findMissing(source, redo, keys) : [];
+  if (missing !== undefined) {
+    const rerun = redo.action ? '' : ' To run again an item that succeeded, add --rerun.';
+    throw new InputError(
+      `Job '${name}' has no open item${ofRun} with the key ${quote(missing)}.${others}${rerun}`,
+    );
+  }
+  for await (const items of readEarlierItems(source, storedName(settings), redo))
+    if (items.length > 0) return redo;
+  const remedy = state.trouble ? ` \`onetick run ${name}\` lists all time since its last list.` : '';
+  throw new InputError(`Job '${name}' has no open item${ofRun}.${others || remedy}`);
+}
+
+async function findMissing(source: ItemSource, redo: Redo, keys: string[]): Promise<string[]> {
+  const missing = new Set(keys);
+  for await (const items of readEarlierItems(source, storedName(source.settings), redo)) {
+    for (const { key } of items) missing.delete(key);
+    if (missing.size === 0) break;
+  }
+  return [...missing];
+}

@@ -1,0 +1,62 @@
+// How a job stands with a tick that runs after it.
+import { Timetable } from '../schedule/timetable';
+import type { CatalogEntry } from './catalog';
+import { healthOf } from './health';
+import type { StoreTime } from './lease';
+import { findInItem, type JobState, type Outcome } from './state';
+import { type Dependency, tickKey } from './tick';
+import { isCovered, windowEnd } from './window';
+
+/** Read in this order, so that a tick that was due is found in one of them. */
+export interface Upstream {
+  entry: CatalogEntry;
+  state: JobState;
+  /** Those of `ticksNeeded` that have one, each with its words. */
+  outcomes: (Pick<Outcome, 'tick' | 'outcome' | 'reason' | 'note'> & { message: string })[];
+}
+
+/** The job's latest due time at or before `at`, and its latest tick that arrived. Either is -1 if there is none. */
+export function ticksNeeded(
+  { entry, state }: Omit<Upstream, 'outcomes'>,
+  at: number,
+): [due: number, arrived: number] {
+  const { newest = -1 } = state;
+  return [Timetable.of(entry.settings).previous(at + 1) ?? -1, newest <= at ? newest : -1];
+}
+
+export function standingOf(upstream: Upstream, at: number, now: StoreTime): Dependency {
+  const { entry, state, outcomes } = upstream;
+  const { name: job } = entry.settings;
+  const outcomeOf = (time: number): Upstream['outcomes'][number] | undefined =>
+    outcomes.find(({ tick }) => tick === tickKey({ at: time }));
+  const isOver = Timetable.of(entry.settings).next(at) === undefined;
+  const [due, arrived] = ticksNeeded(upstream, at);
+  // The sweeper has checked that time and recorded no tick, so the job had another schedule then.
+  const wasNeverDue =
+    due <= entry.checkedThrough && !outcomeOf(due) && !findInItem(state, { at: due, trigger: 'schedule' });
+  const hasNeverRun = !state.covered && state.newest === undefined;
+  // Under `dev --every`, the ticks that arrive are later than the last that was due.
+  const needed = wasNeverDue && (isOver || !hasNeverRun) ? arrived : Math.max(due, arrived);
+  const outcome = outcomeOf(needed);
+  const isDone = needed < 0 || isCovered(state, needed);
+  const isDeclined = outcome?.reason === 'declined';
+
+  const end = isOver && (isDone || isDeclined) ? undefined : (windowEnd(state) ?? 0);
+  const { from: openFrom, count = 0 } = state.open ?? {};
+  const doneUntil = openFrom === undefined ? end : Math.min(openFrom, end ?? openFrom);
+  const standing = (is: Dependency['is'], why?: string): Dependency => ({ job, is, why, doneUntil });
+  if ((isDone || isDeclined) && openFrom !== undefined && openFrom < at)
+    return standing('open', `it has ${count} open item${count === 1 ? '' : 's'}`);
+  if (isDone) return standing('done');
+  if (isDeclined) return standing('declined', outcome.note);
+
+  const health = healthOf(state, entry.settings, now);
+  if (health === 'paused' || health === 'disabled') return standing('stuck', health);
+  if (state.hold?.formerly !== undefined)
+    return standing('stuck', 'it is held, as it seems to have been renamed');
+  if (state.degraded?.kind === 'dependency' && state.waiting.some(({ pending }) => pending))
+    return standing('stuck', state.degraded.detail);
+  // A tick that was lost to a busy job is covered by one of the next.
+  const isLost = outcome && outcome.reason !== 'overlap' && outcome.reason !== 'superseded';
+  return isLost ? standing('stuck', outcome.message) : standing('pending');
+}

@@ -1,0 +1,82 @@
+// An item that did not succeed or skip stays open, across runs, until it succeeds or an operator dismisses it.
+import { clip } from '../../basics/error-text';
+import { quote } from '../../basics/input';
+import type { Draft } from '../events';
+import { MAX_TEXT_LENGTH } from '../limits';
+import { isWholeWork } from '../tick';
+import { failureOf, type ItemResult, originOf } from './key';
+import { causeOf, distinctFailures, type Entry, type ItemFailure, type Origin, parseEntry } from './listing';
+
+/** Errors that all differ must not send a message each. Past this many, the daily reminder tells of them. */
+const MAX_CAUSES = 20;
+/** People are told again when the number of open items has grown by this factor. */
+const GROWTH = 10;
+
+/** The items that one batch left open. */
+export interface OpenBatch {
+  /** Of the entries that have none of their own. */
+  origin: Origin;
+  items: { entry: Entry; result: ItemResult }[];
+}
+
+export interface OpenSummary {
+  count: number;
+  /** Where the earliest of their windows starts. `undefined` if none of them is of a regular run. */
+  from?: number;
+  /** One for each cause. */
+  failures: ItemFailure[];
+}
+
+/** What the job's item keeps of them. */
+export interface OpenItems extends Omit<OpenSummary, 'failures'> {
+  since: number;
+  at: number;
+  detail: string;
+  /** What people have been told, or are about to be, since there were none. */
+  told: { count: number; causes: string[] };
+  isNews?: true;
+}
+
+export function summariseBatch({ origin, items }: OpenBatch): OpenSummary {
+  return sumOfOpen(
+    items.map((item) => {
+      const { tick, window } = originOf(item, origin);
+      return {
+        count: 1,
+        from: isWholeWork(tick) ? (window.from ?? 0) : undefined,
+        failures: [failureOf({ ...item, key: parseEntry(item.entry).key })],
+      };
+    }),
+  );
+}
+
+export function sumOfOpen(parts: OpenSummary[]): OpenSummary {
+  const from = parts.reduce((least, part) => Math.min(least, part.from ?? least), Number.POSITIVE_INFINITY);
+  return {
+    count: parts.reduce((sum, { count }) => sum + count, 0),
+    from: Number.isFinite(from) ? from : undefined,
+    failures: distinctFailures(parts.flatMap(({ failures }) => failures)).slice(0, MAX_CAUSES),
+  };
+}
+
+/** A new cause is news even while the job is unhealthy, so that one bad item hides no other. */
+export function noteOpenItems({ state, now }: Draft, { count, from, failures }: OpenSummary): void {
+  const { since = now.at, told = { count: 0, causes: [] }, isNews: wasNews } = state.open ?? {};
+  const untold = failures.filter((failure) => !told.causes.includes(causeOf(failure)));
+  const isNews = (untold.length > 0 && told.causes.length < MAX_CAUSES) || count >= GROWTH * told.count;
+  const examples = [...new Set([...untold, ...failures])].slice(0, 3);
+  const causes = [...told.causes, ...examples.filter((each) => untold.includes(each)).map(causeOf)];
+  const detail = examples.map(({ key, error }) => `${quote(clip(key, 40))}: ${clip(error, 150)}`).join('; ');
+  state.open =
+    count === 0
+      ? undefined
+      : {
+          count,
+          from,
+          since,
+          at: now.at,
+          detail: clip(`${count} in all, such as ${detail}`, MAX_TEXT_LENGTH),
+          told: isNews ? { count, causes } : told,
+          isNews: wasNews ?? (isNews || undefined),
+        };
+}

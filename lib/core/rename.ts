@@ -1,0 +1,51 @@
+// A job that was renamed without `formerly` would start with no window, and process all history again. So it is held.
+import { storedName } from '../job/options';
+import type { CatalogEntry } from './catalog';
+import type { Draft, JobEvent } from './events';
+import type { JobState } from './state';
+
+/** The jobs that a deploy removed, which a job that it added may be. `before` and `after` are the whole catalog. */
+export function findRenames(
+  before: CatalogEntry[],
+  after: CatalogEntry[],
+): { added: CatalogEntry; removed: CatalogEntry }[] {
+  const deployed = (entries: CatalogEntry[]): CatalogEntry[] => entries.filter(({ removed }) => !removed);
+  const onlyIn = (these: CatalogEntry[], those: CatalogEntry[]): CatalogEntry[] => {
+    const names = new Set(deployed(those).map(({ settings }) => storedName(settings)));
+    return deployed(these).filter(({ settings }) => !names.has(storedName(settings)));
+  };
+  const gone = onlyIn(before, after);
+  return onlyIn(after, before).flatMap((added) =>
+    gone.filter((removed) => isSameJob(removed, added)).map((removed) => ({ added, removed })),
+  );
+}
+
+function isSameJob(removed: CatalogEntry, added: CatalogEntry): boolean {
+  const { name, formerly, schedule } = added.settings;
+  if (removed.settings.name === name || removed.settings.name === formerly) return true;
+  // Format 2 did not record where a job came from.
+  return (
+    removed.sources?.some((source) => added.sources?.includes(source)) ??
+    removed.settings.schedule === schedule
+  );
+}
+
+/** Its first run may still be under way. */
+export function hasWindow({ covered, tried, run }: JobState): boolean {
+  return (covered ?? tried ?? run) !== undefined;
+}
+
+/** A first tick can arrive before the sweeper has seen the deploy. */
+export function needsRenameCheck({ fence, hold, checkedRename }: JobState, event: JobEvent): boolean {
+  return 'offer' in event && fence === 0 && !hold && checkedRename === undefined;
+}
+
+export function takeRenameCheck({ state, now }: Draft, formerly: string | undefined): void {
+  if (formerly !== undefined && formerly !== state.checkedRename) {
+    state.hold = { since: now.at, formerly };
+    state.checkedRename = formerly;
+  } else if (state.hold && state.hold.formerly === undefined) {
+    state.hold = undefined;
+    state.checkedRename ??= '';
+  }
+}

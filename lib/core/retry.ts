@@ -1,0 +1,17 @@
+import { MINUTE, SECOND } from '../basics/time';
+import type { Failure, Result } from './state';
+
+const FIRST_BACKOFF_MS = 20 * SECOND;
+const MAX_BACKOFF_MS = 15 * MINUTE;
+
+export function failed(
+  outcome: Failure['outcome'],
+  error: string,
+  retryable = true,
+): Result & { kind: 'failed' } {
+  return { kind: 'failed', failure: { outcome, error }, retryable };
+}
+
+export function backoffMs(attempt: number, random: number): number {
+  return Math.round((Math.min(FIRST_BACKOFF_MS * 2 ** (attempt - 1), MAX_BACKOFF_MS) * (1 + random)) / 2);
+}

@@ -1,0 +1,30 @@
+// Under format 2, a fan-out that left items unfinished kept the job's window where it was, and had no open items.
+import type { Draft } from './events';
+import { listingOf } from './fan-out/listing';
+import { tickOfOutcome } from './record';
+import type { JobState, Outcome } from './state';
+import { isWholeWork } from './tick';
+import { isCovered } from './window';
+
+/** Of a job's history, newest first: the latest regular fan-out, and any other that is the very latest. */
+export function findUnfinished(state: JobState, history: Outcome[]): Outcome[] {
+  const fanOuts = history.filter(({ items, redoes }) => items && !redoes);
+  const regular = fanOuts.find((outcome) => isWholeWork(tickOfOutcome(outcome)));
+  return [...new Set([regular, fanOuts[0]])].filter(
+    (outcome): outcome is Outcome =>
+      outcome !== undefined &&
+      outcome.outcome !== 'succeeded' &&
+      (outcome !== regular || !isCovered(state, tickOfOutcome(outcome).at)),
+  );
+}
+
+/** Puts first in line a run for each such fan-out, which opens its unfinished items and moves the window. */
+export function upgrade({ state, unfinished = [] }: Draft): void {
+  state.upgraded = true;
+  for (const outcome of unfinished.toReversed()) {
+    const tick = tickOfOutcome(outcome);
+    const listing = outcome.items && listingOf(outcome.items);
+    const redo = { action: 'adopt', tick, listing, window: outcome.window } as const;
+    state.waiting.unshift({ at: tick.at, id: `upgrade-${outcome.fence}`, trigger: 'manual', redo });
+  }
+}

@@ -1,0 +1,92 @@
+// A job's open items. Each batch that has some keeps them in a record of its own, and has a small row in one index.
+
+import type { Clock } from '../basics/clock';
+import { DAY } from '../basics/time';
+import { parseEntry } from '../core/fan-out/listing';
+import { type OpenBatch, type OpenSummary, summariseBatch, sumOfOpen } from '../core/fan-out/open';
+import { asItIs } from './fan-out';
+import { fromItem, jobPartition } from './format';
+import { RevisedItem } from './revised-item';
+import type { Table } from './table';
+
+/** A record that has become empty is kept this long, so that a write that arrives late cannot bring its items back. */
+const EMPTY_RETENTION_MS = DAY;
+
+export class OpenItemStore {
+  constructor(
+    private readonly table: Table,
+    private readonly clock: Clock,
+    private readonly job: string,
+  ) {}
+
+  /** To repeat this is harmless, as it is for `close`. */
+  add(id: string, batch: OpenBatch): Promise<void> {
+    return this.change(id, (stored) => (stored ? undefined : batch));
+  }
+
+  close(id: string, keys: string[]): Promise<void> {
+    return this.change(id, (stored) => {
+      const items = stored?.items.filter(({ entry }) => !keys.includes(parseEntry(entry).key)) ?? [];
+      return stored && items.length < stored.items.length ? { ...stored, items } : undefined;
+    });
+  }
+
+  async summarise(): Promise<OpenSummary> {
+    const rows: OpenSummary[] = [];
+    for await (const { summary } of this.rows(true)) rows.push(summary);
+    return sumOfOpen(rows);
+  }
+
+  /** Oldest first. */
+  async *batches(): AsyncIterable<OpenBatch & { id: string }> {
+    for await (const { id } of this.rows(false)) {
+      const { state } = await this.record(id).read();
+      if (state) yield { ...state, id };
+    }
+  }
+
+  private async *rows(descending: boolean): AsyncIterable<{ id: string; summary: OpenSummary }> {
+    for await (const row of this.table.query(this.indexPartition, { descending })) {
+      const summary = fromItem<OpenSummary>(row);
+      if (summary.count > 0) yield { id: row.sk, summary };
+    }
+  }
+
+  /** The record first, and then its row. A batch only loses items, so the row with the lowest count is the latest. */
+  private async change(id: string, edit: (stored?: OpenBatch) => OpenBatch | undefined): Promise<void> {
+    const { snapshot, now } = await this.record(id).update((stored, clock) => {
+      const write = edit(stored);
+      return { write, deleteAfter: expiryOf(write?.items.length, clock().at), result: undefined };
+    });
+    if (!snapshot.state) return;
+    const summary = summariseBatch(snapshot.state);
+    const row = new RevisedItem(
+      this.table,
+      { pk: this.indexPartition, sk: id },
+      this.clock,
+      asItIs<OpenSummary>(),
+    );
+    await row.update((stored) => ({
+      write: !stored || summary.count < stored.count ? summary : undefined,
+      deleteAfter: expiryOf(summary.count, now.at),
+      result: undefined,
+    }));
+  }
+
+  private record(id: string): RevisedItem<OpenBatch, OpenBatch> {
+    return new RevisedItem(
+      this.table,
+      { pk: `${jobPartition(this.job)}#${id}`, sk: 'open' },
+      this.clock,
+      asItIs(),
+    );
+  }
+
+  private get indexPartition(): string {
+    return `${jobPartition(this.job)}#open`;
+  }
+}
+
+function expiryOf(count: number | undefined, now: number): number | undefined {
+  return count === 0 ? now + EMPTY_RETENTION_MS : undefined;
+}

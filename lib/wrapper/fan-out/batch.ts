@@ -1,0 +1,168 @@
+// What running a batch's items and ending them unrun have in common: the lane's lease, and storing the results.
+import { inParallel } from '../../basics/parallel';
+import {
+  type BatchRun,
+  beginItem,
+  isFinal,
+  isLeftOpen,
+  type KeyState,
+  type Listed,
+  mayExpire,
+  resultIn,
+  type Step,
+  tallyOf,
+} from '../../core/fan-out/key';
+import { emptyLane, leaveLane, type Shift, takeLane } from '../../core/fan-out/lane';
+import type { Listing } from '../../core/fan-out/listing';
+import type { StoreTime } from '../../core/lease';
+import { type JobSettings, storedName } from '../../job/options';
+import type { StoreClock } from '../../store/clock';
+import { ItemStore, NEW_KEY } from '../../store/fan-out';
+import { OpenItemStore } from '../../store/open-items';
+import type { Snapshot } from '../../store/revised-item';
+import type { Host, Invocation } from '../host';
+
+interface BatchProps {
+  host: Pick<Host, 'table' | 'clock'>;
+  invocation: Pick<Invocation, 'remainingMs'>;
+  settings: JobSettings;
+  listing: Listing;
+  index: number;
+  run: BatchRun;
+}
+
+/** One invocation's hold on one batch of items. */
+export class Batch {
+  readonly store: ItemStore;
+  /** A worker brings it up to date as it learns more of the job. */
+  run: BatchRun;
+  private items: Listed[] = [];
+  private keys = new Map<string, Snapshot<KeyState>>();
+  private clock?: StoreClock;
+
+  constructor(private readonly props: BatchProps) {
+    const { host, settings, listing } = props;
+    this.store = new ItemStore(host.table, host.clock, storedName(settings), listing);
+    this.run = props.run;
+  }
+
+  /** Those that have no outcome yet. */
+  get unfinished(): Listed[] {
+    return this.items.filter(({ result }) => !isFinal(result));
+  }
+
+  /** Only within `hold`. */
+  now(): StoreTime {
+    return (this.clock as StoreClock)();
+  }
+
+  /** Does the work under the lane's lease. Resolves to `false` if the batch is finished, or the lane is taken. */
+  async hold(work: () => Promise<void>): Promise<boolean> {
+    const { host, invocation, listing, index } = this.props;
+    const owner = host.clock.token() + host.clock.token();
+    const lane = this.store.lane(index % listing.lanes);
+    const deleteAfter = listing.expiresAt;
+    const taken = await lane.update((stored = emptyLane(), clock) => {
+      const write = takeLane(
+        stored,
+        listing,
+        index,
+        { owner, lifetimeMs: invocation.remainingMs() },
+        clock(),
+      );
+      return { write, deleteAfter, result: write !== undefined };
+    });
+    if (!taken.result) return false;
+    this.clock = taken.snapshot.clock;
+    let shift: Shift | undefined;
+    try {
+      const before = await this.load(this.clock);
+      await work();
+      shift = await this.save(before);
+    } finally {
+      await lane.update(
+        (stored = emptyLane(), clock) => ({
+          write: leaveLane(stored, listing, owner, shift, clock()),
+          deleteAfter,
+          result: undefined,
+        }),
+        { patient: true, from: taken.snapshot },
+      );
+    }
+    return true;
+  }
+
+  /** For a run with an `action`: ends every item that is left, with no call of `each`. */
+  endUnrun(): Promise<void> {
+    return inParallel(this.unfinished, async (item) => void (await this.begin(item)));
+  }
+
+  /** Sets the item's `result`, unless it is to run. */
+  async begin(item: Listed): Promise<Step> {
+    const step = await this.updateKey(item, (stored, now, random) => {
+      const { state, step: result } = beginItem(stored, item, this.run, now, random);
+      return { write: state, result };
+    });
+    if (step.kind === 'rest') item.result = step.result;
+    return step;
+  }
+
+  async updateKey<Result>(
+    item: Listed,
+    rule: (stored: KeyState, now: StoreTime, random: number) => { write?: KeyState; result: Result },
+    patient = false,
+  ): Promise<Result> {
+    const { host, listing } = this.props;
+    const { result, snapshot } = await this.store.key(item.key).update(
+      (stored = NEW_KEY, clock) => {
+        const change = rule(stored, clock(), host.clock.random());
+        const expires = change.write && mayExpire(change.write, this.run);
+        return { ...change, deleteAfter: expires ? listing.expiresAt : undefined };
+      },
+      { patient, from: this.keys.get(item.key) },
+    );
+    this.keys.set(item.key, snapshot);
+    item.result = resultIn(snapshot.state ?? NEW_KEY, listing.id);
+    return result;
+  }
+
+  /** Resolves to how many items had no stored outcome. */
+  private async load(clock: StoreClock): Promise<number> {
+    const { index, listing } = this.props;
+    this.items = await this.store.readBatch(index);
+    const { unfinished } = this;
+    this.keys = await this.store.readKeys([...new Set(unfinished.map(({ key }) => key))], clock);
+    // A worker that died has left results in the keys alone. To dismiss, two items may have one key.
+    for (const item of this.run.action === 'dismiss' ? [] : unfinished)
+      item.result = resultIn(this.keys.get(item.key)?.state ?? NEW_KEY, listing.id);
+    return unfinished.length;
+  }
+
+  private async save(unfinishedBefore: number): Promise<Shift> {
+    const { items, unfinished } = this;
+    const { index: batch } = this.props;
+    await this.store.writeResults(batch, items);
+    if (unfinished.length === 0) await this.saveOpenItems();
+    const retries = unfinished.flatMap(({ result }) => result.retryAt ?? []);
+    return {
+      batch,
+      ended: unfinishedBefore - unfinished.length,
+      tally: unfinished.length === 0 ? tallyOf(items) : undefined,
+      retryAt: retries.length > 0 ? Math.min(...retries) : undefined,
+    };
+  }
+
+  /** An item that is open again joins this batch before it leaves its old one, so it is never in neither. */
+  private async saveOpenItems(): Promise<void> {
+    const { host, settings } = this.props;
+    const open = new OpenItemStore(host.table, host.clock, storedName(settings));
+    const items = this.items.filter(isLeftOpen).map(({ entry, result }) => ({ entry, result }));
+    if (items.length > 0) await open.add(this.run.id, { origin: this.run.origin, items });
+    await inParallel([...new Set(this.items.flatMap(({ result }) => result.closes ?? []))], (id) =>
+      open.close(
+        id,
+        this.items.flatMap(({ key, result }) => (result.closes === id ? key : [])),
+      ),
+    );
+  }
+}

@@ -1,0 +1,29 @@
+import { keyFilter } from '../../core/fan-out/key-filter';
+import { MAX_ITEMS, withOrigin } from '../../core/fan-out/listing';
+import type { Redo } from '../../core/tick';
+import { readEarlierItems } from '../../store/earlier-items';
+import type { Host } from '../host';
+import type { Dealer } from './dealer';
+
+/** Lists the items of earlier runs that a redo asks for. Open items that there is no time or room for stay open. */
+export async function listAgain(
+  dealer: Dealer,
+  host: Host,
+  job: string,
+  redo: Redo,
+  untilMs: number,
+): Promise<void> {
+  // A run has each key once. Only an item of a run with input can share its key with another open item.
+  const isNew = redo.action === 'dismiss' ? (): boolean => true : keyFilter();
+  let count = 0;
+  for await (const items of readEarlierItems(host, job, redo)) {
+    count += items.length;
+    if (count > MAX_ITEMS || host.clock.monotonicMs() > untilMs) {
+      if (redo.listing) throw new Error('it ran out of time. Raise the timeout.');
+      return;
+    }
+    await dealer.deal(
+      items.flatMap(({ key, entry, origin }) => (isNew(key) ? withOrigin(entry, origin) : [])),
+    );
+  }
+}
