@@ -139,7 +139,7 @@ export class ScheduledJobs extends Construct {
       .combine(this.commons.grantFindStack(grantee));
   }
 
-  /** Allows what `grantRead` does, and `onetick run`, `pause`, `resume`, `cancel` and `backfill`. */
+  /** Allows what `grantRead` does, and `onetick run`, `pause`, `resume`, `cancel`, `backfill` and `dismiss`. */
   grantOperate(grantee: IGrantable): Grant {
     return this.grantRead(grantee)
       .combine(this.commons.grantItems(grantee, ['PutItem'], [jobPartition('*')]))

@@ -75,7 +75,7 @@ export interface JobContext<Progress = unknown, Input = unknown> {
   readonly attempt: number;
   /** The same for every attempt at this tick. */
   readonly idempotencyKey: string;
-  /** Aborts on timeout or cancellation, and once `run` has returned or thrown. */
+  /** Aborts on timeout or cancellation, and once `run` and the work that it did not await are over. */
   readonly signal: AbortSignal;
   /** The run's last checkpoint. */
   readonly progress: Progress | undefined;

@@ -80,7 +80,7 @@ test('every command is in the manual', async () => {
   const commands = [...(await cli(['--help'])).stdout.matchAll(/^ {2}([a-z]+) \[options\]/gm)].map(
     ([, name]) => name,
   );
-  expect(commands).toHaveLength(15);
+  expect(commands).toHaveLength(16);
   expect(
     commands.filter((name) => !new RegExp(`\`(onetick )?${name}\\b`).test(textOf('docs/cli.md'))),
   ).toEqual([]);

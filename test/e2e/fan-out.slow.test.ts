@@ -63,7 +63,10 @@ test('items that exit, spin and throw fail alone; the CLI lists them, finds thei
     stdout: expect.stringMatching(/succeeded after .*, 3 items/),
     stderr: expect.stringMatching(/^\[[#.]+\] \d of 3 items/),
   });
-  expect((await onetick('run', 'bill', '--key', 'one', '--wait')).stdout).toContain('1 item (1 skipped)');
+  expect((await onetick('run', 'bill', '--key', 'one', '--wait')).code).toBe(64);
+  expect((await onetick('run', 'bill', '--key', 'one', '--rerun', '--wait')).stdout).toMatch(
+    /succeeded.*1 item/,
+  );
   expect((await onetick('status', 'bill')).code).toBe(0);
 });
 

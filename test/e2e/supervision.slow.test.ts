@@ -18,6 +18,7 @@ import { freePort, until } from '../support/wait';
 const IMPORTS = `
   import { execFileSync, spawn } from 'node:child_process';
   import { pbkdf2 } from 'node:crypto';
+  import { get } from 'node:http';
   import { readFile } from 'node:fs/promises';
   const { env } = process;
   const beat = (name) => \`while :; do echo >> "\${env.GATES}/\${name}"; sleep 0.02; done\`;
@@ -64,7 +65,7 @@ const ENDINGS = {
     { outcome: 'failed', error: 'Error: a', note: undefined },
   ],
   prefetch: [
-    `fetch(env.SILENT, { signal: ctx.signal }); sleep(60_000, 0, { signal: ctx.signal }).catch(() => { throw new Error('renamed') }); await sleep(100); ctx.save(1)`,
+    `sleep(60_000, 0, { signal: ctx.signal }).catch(() => { throw new Error('renamed') }); await sleep(100); ctx.save(1)`,
     { outcome: 'succeeded', attempts: 1 },
   ],
   'rejects-soon': [
@@ -77,17 +78,24 @@ const ENDINGS = {
   ],
   'rejects-later': [
     `sleep(1500).then(() => { throw new Error('late') })`,
-    { outcome: 'succeeded', note: `${LEFT}a timer` },
+    { outcome: 'failed', error: 'Unhandled rejection: Error: late' },
   ],
   'throws-unseen': [`setTimeout(() => { throw new Error('late') }, 400).unref()`, { outcome: 'succeeded' }],
-  request: ['fetch(env.SILENT)', { outcome: 'succeeded', note: `${LEFT}a request` }],
+  request: ['fetch(env.SILENT)', { outcome: 'timed-out', note: /without awaiting a request to 127.0.0.1/ }],
+  'request-continues': ['fetch(env.SILENT); return ctx.continue(1)', { outcome: 'timed-out' }],
+  'unread-body': [`await fetch(env.SLOW + '/large')`, { outcome: 'succeeded', note: undefined }],
+  'time-limit': [
+    `await Promise.race([sleep(10), sleep(600_000)])`,
+    { outcome: 'succeeded', note: `${LEFT}a timer` },
+  ],
+  'long-timer': [`setTimeout(() => {}, 600_000)`, { outcome: 'succeeded', note: `${LEFT}a timer` }],
   hashing: [
     `pbkdf2('a', 'b', 1e9, 8, 'sha1', () => {})`,
     { outcome: 'succeeded', note: `${LEFT}background work` },
   ],
   spinning: [
     'setTimeout(() => { for (;;); }, 20)',
-    { outcome: 'succeeded', note: `${LEFT}a blocked event loop` },
+    { outcome: 'timed-out', note: `${LEFT}a blocked event loop` },
   ],
   cause: [
     `await fetch(env.CLOSED)`,
@@ -111,10 +119,17 @@ const ENDINGS = {
     { outcome: 'failed', error: /^Uncaught exception: error: terminating connection/ },
   ],
   'pool-idle': [`await pool.query('SELECT 1')`, { outcome: 'succeeded', note: undefined }],
-  'pool-busy': [
-    `await pool.query('SELECT 1'); pool.query('SELECT pg_sleep(5)')`,
-    { outcome: 'succeeded', note: `${LEFT}a request` },
-  ],
+};
+/** Each is started three times and not awaited, and takes 800 ms or more. */
+const UNAWAITED = {
+  fetch: 'await (await fetch(env.SLOW, { signal: ctx.signal })).text()',
+  http: `await new Promise((done) => get(env.SLOW, (reply) => reply.resume().on('end', done)))`,
+  sleep: 'await sleep(800, 0, { signal: ctx.signal })',
+  callback: 'await new Promise((resolve) => setTimeout(() => resolve(), 3500))',
+  file: `await sleep(800); await readFile(process.execPath)`,
+  process: `await new Promise((done) => spawn('sleep', ['0.8']).on('exit', done))`,
+  'pool-query': `await pool.query('SELECT pg_sleep(3.5)')`,
+  'pool-steps': `await pool.query('SELECT pg_sleep(0.4)'); await new Promise((done) => pbkdf2('a', 'b', 3e5, 8, 'sha1', done)); await pool.query('SELECT 1')`,
 };
 /** Each leaves something that keeps writing to a file named after the job. */
 const WRITERS = {
@@ -131,11 +146,28 @@ const JOBS = {
   ...Object.fromEntries(
     Object.entries(ENDINGS).map(([name, [code]]) => [
       name,
-      [{ memory: 128, retries: Number(name === 'prefetch') }, `${onFirstRun(code)} else await sleep(600)`],
+      [
+        {
+          memory: 128,
+          retries: Number(name === 'prefetch'),
+          timeout: /^(request|spinning)/.test(name) ? '8s' : '5m',
+        },
+        `${onFirstRun(code)} else await sleep(600)`,
+      ],
     ]),
   ),
   ...Object.fromEntries(
     Object.entries(WRITERS).map(([name, code]) => [name, [{}, `${code}; await sleep(200)`]]),
+  ),
+  ...Object.fromEntries(
+    Object.entries(UNAWAITED).map(([name, code]) => [
+      name,
+      [
+        {},
+        `[1, 2, 3].forEach(async () => { ${code}; trace('finished'); })`,
+        name === 'pool-steps' ? 'close() { return pool.end(); }' : '',
+      ],
+    ]),
   ),
   chatty: [
     {},
@@ -170,13 +202,23 @@ const files = {
   'lambdas/libraries.ts': fileOf(usesLibrary, IMPORTS + LIBRARIES),
 };
 const { local } = synth(project(files, 'project', ['pg', '@aws-lambda-powertools']));
-const [postgres, silent] = await Promise.all([startPostgres(), listen(createServer())]);
+const answerSlowly = async ({ url }, reply) => {
+  if (url === '/large') return reply.end(Buffer.alloc(2e7));
+  reply.write('first');
+  reply.end(await setTimeout(800, 'last'));
+};
+const [postgres, silent, slow] = await Promise.all([
+  startPostgres(),
+  listen(createServer()),
+  listen(createServer(answerSlowly)),
+]);
 const env = {
   DATABASE: postgres.urlFor(),
   SILENT: silent.url,
+  SLOW: slow.url,
   CLOSED: `http://127.0.0.1:${await freePort()}`,
 };
-afterAll(() => Promise.all([postgres.stop(), silent.close()]));
+afterAll(() => Promise.all([postgres.stop(), silent.close(), slow.close()]));
 
 describe.each([
   ['the local Lambda', false],
@@ -219,6 +261,16 @@ describe.each([
       false,
       [job === 'stuck' ? 'failed' : 'succeeded'],
     ]);
+    const isProcess = ['child', 'detached', 'daemon'].includes(job);
+    expect((await aws.state(job)).degraded?.detail).toEqual(
+      isProcess ? expect.stringMatching(/was killed.*close\(\)/) : undefined,
+    );
+  });
+
+  test.each(Object.keys(UNAWAITED))('%s gets to finish, though it was not awaited', async (job) => {
+    await aws.tick(job, minutesAgo(1));
+    const [{ outcome, note }] = await aws.history(job);
+    expect([aws.trace(job, 'finished').length, outcome, note]).toEqual([3, 'succeeded', undefined]);
   });
 
   test('a job does not outlive its wrapper, even with its event loop blocked', async () => {

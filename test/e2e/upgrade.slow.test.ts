@@ -65,5 +65,5 @@ test('an open run, waiting ticks, a leftover lease, a pause and a held lock carr
     ['succeeded'],
   ]);
   expect(aws.trace('open', 'resumed').map(({ data }) => data)).toEqual([3, 3, 3]);
-  expect((await oldCli('history', 'open').done).stdout.match(/succeeded/g)).toHaveLength(3);
+  expect((await oldCli('history', 'open').done).stderr).toContain('Upgrade onetick');
 });

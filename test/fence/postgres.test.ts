@@ -2,6 +2,7 @@ import { PGlite } from '@electric-sql/pglite';
 import { claimWindow, job, StaleFenceError } from 'onetick';
 import { testJob } from 'onetick/testing';
 import { afterAll, beforeEach, expect, test } from 'vitest';
+import { ATTEMPT } from '../../lib/job/attempt';
 
 const db = await PGlite.create();
 afterAll(() => db.close());
@@ -82,22 +83,77 @@ test('a crash after commit, a retry and a forced run apply nothing twice', async
   expect((await db.query('SELECT total FROM balance')).rows).toEqual([{ total: 60 }]);
 });
 
-test('a run with input of its own applies its window once, and leaves all of it to the next regular run', async () => {
+test.each([
+  ['is refused', undefined, /claims its window in PostgreSQL.*\{ resource \}/, ['undefined-1', '1-3']],
+  ['may claim a resource of its own', 'usage/42', undefined, ['undefined-1', '1-2', '2-3']],
+])('a run with input %s, and no time is applied twice', async (_, resource, error, expected) => {
   const claimed = [];
   @job({ name: 'invoices', schedule: '@hourly', retries: 1 })
   class Invoices {
     async run(ctx) {
-      const window = await db.transaction((tx) => claimWindow(tx, ctx));
-      claimed.push(window && [window.from?.getUTCHours(), window.to.getUTCHours()]);
-      if (ctx.input && ctx.attempt === 1) throw new Error('after the commit');
+      const window = await db.transaction((tx) => claimWindow(tx, ctx, { resource }));
+      claimed.push(`${window.from?.getUTCHours()}-${window.to.getUTCHours()}`);
     }
   }
   const kit = testJob(Invoices, { now: '2026-01-01T00:30Z' });
   await kit.tick();
   await kit.advance('65m');
-  await kit.runNow({ input: { tenant: 42 } });
+  const outcome = await kit.runNow({ input: { tenant: 42 } });
   await kit.tick();
-  expect(claimed).toEqual([[undefined, 1], [1, 2], undefined, [1, 3]]);
+  expect([outcome.error, outcome.attempts, claimed]).toEqual([
+    error && expect.stringMatching(error),
+    1,
+    expected,
+  ]);
+});
+
+test('a second deployment is refused the same row, even if it commits, and the first carries on', async () => {
+  const as = async (deployment, fence, to, options) => {
+    await db.exec('BEGIN');
+    const claimant = { ...context(fence, undefined, to), [ATTEMPT]: { deployment } };
+    return claimWindow(db, claimant, options)
+      .catch((error) => error.message)
+      .finally(() => db.exec('COMMIT'));
+  };
+  // A row from before there were owners.
+  await claim(1, undefined, 1);
+  expect(await as('Prod', 2, 2)).toEqual({ from: hour(1), to: hour(2) });
+  for (const fence of [3, 4])
+    expect(await as('Staging', fence, 3)).toMatch(
+      /of Staging cannot claim .*: Prod claims it.*\{ resource \}/,
+    );
+  expect(await as('Staging', 5, 3, { resource: 'staging' })).toEqual({ from: undefined, to: hour(3) });
+  expect(await as('Prod', 6, 3)).toEqual({ from: hour(2), to: hour(3) });
+
+  await db.exec(/DELETE.*/.exec(await as('Staging', 7, 4))[0]);
+  expect(await as('Staging', 8, 4)).toEqual({ from: hour(3), to: hour(4) });
+});
+
+test('one wrongly billed tenant is billed again after the rewind that its rerun prints', async () => {
+  const claimed = [];
+  @job({ name: 'billing', formerly: 'invoices', schedule: '@hourly', fanOut: { concurrency: 1 } })
+  class Invoices {
+    run(ctx) {
+      return ctx.fanOut(['acme', 'Birch & Co'], { key: (key) => key });
+    }
+
+    async each(key, ctx) {
+      const window = await db.transaction((tx) => claimWindow(tx, ctx));
+      if (window) claimed.push(`${key} ${window.from?.getUTCHours()}-${window.to.getUTCHours()}`);
+    }
+  }
+  const kit = testJob(Invoices, { now: '2026-01-01T00:30Z' });
+  for (const _ of [1, 2]) await kit.tick();
+  claimed.length = 0;
+  const { note } = await kit.runNow({ keys: ['Birch & Co'], rerun: true });
+  expect([note, claimed]).toEqual([expect.stringMatching(/^applied nothing.*resource = 'invoices\/~/), []]);
+  await db.exec(/UPDATE.*/.exec(note)[0]);
+  await db.exec(
+    `UPDATE onetick_fences SET window_end = '2026-01-01T01:00Z' WHERE resource = 'invoices/acme'`,
+  );
+  await kit.runNow({ keys: ['acme', 'Birch & Co'], rerun: true });
+  await kit.tick();
+  expect(claimed).toEqual(['acme 1-2', 'Birch & Co 1-2', 'acme 2-3', 'Birch & Co 2-3']);
 });
 
 test('each key of a fan-out has a row of its own', async () => {

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { build } from 'esbuild';
 import { expect, test } from 'vitest';
 import { ROOT, tempDir } from '../support/project';
+import { EXAMPLES } from './ledger/examples';
 
 /** The simulator, built on production code from which one safeguard has been cut. */
 async function mutant(file, pattern, replacement) {
@@ -22,7 +23,7 @@ async function mutant(file, pattern, replacement) {
     outfile,
     plugins: [{ name: 'mutate', setup }],
   });
-  return require(outfile).simulate;
+  return require(outfile);
 }
 
 test.each([
@@ -51,7 +52,7 @@ test.each([
   [
     'the wake-up by the sweeper',
     'core/wake.ts',
-    '!event.removed && (isBlocked || dueMs <= LINGER_MS)',
+    /!event.removed && .*LINGER_MS\)/,
     'false',
     'everything settles',
   ],
@@ -87,7 +88,7 @@ test.each([
     'an outcome that a rule asks for',
   ],
   ['waiting for other jobs', 'core/after.ts', 'open.length === 0', 'true', 'a tick runs only after'],
-  ['keeping the window from a partial run', 'core/tick.ts', ' && input === undefined', '', '5 windows tile'],
+  ['keeping the window from a partial run', 'core/tick.ts', 'input === undefined && ', '', '5 windows tile'],
   [
     `a lane's lease`,
     'core/fan-out/lane.ts',
@@ -98,11 +99,17 @@ test.each([
   [
     'waiting for items to stop',
     'wrapper/fan-out/coordinator.ts',
-    'isManned(lane, now)',
-    'false',
+    'left.length > 0)',
+    `left.length > 0) && watch.run.phase.name !== 'stopping'`,
     '12 each item once',
   ],
-  [`a key's own window`, 'core/fan-out/key.ts', '(state.next ?? window)', 'window', '12 each item once'],
+  [
+    `a key's own window`,
+    'core/fan-out/key.ts',
+    'const { from } = next ?? window',
+    'const { from } = window',
+    '12 each item once',
+  ],
   [
     'waiting out a request in flight',
     'wrapper/launch.ts',
@@ -133,13 +140,7 @@ test.each([
     '[]',
     '4 rescheduled means run',
   ],
-  [
-    'the window end',
-    'core/run.ts',
-    'isWholeWork(run.tick) && run.window.to !== run.window.from',
-    'true',
-    '5 windows tile',
-  ],
+  ['the window end', 'core/window.ts', 'Math.max(window.to, covered?.end ?? 0)', 'tick.at', '5 windows tile'],
   [
     'clearing a lapsed lease',
     'core/housekeeping.ts',
@@ -155,10 +156,62 @@ test.each([
     'return { result, snapshot: { ...snapshot, state: write }, now: snapshot.clock() };',
     '9 fail closed',
   ],
+  [
+    'ending a window where the other job has got to',
+    'core/window.ts',
+    'tick.until ?? tick.at',
+    'tick.at',
+    '14 each row once',
+  ],
+  [
+    'stopping a window before an open item',
+    'core/dependency.ts',
+    'openFrom === undefined ? end',
+    'true ? end',
+    '14 each row once',
+  ],
+  [
+    `moving a fan-out's window past its open items`,
+    'core/run.ts',
+    'items !== undefined && state.upgraded === true',
+    'false',
+    '14 each row once',
+  ],
+  [
+    'leaving covered time out of a backfill',
+    'client/backfill.ts',
+    'covered || rerun ?',
+    'true ?',
+    '14 each row once',
+  ],
+  ['holding a renamed job', 'core/rename.ts', 'formerly !== undefined &&', 'false &&', '14 each row once'],
+  ['counting open items against health', 'core/health.ts', '!open ||', 'true ||', '14 a job that owes rows'],
+  [
+    'repeating a window under its key',
+    'core/window.ts',
+    '!tried ||',
+    'true ||',
+    '15 a key stands for one window',
+  ],
+  [
+    `repeating a key's window`,
+    'core/fan-out/key.ts',
+    `usage === 'both' ?`,
+    'false ?',
+    '15 a key stands for one window',
+  ],
+  [
+    'storing what a job reads before it goes on',
+    'core/housekeeping.ts',
+    'state.uses?.run',
+    'undefined',
+    '15 a key stands for one window',
+  ],
 ])('without %s, the simulator fails', async (_, file, pattern, replacement, promise) => {
-  const simulate = await mutant(file, pattern, replacement);
+  const { simulate, simulateLedger } = await mutant(file, pattern, replacement);
+  const play = /^1[45] /.test(promise) ? (seed) => simulateLedger(seed, EXAMPLES) : simulate;
   let broken = [];
   for (let seed = 1; seed <= 2000 && !broken.some((text) => text.startsWith(promise)); seed++)
-    ({ broken } = await simulate(seed));
+    ({ broken } = await play(seed));
   expect(broken).toContainEqual(expect.stringContaining(promise));
 });

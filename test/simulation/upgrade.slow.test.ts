@@ -1,6 +1,8 @@
 import { expect, test } from 'vitest';
+import { MINUTE } from '../../lib/basics/time';
 import { releasedModules } from '../support/released';
 import { simulate } from './simulate';
+import { World } from './world';
 
 const STORE = ['store/job-item', 'store/lock-item'];
 
@@ -18,3 +20,27 @@ test.each([
   },
   600_000,
 );
+
+test('a fan-out that is under way in 0.2.0 at the deploy sends each receipt once, and leaves its failures open', async () => {
+  const world = new World();
+  world.released = {
+    ...releasedModules('0.2.0', 'wrapper/wrapper', 'sweeper/sweeper', ...STORE),
+    version: '0.2.0',
+  };
+  world.upgradeAt = { sweeper: world.time.now + 2 * MINUTE, jobs: world.time.now + 3 * MINUTE };
+  const orders = Array.from({ length: 300 }, (_, id) => id);
+  const sent = [];
+  await world.deploy([
+    {
+      options: { name: 'receipts', schedule: '1,15 0 * * *', fanOut: { concurrency: 1 } },
+      run: (ctx) => ctx.fanOut(ctx.window.from ? [] : orders, { key: (id) => id }),
+      async each(id, _, process) {
+        await process.clock.sleep(1000);
+        if (id % 100 === 7) throw new Error('bad address');
+        sent.push(id);
+      },
+    },
+  ]);
+  await world.advance(20 * MINUTE);
+  expect([sent, world.state('receipts').open.count]).toEqual([orders.filter((id) => id % 100 !== 7), 3]);
+});

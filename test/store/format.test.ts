@@ -7,6 +7,7 @@ import { readLockReports } from '../../lib/client/lock-report';
 import { jobKey } from '../../lib/store/format';
 import stored from '../fixtures/format-1.json';
 import either from '../fixtures/format-2.json';
+import failedKeys from '../fixtures/format-2-failed-keys.json';
 import underWay from '../fixtures/format-2-under-way.json';
 import { World } from '../simulation/world';
 
@@ -68,7 +69,7 @@ test('a table of format 2 opens, and the tick that both of its schedules deliver
   const formats = [jobKey('job'), { pk: 'catalog', sk: 'job#job' }].map(
     (key) => world.table.peek(key).format,
   );
-  expect(formats).toEqual([1, 2]);
+  expect(formats).toEqual([3, 2]);
 });
 
 test('a fan-out, a task and a dependency that were under way in format 2 carry on', async () => {
@@ -91,4 +92,31 @@ test('a fan-out, a task and a dependency that were under way in format 2 carry o
   expect(await world.history('bill')).toMatchObject([{ outcome: 'succeeded', items: { succeeded: 3 } }]);
   expect(await world.history('report')).toMatchObject([{ outcome: 'succeeded', after: ['bill'] }]);
   expect(world.ecs.tasks).toMatchObject([{ trigger: 'schedule' }, { input: { db: 'shop' } }]);
+});
+
+test.each([
+  ['by the next tick', () => {}],
+  ['by a redo', (client) => client.run('bill', { failed: true })],
+])('the keys that failed under format 2 become open items, and are billed %s', async (_, act) => {
+  const world = new World(1, failedKeys.now);
+  await world.table.putMany(failedKeys.items);
+  const billed = [];
+  await world.deploy([
+    {
+      options: { name: 'bill', schedule: '@hourly', fanOut: { concurrency: 1 } },
+      run: (ctx) => ctx.fanOut(['a', 'b', 'c'], { key: (key) => key }),
+      each: (key, { window, idempotencyKey }) =>
+        billed.push([`${key} ${window.from.getUTCHours()}-${window.to.getUTCHours()}`, idempotencyKey]),
+    },
+  ]);
+  await world.advance(2 * MINUTE);
+  expect([(await readStatus(world.table)).jobs, billed]).toMatchObject([
+    [{ health: 'unhealthy', openItems: { count: 1 } }],
+    [],
+  ]);
+  void act(world.client());
+  await world.advance(60 * MINUTE);
+  expect(billed.map(([what]) => what).sort()).toEqual(['a 2-3', 'b 1-2', 'b 2-3', 'c 2-3']);
+  expect(billed.find(([what]) => what === 'b 1-2')[1]).toBe('sim/bill/2027-01-01T02:00:00Z/b');
+  expect((await readStatus(world.table)).jobs[0].health).toBe('healthy');
 });

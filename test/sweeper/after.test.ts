@@ -2,9 +2,11 @@ import { expect, test } from 'vitest';
 import { DAY, HOUR, MINUTE, SECOND } from '../../lib/basics/time';
 import { readStatus } from '../../lib/client/job-report';
 import { linkDependencies } from '../../lib/job/dependencies';
+import { describeOutcome } from '../../lib/report/wording';
 import { World } from '../simulation/world';
 import { settingsFor } from '../support/settings';
 
+const MIDNIGHT = Date.parse('2027-01-01T00:00Z');
 const DAILY = '1 0 * * *';
 const takes = (ms) => (_, process) => process.clock.sleep(ms);
 const fails = () => Promise.reject(new Error('no'));
@@ -23,11 +25,7 @@ async function worldOf(jobs) {
     })),
   );
   const status = async (name) => (await readStatus(world.table)).jobs.find(({ job }) => job === name);
-  const request = (name, tick) =>
-    void world.operate(name, {
-      type: 'request',
-      ticks: [{ at: world.time.now, id: world.time.token(), ...tick }],
-    });
+  const request = (name, options) => void world.client().run(name, options);
   return { world, starts, status, request };
 }
 
@@ -65,7 +63,7 @@ test('a declined tick is declined down the chain, with no alarm, and the next wi
   expect([third.window.from, world.posted.topic]).toEqual([first.window.to, []]);
 });
 
-test('behind a failure it is degraded; a backfill or a partial run satisfies nothing, and a full run does', async () => {
+test('behind a failure it is degraded; a partial run satisfies nothing, and a full run does', async () => {
   let isBroken = true;
   const { world, starts, status, request } = await worldOf({
     sync: [{}, () => isBroken && fails()],
@@ -77,11 +75,10 @@ test('behind a failure it is degraded; a backfill or a partial run satisfies not
     trouble: { message: expect.stringMatching(/sync is stuck \(failed.*Error: no/) },
   });
   isBroken = false;
-  request('sync', { trigger: 'backfill', at: Date.parse('2027-01-01T00:01Z') });
-  request('sync', { trigger: 'manual', input: '1' });
+  request('sync', { input: 1 });
   await world.advance(5 * MINUTE);
-  expect([starts.sync.length, starts.report]).toEqual([3, undefined]);
-  request('sync', { trigger: 'manual' });
+  expect([starts.sync.length, starts.report]).toEqual([2, undefined]);
+  request('sync');
   await world.advance(20 * MINUTE);
   expect([starts.report.length, (await status('report')).health]).toEqual([1, 'healthy']);
 });
@@ -100,7 +97,7 @@ test('behind a pause it is degraded and does not page, until maxDelay; an operat
     health: 'unhealthy',
     trouble: { message: expect.stringContaining('It waited for sync') },
   });
-  request('report', { trigger: 'manual' });
+  request('report');
   await world.advance(2 * MINUTE);
   expect(starts.report).toHaveLength(1);
 });
@@ -119,6 +116,98 @@ test.each(['skip', 'latest', 'replace', 'reschedule'])(
     ).toBeGreaterThan(7);
   },
 );
+
+const minutesOf = (history) =>
+  history.map(
+    ({ window, reason }) =>
+      reason ?? [window.from, window.to].map((at) => at && (at - MIDNIGHT) / MINUTE).join('-'),
+  );
+
+test.each([
+  ['ends where the other window does', '2-59/10 * * * *', ['dump'], ['-10', '10-20']],
+  ['is empty while there is no new time', '2-59/5 * * * *', ['dump'], ['-10', '10-10', '10-20']],
+  ['is its own with window: false', '2-59/10 * * * *', [{ job: 'Dump', window: false }], ['-12', '12-22']],
+])('a window %s', async (_, schedule, after, expected) => {
+  const { world } = await worldOf({
+    dump: [{ schedule: '*/10 * * * *' }],
+    etl: [{ schedule, after, startAt: '2027-01-01T00:10Z' }],
+  });
+  await world.advance(23 * MINUTE);
+  expect(minutesOf(await world.history('etl'))).toEqual(expected);
+});
+
+test('a manual run takes only the time that is ready, and says so', async () => {
+  const { world, request } = await worldOf({ dump: [{}], etl: [{ schedule: '9 0 * * *', after: ['dump'] }] });
+  await world.advance(4 * MINUTE);
+  request('etl');
+  await world.advance(20 * SECOND);
+  const [outcome] = await world.history('etl');
+  expect([minutesOf([outcome]), describeOutcome(outcome)]).toEqual([
+    ['-1'],
+    expect.stringContaining('up to 2027-01-01T00:01:00Z'),
+  ]);
+});
+
+test('it runs whenever there is new time, though the latest tick of the other job declined', async () => {
+  const { world } = await worldOf({
+    sync: [
+      { schedule: '*/2 * * * *' },
+      (ctx) => (ctx.scheduledAt.getUTCMinutes() === 4 ? undefined : ctx.skip('nothing new')),
+    ],
+    report: [{ schedule: '*/10 * * * *', after: ['sync'] }],
+  });
+  await world.advance(21 * MINUTE);
+  expect([minutesOf(await world.history('report')), world.posted.topic]).toEqual([['-4', 'declined'], []]);
+});
+
+test.each([
+  ['declined', 'at(2027-01-01T00:02)', (ctx) => ctx.skip('not needed')],
+  ['succeeded', 'at(2027-01-01T00:02)', () => {}],
+  ['was due before it was deployed', 'at(2026-06-01T00:00)', () => {}],
+])('a job whose only tick %s holds nothing back', async (_, schedule, code) => {
+  const { world } = await worldOf({
+    migrate: [{ schedule }, code],
+    report: [{ schedule: '*/5 * * * *', after: ['migrate'] }],
+  });
+  await world.advance(11 * MINUTE);
+  expect(minutesOf(await world.history('report'))).toEqual(['-5', '5-10']);
+});
+
+test('it carries on when the other job moves to a time that has just passed', async () => {
+  const jobs = (schedule) => [
+    { options: { name: 'weekly', schedule }, run() {} },
+    { options: { name: 'daily', schedule: '*/5 * * * *', after: ['weekly'] }, run() {} },
+  ];
+  const world = new World();
+  await world.deploy(jobs('1 0 * * *'));
+  await world.advance(7 * MINUTE);
+  await world.deploy(jobs('6 0 * * *'));
+  await world.advance(9 * MINUTE);
+  expect([minutesOf(await world.history('daily')), world.posted.topic]).toEqual([['-1', '1-1', '1-1'], []]);
+});
+
+test('an open item stops the windows down the chain, and people hear, until it is dismissed', async () => {
+  const world = new World();
+  const schedule = '*/5 * * * *';
+  await world.deploy([
+    {
+      options: { name: 'a', schedule, fanOut: { concurrency: 1 } },
+      run: (ctx) => ctx.fanOut([ctx.scheduledAt.getUTCMinutes()], { key: (key) => key }),
+      each: (key) => key === 10 && fails(),
+    },
+    { options: { name: 'b', schedule, after: ['a'] }, run() {} },
+    { options: { name: 'c', schedule, after: ['b'] }, run() {} },
+  ]);
+  await world.advance(12 * MINUTE);
+  expect((await readStatus(world.table)).jobs).toMatchObject([
+    { health: 'unhealthy' },
+    { health: 'degraded', trouble: { message: expect.stringContaining('a is stuck (it has 1 open item)') } },
+    { health: 'degraded' },
+  ]);
+  void world.client().dismiss('a', { all: true });
+  await world.advance(10 * SECOND);
+  expect(minutesOf(await world.history('c'))).toEqual(['-5', '5-10']);
+});
 
 test('with every nudge lost, the sweeper starts it', async () => {
   const { world, starts } = await worldOf({
