@@ -87,9 +87,9 @@ export function takeResult(draft: Draft, run: Run, result: Result): void {
   const note = result.note && clip(result.note, MAX_TEXT_LENGTH);
   const details = { note, items, work };
   const stop = phase.name === 'stopping' ? phase.request : undefined;
+  // Whatever became of a fan-out's items, those that are not done are now open.
+  const isDone = result.kind === 'succeeded' || (run.away?.kind === 'items' && run.away.keepsOpen === true);
   run.away = undefined;
-  // Whatever became of a fan-out's items, those that are not done are now open. Format 2 had no record of them.
-  const isDone = result.kind === 'succeeded' || (items !== undefined && state.upgraded === true);
   if (isDone) moveWindow(draft, run);
   if (result.open) noteOpenItems(draft, result.open);
   if (hasOwnWindow(run) && (isDone || result.kind === 'declined')) {

@@ -109,6 +109,8 @@ export type Result = {
 export interface ItemsAway {
   kind: 'items';
   listing: Listing;
+  /** Set unless it was listed under format 2, which had no open items. */
+  keepsOpen?: true;
   /** When its messages were sent. */
   sent?: { firstAt: number; lastAt: number };
 }

@@ -3,7 +3,7 @@ import { afterAll, describe, expect, test } from 'vitest';
 import { DAY, isoTime, MINUTE } from '../../lib/basics/time';
 import { tickKey } from '../../lib/core/tick';
 import { streamPrefix } from '../../lib/report/log-lines';
-import { historyKey, toItem } from '../../lib/store/format';
+import { historyKey, jobKey, toItem } from '../../lib/store/format';
 import { cli, startCli } from '../support/cli';
 import { deploy, minutesAgo, tracedJobs } from '../support/deployment';
 import { policyOf, requestOf } from '../support/iam';
@@ -150,10 +150,12 @@ describe.concurrent('commands', () => {
   test('backfill runs a range longer than maxWaiting, and leaves out what has succeeded', async () => {
     await aws.tick('past', minutesAgo(5));
     const range = ['backfill', 'past', '--from', isoTime(minutesAgo(60)), '--to', isoTime(minutesAgo(1))];
-    expect((await json(operate(...range, '--dry-run', '--json'))).ticks).toHaveLength(59);
+    expect((await operate(...range, '--dry-run')).stdout).toMatch(
+      /^4 tick.*55 left out, as a run has covered/s,
+    );
     expect(aws.trace('past', 'start')).toHaveLength(1);
 
-    expect(await operate(...range)).toMatchObject({
+    expect(await operate(...range, '--covered')).toMatchObject({
       code: 0,
       stdout: expect.stringMatching(/1 left out[\s\S]*\[59\/59\].*\n59 of 59 succeeded/),
     });
@@ -166,13 +168,23 @@ describe.concurrent('commands', () => {
     }
     expect(await aws.state('past')).toMatchObject({
       newest: minutesAgo(5),
-      covered: { tick: tickKey({ at: minutesAgo(5) }) },
+      covered: { end: minutesAgo(1) },
     });
     expect((await json(operate(...range, '--dry-run', '--json'))).ticks).toHaveLength(0);
     expect((await json(operate(...range, '--dry-run', '--json', '--rerun'))).ticks).toHaveLength(60);
   });
 
   test(`backfill reads dates in the job's zone, and says where history ends`, async () => {
+    await aws.table.putMany([
+      {
+        ...jobKey('long'),
+        ...(await aws.state('long')),
+        format: 1,
+        revision: 'r',
+        trail: [],
+        covered: { tick: '2026-04-01T07:00:00.000Z' },
+      },
+    ]);
     const { stdout } = await operate(
       'backfill',
       'long',
@@ -180,6 +192,7 @@ describe.concurrent('commands', () => {
       '2026-03-27',
       '--to',
       '2026-03-30',
+      '--covered',
       '--dry-run',
     );
     expect(stdout).toMatch(/History reaches back only to .* 2 earlier tick/);

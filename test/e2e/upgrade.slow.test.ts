@@ -2,7 +2,7 @@
 
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { start } from '../support/cli';
+import { cli, start } from '../support/cli';
 import { deploy, minutesAgo, tracedJobs } from '../support/deployment';
 import { project } from '../support/project';
 import { releasedPackage, synthWith } from '../support/released';
@@ -65,5 +65,5 @@ test('an open run, waiting ticks, a leftover lease, a pause and a held lock carr
     ['succeeded'],
   ]);
   expect(aws.trace('open', 'resumed').map(({ data }) => data)).toEqual([3, 3, 3]);
-  expect((await oldCli('history', 'open').done).stderr).toContain('Upgrade onetick');
+  expect((await cli(['history', 'open'], { env })).stdout.match(/succeeded/g)).toHaveLength(3);
 });

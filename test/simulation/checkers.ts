@@ -149,8 +149,10 @@ export const CHECKERS = {
       const done = history.flatMap((outcome) => {
         const { tick, fence, window, repeated, input, redo } = outcome;
         const isDone = (outcome.outcome === 'succeeded' || outcome.items) && input === undefined && !redo;
-        if (!isDone || outcome.rerun) return repeated ?? [];
-        const given = executions.find((run) => run.job === job && run.fence === fence)?.window;
+        const { window: given, stored } =
+          executions.find((run) => run.job === job && run.fence === fence) ?? {};
+        // An outcome of format 2 does not say whether it is a rerun.
+        if (!isDone || (outcome.trigger === 'backfill' && !stored.run.tick.uncovered)) return repeated ?? [];
         assert.deepEqual(given, toDates(window), `${job}: ${tick} was given another window`);
         return [...(repeated ? [repeated] : []), { tick, window }];
       });

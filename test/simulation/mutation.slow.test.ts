@@ -31,7 +31,7 @@ test.each([
     'the write condition',
     'store/revised-item.ts',
     `base ? { equals: ['revision', base] } : { absent: true }`,
-    `{ absent: true, equals: ['format', 1] }`,
+    `{ absent: true, equals: ['pk', item.pk] }`,
     '1 no overlap',
   ],
   ['the history look-up', 'store/job-item.ts', 'ticksToLookUp(stored, event)', '[]', '2 once per tick'],
@@ -87,7 +87,7 @@ test.each([
     'false',
     'an outcome that a rule asks for',
   ],
-  ['waiting for other jobs', 'core/after.ts', 'open.length === 0', 'true', 'a tick runs only after'],
+  ['waiting for other jobs', 'core/after.ts', 'unmet.length === 0', 'true', 'a tick runs only after'],
   ['keeping the window from a partial run', 'core/tick.ts', 'input === undefined && ', '', '5 windows tile'],
   [
     `a lane's lease`,
@@ -173,7 +173,7 @@ test.each([
   [
     `moving a fan-out's window past its open items`,
     'core/run.ts',
-    'items !== undefined && state.upgraded === true',
+    'run.away.keepsOpen === true',
     'false',
     '14 each row once',
   ],

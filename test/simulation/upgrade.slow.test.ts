@@ -42,5 +42,8 @@ test('a fan-out that is under way in 0.2.0 at the deploy sends each receipt once
     },
   ]);
   await world.advance(20 * MINUTE);
-  expect([sent, world.state('receipts').open.count]).toEqual([orders.filter((id) => id % 100 !== 7), 3]);
+  expect([sent.sort((a, b) => a - b), world.state('receipts').open.count]).toEqual([
+    orders.filter((id) => id % 100 !== 7),
+    3,
+  ]);
 });

@@ -118,7 +118,7 @@ test('while history cannot be written the item stays bounded, and nothing is los
 
 test('an item of another format is refused, and left as it is', async () => {
   const { tick, table, state } = await rig({});
-  await table.putMany([{ ...jobKey('job'), format: 3 }]);
-  await expect(tick(0)).rejects.toThrow(/has format 3.*Upgrade onetick/);
-  expect(await state()).toEqual({ ...jobKey('job'), format: 3 });
+  await table.putMany([{ ...jobKey('job'), format: 4 }]);
+  await expect(tick(0)).rejects.toThrow(/has format 4.*Upgrade onetick/);
+  expect(await state()).toEqual({ ...jobKey('job'), format: 4 });
 });

@@ -126,7 +126,9 @@ export function tracedJobs(jobs: Record<string, [object, string?, string?]>, imp
       export class Job${index} {
         ${members}
         async run(ctx) {
-          const { job, fence, attempt, window, trigger, idempotencyKey: key, scheduledAt } = ctx;
+          const { job, fence, attempt, trigger, scheduledAt } = ctx;
+          // To trace these is not to use them.
+          const { window, idempotencyKey: key } = ctx[Symbol.for('onetick.attempt')]?.untracked ?? ctx;
           const trace = (event, data) => appendFileSync(process.env.TRACE, JSON.stringify({
             job, event, data, fence, attempt, window, trigger, key, tick: +scheduledAt, pid: process.pid, sandbox: process.ppid, at: Date.now(), ms: Number(process.hrtime.bigint()) / 1e6,
           }) + '\\n');

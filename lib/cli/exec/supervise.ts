@@ -46,15 +46,18 @@ export function runGuarded(
   for (const lock of locks) lock.onDeadline = () => order({ type: 'deadline', stopByMs: stopByMs() });
   anyLost.addEventListener('abort', () => stop(lost(messageOf(anyLost.reason))), { signal: done.signal });
   for (const signal of FORWARDED) process.on(signal, () => order({ type: 'signal', signal }));
-  if (maxRuntimeMs !== undefined) {
+  // It counts from the command's start, since the guard may be slow to boot.
+  const onStarted = (report: GuardReport & { type: 'started' }): void => {
+    pid = report.pid;
+    if (maxRuntimeMs === undefined) return;
     const complaint = `The command passed its --max-runtime of ${formatDuration(maxRuntimeMs)}, and was stopped.`;
     void systemClock
       .sleep(maxRuntimeMs, done.signal)
       .then((elapsed) => elapsed && stop({ code: EXIT.maxRuntime, complaint }));
-  }
+  };
 
   guard.on('message', (report: GuardReport) => {
-    if (report.type === 'started') pid = report.pid;
+    if (report.type === 'started') onStarted(report);
     else if (report.type === 'unstartable') ended = cannotStart(launch, report.error);
     else if (report.lapsed) ended = stopped ?? lost('The lock was not renewed in time.');
     else ended = stopped ?? { code: report.code ?? 128 + constants.signals[report.signal as NodeJS.Signals] };

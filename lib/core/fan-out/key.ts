@@ -68,8 +68,8 @@ export interface KeyState {
 /** What all the items of a batch share. */
 export interface BatchRun {
   listing: number;
-  /** Names the batch, if it leaves items open. */
-  id: string;
+  /** Names the batch, if it leaves items open. A run of format 2 has none: its items are opened after it has ended. */
+  id?: string;
   origin: Origin;
   retries: number;
   /** What `each` is known to read. */
@@ -103,12 +103,12 @@ export function batchRunOf(
   retries: number,
   uses?: Usage,
 ): BatchRun {
-  const { tick, repeats, window, phase } = run;
+  const { tick, repeats, window, phase, away } = run;
   const { action, ...redo } = tick.redo ?? {};
   const marks = action === 'adopt' || (action === 'dismiss' && phase.name !== 'stopping');
   return {
     listing,
-    id: `${listing}#batch-${batch}`,
+    id: away?.kind === 'items' && away.keepsOpen ? `${listing}#batch-${batch}` : undefined,
     origin: { tick: bareTick(redo.tick ?? repeats ?? tick), window: redo.window ?? window },
     retries,
     uses,

@@ -157,11 +157,12 @@ export class Batch {
     const { host, settings } = this.props;
     const open = new OpenItemStore(host.table, host.clock, storedName(settings));
     const items = this.items.filter(isLeftOpen).map(({ entry, result }) => ({ entry, result }));
-    if (items.length > 0) await open.add(this.run.id, { origin: this.run.origin, items });
-    await inParallel([...new Set(this.items.flatMap(({ result }) => result.closes ?? []))], (id) =>
+    const { id, origin } = this.run;
+    if (id && items.length > 0) await open.add(id, { origin, items });
+    await inParallel([...new Set(this.items.flatMap(({ result }) => result.closes ?? []))], (earlier) =>
       open.close(
-        id,
-        this.items.flatMap(({ key, result }) => (result.closes === id ? key : [])),
+        earlier,
+        this.items.flatMap(({ key, result }) => (result.closes === earlier ? key : [])),
       ),
     );
   }

@@ -55,7 +55,7 @@ export class Dealer {
     const listing = { ...this.listing, lanes: Math.min(this.listing.lanes, this.listing.batches) };
     return listing.total === 0
       ? resultOfItems(listing, emptyTally(), this.redo)
-      : { kind: 'away', away: { kind: 'items', listing } };
+      : { kind: 'away', away: { kind: 'items', listing, keepsOpen: true } };
   }
 
   private async storeRound(): Promise<void> {
