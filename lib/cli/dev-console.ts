@@ -114,11 +114,11 @@ export class DevConsole {
     counts?.set(column, (counts.get(column) ?? 0) + 1);
   }
 
-  /** Today's date is left out of times, to keep a line short. */
+  /** Today's date is left out of times, to keep a line short, but not out of a command that is to be pasted. */
   private print(job: string | undefined, text: string): void {
     const now = new Date().toISOString();
     const short = text.replace(
-      new RegExp(`${now.slice(0, 11)}(\\d\\d:\\d\\d:\\d\\d)(?:\\.000)?(\\.\\d+)?Z`, 'g'),
+      new RegExp(`(?<!--tick )${now.slice(0, 11)}(\\d\\d:\\d\\d:\\d\\d)(?:\\.000)?(\\.\\d+)?Z`, 'g'),
       '$1$2',
     );
     say(`${now.slice(11, 19)}  ${(job ?? 'sweeper').padEnd(this.width)}  ${short}`);

@@ -36,10 +36,14 @@ export async function planBackfill(
   const id = newId('backfill', job.target.clock);
   const unlessCovered = covered || rerun ? undefined : true;
   const due: Tick[] = [];
+  // A tick's period takes in the dates in `except` before it, as its regular run's window did.
+  let start = timetable.previous(from);
+  while (start !== undefined && exceptedDate(job.settings, start)) start = timetable.previous(start);
   for (const { at } of timetable.after(from - 1, to)) {
     if (due.length === MAX_TICKS)
       throw new InputError(`That range holds over ${MAX_TICKS} ticks of '${name}'. Backfill it in parts.`);
-    due.push({ at, trigger: 'backfill', id, unlessCovered, from: due.at(-1)?.at ?? timetable.previous(at) });
+    due.push({ at, trigger: 'backfill', id, unlessCovered, from: start });
+    if (!exceptedDate(job.settings, at)) start = at;
   }
 
   const standsForTick = ({ trigger }: Pick<Tick, 'trigger'>): boolean =>

@@ -18,13 +18,13 @@ import { holderOf } from './record';
 import { takeRenameCheck } from './rename';
 import { grantLease, takeResult } from './run';
 import { noteLock, noteNudge } from './run-lock';
-import { findInItem, type JobState, leaseOfRun, type Run } from './state';
+import { findInItem, type JobState, leaseOfRun, type Result, type Run } from './state';
 import { sweep } from './sweep';
 import { judgeDelay } from './symptoms';
 import { type Tick, tickKey } from './tick';
 import { upgrade } from './upgrade';
 import { planWake } from './wake';
-import { noteTried, noteUsage } from './window';
+import { declinedRepeat, hasOwnWindow, noteTried, noteUsage } from './window';
 
 export interface Decision {
   state: JobState;
@@ -150,9 +150,14 @@ function reportWaiting(draft: Draft): void {
   }
 }
 
-function finish(draft: Draft, { grant, result, survived, usage, lockFence }: FinishEvent): void {
+function finish(draft: Draft, event: FinishEvent): void {
   const { state } = draft;
+  const { grant, survived, usage, lockFence } = event;
   const run = runHeldBy(state, grant);
+  const result: Result =
+    run?.repeats && hasOwnWindow(run) && event.result.kind === 'declined' && !usage
+      ? { kind: 'failed', failure: declinedRepeat(run.repeats), retryable: false }
+      : event.result;
   if (run) {
     noteLock(draft, run, result, lockFence);
     noteTried(draft, run, result, usage);

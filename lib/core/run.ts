@@ -111,6 +111,7 @@ export function takeResult(draft: Draft, run: Run, result: Result): void {
     run.phase = { name: 'awaiting' };
   } else if (result.kind === 'continued') {
     run.checkpoint = { progress: result.progress, savedAt: now.at };
+    run.read = result.read;
     run.attemptFence ??= state.fence;
     run.phase = { name: 'waiting', step: 'continue', at: now.earliest };
     notify(draft, { type: 'continuing', tick });
@@ -129,6 +130,7 @@ function endRepeat(draft: Draft, run: Run, isDone: boolean): void {
   run.repeats = undefined;
   run.window = ownWindow(state, run.tick);
   run.checkpoint = undefined;
+  run.read = undefined;
   run.attemptFence = undefined;
   letGoOfLock(draft, run);
   if (run.phase.name === 'stopping') cancel(draft, run);

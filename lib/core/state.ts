@@ -94,7 +94,8 @@ export type Result = {
   | { kind: 'succeeded'; value?: string }
   /** By `ctx.skip`, with the reason as its note. */
   | { kind: 'declined' }
-  | { kind: 'continued'; progress: string }
+  /** `read`: what the attempt's code has read so far, if that is only one of its window and its key. */
+  | { kind: 'continued'; progress: string; read?: HalfRead }
   /** The job's `lock` could not be had, so its code never started. */
   | { kind: 'blocked'; fault?: true }
   /** It has handed all its items to the wrapper, which has yet to store the last. */
@@ -111,6 +112,8 @@ export interface ItemsAway {
   listing: Listing;
   /** Set unless it was listed under format 2, which had no open items. */
   keepsOpen?: true;
+  /** `run` read its window, so the items may hold that window's rows. */
+  isByWindow?: true;
   /** When its messages were sent. */
   sent?: { firstAt: number; lastAt: number };
 }
@@ -185,6 +188,8 @@ export interface RunLock {
 /** What a job's code has read of its context: the window, or both the window and the idempotency key. */
 export type Usage = 'window' | 'both';
 
+export type HalfRead = 'window' | 'key';
+
 /** A window that was tried under a tick's idempotency key, with no success. It starts where the last success ended. */
 export interface Tried {
   tick: Tick;
@@ -213,6 +218,8 @@ export interface Run {
   away?: Away;
   /** `progress` is JSON. */
   checkpoint?: { progress: string; savedAt: number };
+  /** By the invocations that made the checkpoint. */
+  read?: HalfRead;
   /** How the previous attempt ended. */
   failure?: Failure;
 }

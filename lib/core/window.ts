@@ -1,8 +1,8 @@
 // Which time a run answers for, and when that time counts as done.
 import type { Window } from '../job/context';
 import type { Draft } from './events';
-import type { JobState, Result, Run, Usage } from './state';
-import { bareTick, hasSameKey, isWholeWork, type Tick, tickKey, tickTime } from './tick';
+import type { Failure, JobState, Result, Run, Usage } from './state';
+import { bareTick, hasSameKey, isWholeWork, type Tick, tickKey, tickLabel, tickTime } from './tick';
 
 /** Where the next window starts. `undefined` before the first success. */
 export function windowEnd({ covered }: JobState): number | undefined {
@@ -62,4 +62,12 @@ export function noteUsage({ state }: Draft, method: 'run' | 'each', usage: Usage
 
 export function toDates({ from, to }: Window<number>): Window {
   return { from: from === undefined ? undefined : new Date(from), to: new Date(to) };
+}
+
+/** Code that skips without a look at its window has not said that the window is empty, so that cannot be widened. */
+export function declinedRepeat(tick: Tick): Failure {
+  return {
+    outcome: 'failed',
+    error: `It called ctx.skip while repeating the window of ${tickLabel(tickKey(tick))}, which may be half done. Later time waits until that call returns.`,
+  };
 }

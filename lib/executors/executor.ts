@@ -1,7 +1,7 @@
 import type { Entry } from '../core/fan-out/listing';
 import type { Grant } from '../core/lease';
 import type { Granted, Held } from '../core/lock';
-import type { Result, Usage } from '../core/state';
+import type { HalfRead, Result, Usage } from '../core/state';
 import type { Tick } from '../core/tick';
 import type { LogLevel, Window } from '../job/context';
 
@@ -27,6 +27,8 @@ export interface Assignment {
   sharesWindow: boolean;
   /** What the store knows this code to read. */
   uses?: Usage;
+  /** What earlier invocations of the run have read. */
+  read?: HalfRead;
   /** For a call of `each`. */
   entry?: Entry;
   /** The monotonic time at which the work will be told to stop. */

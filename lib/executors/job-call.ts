@@ -92,7 +92,6 @@ export class JobCall {
   }
 
   stop({ name, message }: StopReason): void {
-    if (this.controller.signal.aborted) return;
     this.wasStopped = true;
     this.controller.abort(new DOMException(message, name));
   }
@@ -171,8 +170,10 @@ export class JobCall {
     const { job, tick, window, fence, attempt, idempotencyKey, stopAtMs, lambda } = this.assignment;
     const { signal } = this.controller;
     let { progress } = this.assignment;
-    const tracker = new UsageTracker({ window: toDates(window), idempotencyKey }, (usage) =>
-      this.noteUsage(usage),
+    const tracker = new UsageTracker(
+      { window: toDates(window), idempotencyKey },
+      (usage) => this.noteUsage(usage),
+      this.assignment.read,
     );
     const logAt = (level: LogLevel) => (message: string, data?: object) =>
       tracker.quietly(() => this.log({ event: 'log', level, message: messageOf(message), data }));
@@ -214,7 +215,11 @@ export class JobCall {
       },
       continue: (value): Continuation => {
         const continuation = { continues: true } as const;
-        this.endings.set(continuation, { kind: 'continued', progress: progressJson(job, value) });
+        this.endings.set(continuation, {
+          kind: 'continued',
+          progress: progressJson(job, value),
+          read: tracker.halfRead,
+        });
         return continuation;
       },
       skip: (reason): Declination => {

@@ -1,6 +1,6 @@
 // Notes whether a job's code reads its window and its idempotency key. Code that reads both is called again with both.
 import { inspect } from 'node:util';
-import type { Usage } from '../core/state';
+import type { HalfRead, Usage } from '../core/state';
 import { attemptOf } from '../job/attempt';
 import type { JobContext, Window } from '../job/context';
 
@@ -10,14 +10,16 @@ export class UsageTracker {
   usage?: Usage;
   /** To pass it on, as to a log, is not yet to read it. */
   readonly window: Window;
-  private hasReadKey = false;
+  private hasReadKey: boolean;
   private isQuiet = false;
 
   /** `onRead` may throw, to refuse the read. */
   constructor(
     readonly values: Values,
     private readonly onRead: (usage: Usage) => void,
+    private readonly earlier?: HalfRead,
   ) {
+    this.hasReadKey = earlier === 'key';
     const { window } = values;
     const field = (name: keyof Window): PropertyDescriptor => ({
       enumerable: true,
@@ -35,8 +37,13 @@ export class UsageTracker {
 
   get idempotencyKey(): string {
     this.hasReadKey ||= !this.isQuiet;
-    if (this.usage) this.note('both');
+    if (this.usage || this.earlier === 'window') this.note('both');
     return this.values.idempotencyKey;
+  }
+
+  /** For the next invocation, whose code may have a value from its checkpoint and read the other. */
+  get halfRead(): HalfRead | undefined {
+    return this.hasReadKey ? 'key' : this.usage ? 'window' : this.earlier;
   }
 
   /** For onetick's own reads, such as those of a log line. */

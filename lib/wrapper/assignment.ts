@@ -6,7 +6,7 @@ import type { JobFunction } from './job-function';
 
 type Call = Pick<
   Assignment,
-  'tick' | 'window' | 'fence' | 'attempt' | 'progress' | 'entry' | 'uses' | 'stopAtMs'
+  'tick' | 'window' | 'fence' | 'attempt' | 'progress' | 'read' | 'entry' | 'uses' | 'stopAtMs'
 > & {
   attemptFence?: number;
   key?: string;

@@ -97,7 +97,7 @@ export class Turn {
   private async finishListing(dealing?: Promise<void>): Promise<Result> {
     try {
       await dealing;
-      return await this.dealer.finish();
+      return await this.dealer.finish(this.usage !== undefined);
     } catch (error) {
       return failed('failed', `Its items could not be stored, and none has run: ${messageOf(error)}`);
     }
@@ -119,7 +119,7 @@ export class Turn {
 
   private assignment(stopAtMs: number): Assignment {
     const { job, invocation, start } = this.props;
-    const { tick, repeats, window, attempt, attemptFence, checkpoint } = start.run;
+    const { tick, repeats, window, attempt, attemptFence, checkpoint, read } = start.run;
     return assignmentOf(job, invocation, {
       tick: repeats ?? tick,
       window,
@@ -127,6 +127,7 @@ export class Turn {
       attemptFence,
       attempt,
       progress: checkpoint?.progress,
+      read,
       // Nothing depends on whether `run` reads only the window, so that is never stored.
       uses: start.uses ?? 'window',
       stopAtMs,

@@ -156,6 +156,30 @@ test('one wrongly billed tenant is billed again after the rewind that its rerun 
   expect(claimed).toEqual(['acme 1-2', 'Birch & Co 1-2', 'acme 2-3', 'Birch & Co 2-3']);
 });
 
+test('an older period is applied again alone, and once', async () => {
+  const claimed = [];
+  @job({ name: 'older', schedule: '@hourly', fanOut: { concurrency: 1 } })
+  class Invoices {
+    run(ctx) {
+      return ctx.fanOut(['acme'], { key: (key) => key });
+    }
+
+    async each(_, ctx) {
+      const window = await db.transaction((tx) => claimWindow(tx, ctx));
+      if (window) claimed.push(`${window.from?.getUTCHours()}-${window.to.getUTCHours()}`);
+    }
+  }
+  const kit = testJob(Invoices, { now: '2026-01-01T00:30Z' });
+  for (const _ of [1, 2, 3]) await kit.tick();
+  const rerun = () => kit.runNow({ keys: ['acme'], rerun: true, tick: '2026-01-01T02:00:00Z' });
+  await db.exec(/UPDATE.*/.exec((await rerun()).note)[0]);
+  await kit.tick();
+  await rerun();
+  await rerun();
+  await kit.tick();
+  expect(claimed.slice(1)).toEqual(['1-2', '2-3', '3-4', '1-2', '4-5']);
+});
+
 test('each key of a fan-out has a row of its own', async () => {
   const claimed = [];
   @job({ name: 'invoices', schedule: '@hourly', retries: 1, fanOut: { concurrency: 1 } })

@@ -215,3 +215,21 @@ test.each([
   const records = ['a', 'b'].map((key) => world.table.peek({ pk: `job#job#key#${key}`, sk: 'key' }));
   expect(records.map(({ ttl }) => ttl !== undefined)).toEqual([expires, expires]);
 });
+
+test.each([
+  ['its own window', (ctx) => ctx.window.to, [1, 2]],
+  ['no window', (ctx) => ctx.scheduledAt, []],
+])('a key that is listed again by %s, with other contents', async (_, timeOf, redone) => {
+  const done = [];
+  let isDown = true;
+  const kit = kitOf(
+    (ctx) => [{ id: 'acme', hour: timeOf(ctx).getUTCHours() }],
+    ({ hour }) => {
+      if (isDown) throw new Error('down');
+      done.push(hour);
+    },
+  );
+  for (isDown of [true, true, false]) await kit.tick();
+  for (const _ of redone) await kit.runNow({ failed: true });
+  expect(done).toEqual([3, ...redone]);
+});

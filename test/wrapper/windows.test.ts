@@ -183,3 +183,35 @@ test.each([
 ])('except refuses %j', (entry, words) => {
   expect(() => settingsFor({ except: [entry] })).toThrow(words);
 });
+
+test.each(KINDS)('%s that skips its repeat unseen gets no wider window', async (_, options) => {
+  const calls = [];
+  let mode = 'fine';
+  const kit = kitOf((ctx) => {
+    if (mode === 'maintenance' && ctx.scheduledAt.getUTCHours() === 2) return ctx.skip(mode);
+    calls.push(`${hoursOf(ctx.window)} under ${hourOfKey(ctx.idempotencyKey)}`);
+    if (mode === 'lost') throw new Error('ETIMEDOUT');
+  }, options);
+  for (mode of ['fine', 'lost', 'maintenance']) await kit.tick();
+  expect(kit.health).toBe('unhealthy');
+  mode = 'fine';
+  await kit.tick();
+  expect(calls.slice(1)).toEqual(['1-2 under 2', '1-2 under 2', '2-4 under 4']);
+});
+
+test.each([
+  ['window', 'idempotencyKey'],
+  ['idempotencyKey', 'window'],
+])('reading the %s before continue and the %s after it counts as reading both', async (first, second) => {
+  const calls = [];
+  let isLost = false;
+  const read = (ctx, name) => ({ [name]: name === 'window' ? hoursOf(ctx.window) : hourOfKey(ctx[name]) });
+  const kit = kitOf((ctx) => {
+    if (!ctx.progress) return ctx.continue(read(ctx, first));
+    const { window, idempotencyKey } = { ...ctx.progress, ...read(ctx, second) };
+    calls.push(`${window} under ${idempotencyKey}`);
+    if (isLost) throw new Error('ETIMEDOUT');
+  });
+  for (isLost of [false, true, false]) await kit.tick();
+  expect(calls.slice(1)).toEqual(['1-2 under 2', '1-2 under 2', '2-3 under 3']);
+});

@@ -1,4 +1,5 @@
 // Each key is a small job, with an item of its own. These rules are pure, like `decide`.
+
 import { clip } from '../../basics/error-text';
 import { APPLIED_NOTHING } from '../../job/attempt';
 import type { Window } from '../../job/context';
@@ -6,7 +7,9 @@ import { nextFence, type StoreTime } from '../lease';
 import { backoffMs, failed } from '../retry';
 import type { Result, Run, Tried, Usage } from '../state';
 import { bareTick, hasSameKey, isWholeWork, type Tick, type TickKey, tickKey, tickTime } from '../tick';
+import { declinedRepeat } from '../window';
 import {
+  digestOfKey,
   type Entry,
   emptyTally,
   type ItemFailure,
@@ -60,6 +63,8 @@ export interface KeyState {
   tried?: Tried & { entry: Entry; isUnsure?: true };
   /** The batch of open items that has the key's regular item. */
   openIn?: string;
+  /** A digest of that item. */
+  openItem?: string;
   /** The tick of its last success. */
   succeeded?: TickKey;
   last?: ItemResult & { listing: number };
@@ -74,6 +79,8 @@ export interface BatchRun {
   retries: number;
   /** What `each` is known to read. */
   uses?: Usage;
+  /** `run` chose the items by its window. */
+  isByWindow?: true;
   /** With one of these, no item runs. `cancel` and `adopt` leave each open. */
   action?: 'cancel' | 'dismiss' | 'adopt';
 }
@@ -112,6 +119,7 @@ export function batchRunOf(
     origin: { tick: bareTick(redo.tick ?? repeats ?? tick), window: redo.window ?? window },
     retries,
     uses,
+    isByWindow: away?.kind === 'items' ? away.isByWindow : undefined,
     action: marks ? action : phase.name === 'stopping' ? 'cancel' : undefined,
   };
 }
@@ -161,8 +169,8 @@ export function beginItem(
     state,
     ...rest(resultIn(state, listing)),
   });
-  // One key may have several open items, and only a regular one has a part in its record.
-  if (action === 'dismiss' && !isWholeWork(origin.tick))
+  // One key may have several open items, and only the latest regular one has a part in its record.
+  if (action === 'dismiss' && (!isWholeWork(origin.tick) || origin.openIn !== stored.openIn))
     return rest({ outcome: 'dismissed', attempts: 0, closes: origin.openIn });
 
   const result = resultIn(stored, listing);
@@ -174,7 +182,7 @@ export function beginItem(
     const ended = endItem(stored, item, run, { result: LOST, usage: uses }, now, random);
     return write(action && !isFinal(resultIn(ended, listing)) ? mark(ended, item, run, origin) : ended);
   }
-  const state = result === PENDING ? enlist(stored, run, origin) : stored;
+  const state = result === PENDING ? enlist(stored, item, run, origin) : stored;
   if (action) return write(mark(state, item, run, origin));
   if (now.latest < (result.retryAt ?? 0)) return rest(result);
 
@@ -202,9 +210,10 @@ export function endItem(
   const isWhole = isWholeWork(origin.tick);
   const isRepeat = !hasSameKey(call.tick, origin.tick);
   const end = (after: KeyState, ending: Partial<ItemResult>): KeyState =>
-    close(withResult(after, origin, { attempts, warning, ...ending }), run, origin);
+    close(withResult(after, origin, { attempts, warning, ...ending }), entry, run, origin);
 
   if (result.kind === 'declined') {
+    if (isRepeat && !usage) return end(state, declinedRepeat(call.tick));
     if (isRepeat) return end(state, { outcome: 'pending', attempts: attempts - 1, declinedRepeat: true });
     return end(state, { outcome: 'skipped', error: result.note });
   }
@@ -234,9 +243,17 @@ function nextCall({ next, tried, last }: KeyState, entry: Entry, { tick, window 
 }
 
 /** The key's record when a run first comes to it. */
-function enlist(state: KeyState, { listing }: BatchRun, { tick, window, openIn }: Origin): KeyState {
+function enlist(
+  state: KeyState,
+  { entry }: Listed,
+  run: BatchRun,
+  { tick, window, openIn }: Origin,
+): KeyState {
+  const { listing } = run;
   if (!isWholeWork(tick)) return { ...state, last: { ...PENDING, listing, closes: openIn } };
-  const last = { ...PENDING, listing, closes: openIn ?? state.openIn };
+  // Such an item carries its window's rows itself, so a later one of the same key is no substitute for it.
+  const isOtherWork = run.isByWindow && !run.uses && state.openItem !== digestOf(entry);
+  const last = { ...PENDING, listing, closes: openIn ?? (isOtherWork ? undefined : state.openIn) };
   return { ...state, next: state.next ?? { from: window.from }, last };
 }
 
@@ -245,7 +262,7 @@ function mark(state: KeyState, { entry }: Listed, run: BatchRun, origin: Origin)
   const { attempts, error } = resultIn(state, run.listing);
   const { tick, window } = origin;
   const end = (after: KeyState, ending: Partial<ItemResult>): KeyState =>
-    close(withResult(after, origin, { attempts, ...ending }), run, origin);
+    close(withResult(after, origin, { attempts, ...ending }), entry, run, origin);
   if (run.action === 'cancel') return end(state, { outcome: 'cancelled', error });
   if (run.action === 'dismiss') {
     const next = { from: Math.max(window.to, state.next?.from ?? 0) || undefined };
@@ -273,11 +290,15 @@ function withResult(state: KeyState, { tick, window }: Origin, change: Partial<I
 }
 
 /** Once a regular item has its outcome, the key points to where it is open, if it is. */
-function close(state: KeyState, { id }: BatchRun, { tick }: Origin): KeyState {
+function close(state: KeyState, entry: Entry, { id }: BatchRun, { tick }: Origin): KeyState {
   const { last } = state;
-  return last && isFinal(last) && isWholeWork(tick)
-    ? { ...state, openIn: isUnfinished(last) ? id : undefined }
-    : state;
+  if (!last || !isFinal(last) || !isWholeWork(tick)) return state;
+  const openIn = isUnfinished(last) ? id : undefined;
+  return { ...state, openIn, openItem: openIn && digestOf(entry) };
+}
+
+function digestOf(entry: Entry): string {
+  return digestOfKey(withOrigin(entry, undefined)).toString('base64url');
 }
 
 export function failureOf({ key, result: { outcome, error } }: Listed): ItemFailure {

@@ -2,6 +2,7 @@
 
 import { awaitFor, monotonicMs, systemClock } from '../../basics/clock';
 import { failed } from '../../core/retry';
+import { joinNotes } from '../../core/run';
 import type { Result } from '../../core/state';
 import type { Job } from '../../job/context';
 import { endProcess } from '../../process/group';
@@ -19,6 +20,7 @@ const { setImmediate } = globalThis;
 const race = Promise.race.bind(Promise);
 const CUT_SHORT =
   'ctx.signal cut short some work that was not awaited. Await it, or catch its abort error if it is meant to end with the run.';
+const STILL_GOING = 'work that it did not await was still going on when ctx.signal aborted';
 const nextTurn = (): Promise<void> => new Promise((resolve) => setImmediate(resolve));
 
 /** Takes the wrapper's orders, one run at a time, for as long as each leaves this process clean. */
@@ -77,6 +79,8 @@ class ServedCall {
     const waits = this.isSound;
     const early = waits ? await drain(link, leftovers, { isEarly: true, isOver: () => !this.isSound }) : [];
     if (waits && call.wasStopped) this.reportUnawaited(early);
+    if (this.result && this.isSound && early?.some(({ kind }) => kind === 'maybe'))
+      this.report({ ...this.result, note: joinNotes(this.result.note, STILL_GOING) });
     await this.aborting(() => call.abort());
     // After a stray error `run` is still going on, and `close` would pull its connections from under it.
     const closes = result !== undefined && call.hasClose;

@@ -35,6 +35,8 @@ export interface OpenWindow {
 /** By then the job's process is dead. Any sooner, and the driver's error would hide the timeout. */
 const IDLE_MARGIN_MS = 10 * SECOND;
 
+const PERMITTED = 1;
+
 const TABLES = {
   onetick_fences: 'resource text PRIMARY KEY, fence bigint NOT NULL, window_end timestamptz',
   onetick_pages: 'resource text PRIMARY KEY, window_start timestamptz, window_end timestamptz, cursor text',
@@ -49,6 +51,9 @@ type Setting = {
 };
 
 export class Claim {
+  /** An operator has allowed this one period to be applied again. */
+  private isPermitted = false;
+
   /** Checks the transaction and the fence, and locks the job's row. */
   static async begin(client: Queryable, context: Claimant, options: ClaimWindowOptions): Promise<Claim> {
     const { job, fence } = context;
@@ -68,7 +73,9 @@ export class Claim {
 
     const row = await lockRow(client, resource);
     if (row.fence > fence) throw new StaleFenceError(fence, `${quote(resource)} in onetick_fences`);
-    return new Claim(client, context, options, setting, resource, row.fence, row.end);
+    const claim = new Claim(client, context, options, setting, resource, row.fence, row.end);
+    await claim.takePermit();
+    return claim;
   }
 
   private constructor(
@@ -96,6 +103,7 @@ export class Claim {
   get unapplied(): Window | undefined {
     const { applied } = this;
     const { window, trigger } = this.context;
+    if (this.isPermitted) return { from: window.from, to: window.to };
     // Moving the end past a gap would hide the gap from the regular run that is to cover both.
     if (
       trigger === 'backfill' &&
@@ -121,14 +129,39 @@ export class Claim {
 
   /** Stores this fence, and that everything before `end` is applied. */
   async advanceTo(end: Date | undefined): Promise<void> {
+    const { applied } = this;
     await select(
       this.client,
       `INSERT INTO onetick_fences (resource, fence, window_end) VALUES ($1::text, $2::text::bigint, $3::text::timestamptz)
        ON CONFLICT (resource) DO UPDATE SET fence = excluded.fence, window_end = excluded.window_end`,
       this.resource,
       String(this.context.fence),
-      end?.toISOString() ?? null,
+      (applied && end && applied > end ? applied : end)?.toISOString() ?? null,
     );
+  }
+
+  /** The permit is used up by the transaction that applies the period. */
+  private async takePermit(): Promise<void> {
+    const { applied, client, context } = this;
+    if (!this.isRerun || !applied || applied < context.window.to) return;
+    this.isPermitted = (await lockRow(client, this.permit)).fence === PERMITTED;
+    if (this.isPermitted)
+      await select(
+        client,
+        `INSERT INTO onetick_fences (resource, fence) VALUES ($1::text, -1) ON CONFLICT (resource) DO UPDATE SET fence = -1`,
+        this.permit,
+      );
+  }
+
+  private get permit(): string {
+    return `${this.resource}#again@${isoTime(this.context.window.to.getTime())}`;
+  }
+
+  /** To rewind past later periods would have the next run apply those again too. */
+  private adviceOnRerun(applied: Date): string {
+    return applied > this.context.window.to
+      ? `allow it: UPDATE onetick_fences SET fence = ${PERMITTED} WHERE resource = ${sqlText(this.permit)}`
+      : `rewind: ${this.rewindSql()}`;
   }
 
   async openWindow(): Promise<OpenWindow | undefined> {
@@ -165,7 +198,7 @@ export class Claim {
     if (!this.isRerun || this.isRepeat) return;
     const why =
       applied && applied >= context.window.to
-        ? `PostgreSQL has this period already. To apply it again, rewind: ${this.rewindSql()}`
+        ? `PostgreSQL has this period already. To apply it again, undo it and ${this.adviceOnRerun(applied)}`
         : 'PostgreSQL lacks an earlier period, and the next regular run covers both';
     attemptOf(context)?.note(`${APPLIED_NOTHING}: ${why}`);
   }

@@ -50,12 +50,15 @@ export class Dealer {
     }
   }
 
-  async finish(): Promise<Result> {
+  async finish(isByWindow: boolean): Promise<Result> {
     await this.storeRound();
     const listing = { ...this.listing, lanes: Math.min(this.listing.lanes, this.listing.batches) };
     return listing.total === 0
       ? resultOfItems(listing, emptyTally(), this.redo)
-      : { kind: 'away', away: { kind: 'items', listing, keepsOpen: true } };
+      : {
+          kind: 'away',
+          away: { kind: 'items', listing, keepsOpen: true, isByWindow: isByWindow || undefined },
+        };
   }
 
   private async storeRound(): Promise<void> {

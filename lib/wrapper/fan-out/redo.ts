@@ -13,7 +13,7 @@ export async function listAgain(
   redo: Redo,
   untilMs: number,
 ): Promise<void> {
-  // A run has each key once. Only an item of a run with input can share its key with another open item.
+  // A run has each key once. A key's other open items wait for the next redo.
   const isNew = redo.action === 'dismiss' ? (): boolean => true : keyFilter();
   let count = 0;
   for await (const items of readEarlierItems(host, job, redo)) {
