@@ -2,13 +2,21 @@
 
 import { inspect } from 'node:util';
 import { attempt } from './errors';
+import { redact } from './redact';
 
 const MAX_PARTS = 4;
 const MAX_DETAIL_LENGTH = 32_000;
+/** Where HTTP clients say what was asked, and how it was answered. */
+const NESTED_FIELDS = [
+  'config.method config.baseURL config.url options.method options.url',
+  'response.status response.statusCode response.data',
+].flatMap((line) => line.split(' ').map((path) => path.split('.')));
 
 /** The error with its causes, each cut short so that all fit in `maxLength`. */
 export function summariseError(error: unknown, maxLength: number): string {
-  const parts = [...new Set(causesOf(error).map(headline))].slice(0, MAX_PARTS);
+  const parts = [
+    ...new Set(causesOf(error).map((cause) => redact(headline(cause).slice(0, MAX_DETAIL_LENGTH)))),
+  ].slice(0, MAX_PARTS);
   const separator = '; caused by ';
   let spare = maxLength - separator.length * (parts.length - 1);
   const lengths = new Map<string, number>();
@@ -21,9 +29,9 @@ export function summariseError(error: unknown, maxLength: number): string {
   return parts.map((part) => clip(part, lengths.get(part) ?? 0)).join(separator);
 }
 
-/** The stack, causes and fields, for a log line. */
+/** For a log line: the stack and the plain fields of the error and its causes. A client that it holds is left out. */
 export function detailError(error: unknown): string {
-  const text = show(error, 3)
+  const text = redact(causesOf(error).map(describe).join('\nCaused by: '))
     .split('\n')
     .map((line) => clip(line, 2000))
     .join('\n');
@@ -58,6 +66,31 @@ function headline(error: unknown): string {
   const words = [name, message || code].filter((word) => typeof word === 'string' && word !== '');
   if (words.length > 0) return words.join(': ');
   return typeof error === 'string' ? error : show(error, 1);
+}
+
+function describe(error: unknown): string {
+  const stack = fieldOf(error, 'stack');
+  if (typeof stack !== 'string') return show(error, 1);
+  const own = (attempt(() => Object.keys(Object(error))) ?? []).filter(
+    (key) => !/^(name|message|stack|cause|errors|headers|_.*)$/.test(key),
+  );
+  const fields = [...own.map((key) => [key]), ...NESTED_FIELDS].flatMap((path): [string, unknown][] => {
+    const value = path.reduce(fieldOf, error);
+    const shown = value instanceof URL ? value.href : value;
+    return shown !== undefined && (isPlain(shown) || path.at(-1) === 'data') ? [[path.join('.'), shown]] : [];
+  });
+  // A stack was made before the error was given its name or a new message.
+  const frames = stack.slice(stack.search(/\n +at |$/));
+  const title = headline(error).slice(0, 2 * MAX_DETAIL_LENGTH);
+  return title + frames + (fields.length > 0 ? `\n${show(Object.fromEntries(fields), 2)}` : '');
+}
+
+/** A value, or a flat list or record of them, such as Prisma's `meta`. */
+function isPlain(value: unknown): boolean {
+  const isScalar = (each: unknown): boolean => Object(each) !== each;
+  if (isScalar(value)) return true;
+  const isRecord = Array.isArray(value) || fieldOf(value, 'constructor') === Object;
+  return isRecord && (attempt(() => Object.values(Object(value)).flat().every(isScalar)) ?? false);
 }
 
 function show(value: unknown, depth: number): string {

@@ -23,6 +23,7 @@ import {
 import { checkCodeSize } from './limits';
 import type { LocalRun } from './local-run';
 import { FUNCTION_PROP_NAMES, type JobFunctionProps, type JobProps, type ScheduledJobsProps } from './props';
+import { checkSecrets, type Secrets } from './secrets';
 
 const PROP_NAMES = [
   'directory',
@@ -45,6 +46,7 @@ const REFUSED = new Map([
 
 export interface JobPlan extends ResolvedOptions {
   functionProps: JobFunctionProps;
+  secrets?: Secrets;
   code: Files;
   exportName: string;
   sources: string[];
@@ -60,6 +62,7 @@ interface Layer {
   options: object;
   functionProps: JobFunctionProps;
   bundling?: BundlingOptions;
+  secrets: Secrets;
 }
 
 /** Finds the jobs, resolves each one's options and builds its code. No resource is made until all are sound. */
@@ -109,6 +112,7 @@ export function planJobs(props: ScheduledJobsProps, local?: LocalRun): Defaults 
       platform: local ? { os: process.platform, cpu: process.arch } : { os: 'linux', cpu },
       ...resolved,
       functionProps,
+      secrets: Object.assign({}, ...[defaults, ...own].map((layer) => layer.secrets)),
       bundling: mergeBundling([defaults, ...own].map((layer) => layer.bundling)),
     };
   });
@@ -161,7 +165,7 @@ function toLayer(props: JobProps): Layer {
   for (const [key] of entries) {
     if (REFUSED.has(key)) throw new InputError(`'${key}' cannot be set here. ${REFUSED.get(key)}`);
   }
-  refuseUnknownKeys(props, [...OPTION_NAMES, ...FUNCTION_PROP_NAMES, 'bundling']);
+  refuseUnknownKeys(props, [...OPTION_NAMES, ...FUNCTION_PROP_NAMES, 'bundling', 'secrets']);
   readingAt('bundling', () => refuseUnknownKeys(props.bundling ?? {}, BUNDLING_OPTION_NAMES));
   for (const key of ['externalModules', 'nodeModules', 'files'] as const) {
     const list = props.bundling?.[key] ?? [];
@@ -175,6 +179,7 @@ function toLayer(props: JobProps): Layer {
     options: Object.fromEntries(pick(OPTION_NAMES).map(([key, value]) => [key, asText(value)])),
     functionProps: Object.fromEntries(pick(FUNCTION_PROP_NAMES)),
     bundling: props.bundling,
+    secrets: checkSecrets(props.secrets ?? {}),
   };
 }
 

@@ -5,6 +5,7 @@ import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import type { Duration } from '../basics/duration';
 import type { BundlingOptions } from '../bundle/esbuild-options';
 import type { JobOptions } from '../job/options';
+import type { Secrets } from './secrets';
 
 /** The Lambda props that cannot undermine a lease, a log line or a retry count. */
 export const FUNCTION_PROP_NAMES = [
@@ -39,6 +40,8 @@ export interface JobProps
     Partial<Record<DurationOption, Duration | CdkDuration>>,
     JobFunctionProps {
   bundling?: BundlingOptions;
+  /** Variables for the job's process. They are read before each run, so the template never has their values. */
+  secrets?: Secrets;
 }
 
 export interface NotifyOptions {

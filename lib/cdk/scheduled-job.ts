@@ -21,6 +21,7 @@ import { checkEnvironment } from './limits';
 import { onetickMetric } from './metrics';
 import { networkWarnings, withSharedGroup } from './network';
 import type { JobPlan } from './plan';
+import { addSecrets } from './secrets';
 
 /** One job's Lambda function: grant it access and give it variables like any other. */
 export class ScheduledJob extends LambdaFunction {
@@ -87,6 +88,7 @@ export class ScheduledJob extends LambdaFunction {
       );
     }
 
+    addSecrets(this, plan.secrets ?? {});
     if (settings.fanOut) addItemQueue(scope, this, settings);
     this.schedules = addJobSchedules(scope, commons, settings, this.functionArn);
     this.node.addValidation({ validate: () => checkEnvironment(this, settings.name) });

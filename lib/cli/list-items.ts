@@ -9,7 +9,13 @@ import { printJson, printTable, say, warn } from './output';
 /** For `history --items`: by outcome, the worst first. */
 export async function printItems(
   items: AsyncIterable<ItemReport>,
-  { words, limit, json, isOpen }: { words?: string[]; limit: number; json?: boolean; isOpen: boolean },
+  {
+    words,
+    limit,
+    json,
+    bodies,
+    isOpen,
+  }: { words?: string[]; limit: number; json?: boolean; bodies?: boolean; isOpen: boolean },
 ): Promise<void> {
   const wanted = words?.map((word) => readInput('--outcome', word, () => oneOf(word, ITEM_OUTCOMES)));
   const groups = new Map(ITEM_OUTCOMES.map((outcome) => [outcome, { count: 0, first: [] as ItemReport[] }]));
@@ -22,7 +28,7 @@ export async function printItems(
     .map(([, group]) => group);
   const shown = chosen.flatMap(({ first }) => first).slice(0, limit);
   if (json) {
-    printJson(shown);
+    printJson(bodies ? shown : shown.map(({ item: _, ...rest }) => rest));
   } else {
     say(
       [...groups].flatMap(([outcome, { count }]) => (count > 0 ? `${count} ${outcome}` : [])).join(', ') ||
@@ -30,13 +36,14 @@ export async function printItems(
     );
     if (shown.length > 0)
       printTable(
-        ['KEY', ...(isOpen ? ['TICK'] : []), 'OUTCOME', 'ATTEMPTS', 'WHY'],
-        shown.map(({ key, tick, outcome, attempts, error }) => [
+        ['KEY', ...(isOpen ? ['TICK'] : []), 'OUTCOME', 'ATTEMPTS', 'WHY', ...(bodies ? ['ITEM'] : [])],
+        shown.map(({ key, tick, outcome, attempts, error, item }) => [
           clip(key, 100),
           ...(tick ? [tickLabel(tick)] : []),
           outcome,
           attempts,
           error,
+          ...(bodies ? [JSON.stringify(item)] : []),
         ]),
       );
   }

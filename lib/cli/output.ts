@@ -1,20 +1,22 @@
 import { formatDuration } from '../basics/duration';
 import { plain } from '../basics/plain';
+import { redact, redactJson } from '../basics/redact';
 
 export function say(line = ''): void {
-  process.stdout.write(`${plain(line)}\n`);
+  process.stdout.write(`${plain(redact(line))}\n`);
 }
 
 export function warn(line: string): void {
-  process.stderr.write(`${plain(line)}\n`);
+  process.stderr.write(`${plain(redact(line))}\n`);
 }
 
 export function printJson(value: unknown, indent = 2): void {
-  for (const line of JSON.stringify(value, null, indent).split('\n')) say(line);
+  for (const line of redactJson(JSON.stringify(value, null, indent)).split('\n'))
+    process.stdout.write(`${plain(line)}\n`);
 }
 
 export function printTable(header: string[], rows: (string | number | undefined)[][]): void {
-  const cells = [header, ...rows].map((row) => row.map((cell) => plain(String(cell ?? '-'))));
+  const cells = [header, ...rows].map((row) => row.map((cell) => plain(redact(String(cell ?? '-')))));
   const widths = header.map((_, column) =>
     cells.reduce((width, row) => Math.max(width, row[column]?.length ?? 0), 0),
   );

@@ -91,6 +91,7 @@ function createProgram(): Command {
     .option('--to <time>', TIME)
     .option('--tick <tick>', 'only this tick')
     .option('--items', `list the open items of a fan-out, or with --tick, that run's items`)
+    .addOption(new Option('--bodies', `with each item's own JSON`).implies({ items: true }))
     .option('--limit <number>', 'how many to show', '50')
     .action(lazily('history', () => import('./commands/history.js')));
   reporting('logs <job>', `show a job's log lines`)

@@ -92,6 +92,7 @@ export class OnetickClient {
         'input',
         'idempotencyKey',
         'wait',
+        'whilePaused',
         'signal',
         'onProgress',
         'failed',
@@ -108,7 +109,11 @@ export class OnetickClient {
       );
     const job = await this.find(name);
     const redo = isRedo(options) ? await planRedo(await job.itemSource(), options) : undefined;
-    const run = await requestRun(job, { input, redo }, key);
+    const run = await requestRun(
+      job,
+      { input, redo, byApp: redo || options.whilePaused ? undefined : true },
+      key,
+    );
     return options.wait ? this.wait(name, run.tick, options) : run;
   }
 

@@ -5,7 +5,8 @@ import { InputError } from '../basics/errors';
 import { isoTimeOf } from '../basics/time';
 import type { ItemResult, Listed } from '../core/fan-out/key';
 import { isFinal } from '../core/fan-out/key';
-import { parseEntry, sumOf } from '../core/fan-out/listing';
+import { countOf } from '../core/fan-out/lane';
+import { parseEntry } from '../core/fan-out/listing';
 import type { StoreTime } from '../core/lease';
 import type { JobState, Outcome, Run } from '../core/state';
 import { type TickKey, tickKey, tickLabel, tickTime } from '../core/tick';
@@ -49,11 +50,9 @@ export async function readProgress(
   const lanes = await new ItemStore(table, clock, storedName(settings), listing).readLanes(
     indexesUpTo(listing.lanes),
   );
-  const done = Math.min(
-    listing.total,
-    lanes.reduce((sum, { progress }) => sum + progress, 0),
-  );
-  const latest = Math.max(...lanes.map(({ touchedAt = 0 }) => touchedAt));
+  const { ended, failed } = countOf(lanes);
+  const done = Math.min(listing.total, ended);
+  const latest = Math.max(...lanes.map(({ touchedAt = 0, live }) => (live ? now.at : touchedAt)));
   const endAt =
     sent && done > 0
       ? Math.max(now.at, sent.firstAt + Math.round(((latest - sent.firstAt) * listing.total) / done))
@@ -61,7 +60,7 @@ export async function readProgress(
   return {
     total: listing.total,
     done,
-    failed: sumOf(lanes.map(({ tally }) => tally)).failed,
+    failed,
     estimatedEndAt: isoTimeOf(endAt),
   };
 }

@@ -5,9 +5,10 @@ import { messageOf } from '../basics/errors';
 import { fromJson } from '../basics/json';
 import { isoTime, isoTimeOf, MINUTE } from '../basics/time';
 import type { CatalogEntry } from '../core/catalog';
-import { type Health, healthOf, isPaused, troubleOf } from '../core/health';
+import { type Health, healthOf, isPaused, isRecovering, worstFault } from '../core/health';
+import type { Fault } from '../core/health-record';
 import { hasLapsed, type StoreTime } from '../core/lease';
-import type { LaunchAway, Pause, Trouble } from '../core/state';
+import type { LaunchAway, Pause } from '../core/state';
 import { emptyState, type JobState, leaseOf, leaseOfRun, type Run } from '../core/state';
 import { type Tick, tickKey } from '../core/tick';
 import { type JobSettings, storedName } from '../job/options';
@@ -138,15 +139,15 @@ export async function readReport(
 }
 
 export function reportJob(
-  { settings, removed, faultAt = 0, faultToldAt }: CatalogEntry,
+  { settings, removed, health }: CatalogEntry,
   stored: JobState,
   now: StoreTime,
 ): JobReport {
-  const unserved = faultToldAt === undefined ? undefined : ({ kind: 'unserved', at: faultAt } as const);
-  const state = { ...stored, trouble: stored.trouble ?? unserved };
+  const faults = [...(stored.health.faults ?? []), ...(health?.faults ?? [])];
+  const state = { ...stored, health: { ...stored.health, faults } };
   const { name, description, schedule, timezone, overlap, enabled } = settings;
   const { pause, run, last } = state;
-  const trouble = troubleOf(state) ?? state.degraded;
+  const trouble = worstFault(state);
   return {
     job: name,
     formerly: settings.formerly,
@@ -181,8 +182,8 @@ export function reportJob(
   };
 }
 
-function reportTrouble(job: string, trouble: Trouble): JobReport['trouble'] {
-  const { kind, at, since = at, tick, needs } = trouble;
+function reportTrouble(job: string, trouble: Fault): JobReport['trouble'] {
+  const { kind, at, since, tick } = trouble;
   return {
     kind,
     at: isoTime(at),
@@ -190,7 +191,7 @@ function reportTrouble(job: string, trouble: Trouble): JobReport['trouble'] {
     tick,
     message: describeSetback(trouble),
     command: commandFor(job, trouble),
-    isRecovering: needs === 0,
+    isRecovering: isRecovering(trouble),
   };
 }
 

@@ -19,6 +19,8 @@ import type { JobReport } from './job-report';
 import { reportJob } from './job-report';
 import type { RemoteJob } from './remote-job';
 
+type Request = Pick<Tick, 'input' | 'redo' | 'byApp'>;
+
 export interface RequestedRun {
   job: string;
   /** Names the run, for `wait`, `history` and `logs`. */
@@ -27,6 +29,8 @@ export interface RequestedRun {
   waitedFor?: string;
   /** The idempotency key had been used, so this is that earlier run. */
   isRepeat: boolean;
+  /** The job is paused, and the run starts once it is resumed. */
+  waitsForResume?: true;
 }
 
 export interface PauseChange extends JobReport {
@@ -48,31 +52,38 @@ export function newId(kind: string, clock: Clock): string {
     .padStart(6, '0')}`;
 }
 
-export function manualTick(at: number, clock: Clock, { input, redo }: Pick<Tick, 'input' | 'redo'>): Tick {
-  return { at, trigger: 'manual', id: newId(redo ? (redo.action ?? 'redo') : 'manual', clock), input, redo };
+export function manualTick(at: number, clock: Clock, { input, redo, byApp }: Request): Tick {
+  return {
+    at,
+    trigger: 'manual',
+    id: newId(redo ? (redo.action ?? 'redo') : 'manual', clock),
+    input,
+    redo,
+    byApp,
+  };
 }
 
 export async function requestRun(
   job: RemoteJob,
-  { input, redo }: Pick<Tick, 'input' | 'redo'>,
+  request: Request,
   idempotencyKey?: string,
 ): Promise<RequestedRun> {
   const { settings, target } = job;
   const { now } = await job.read();
   // The earliest that it can be, so that the window never reaches into the future.
-  const fresh = manualTick(now.earliest, target.clock, { input, redo });
+  const fresh = manualTick(now.earliest, target.clock, request);
   const tick =
     idempotencyKey === undefined
       ? fresh
       : await tickForKey(target.table, settings, idempotencyKey, fresh, now.earliest);
   const key = tickKey(tick);
-  if (!isDeepStrictEqual(fromJson(tick.input), fromJson(input))) {
+  if (!isDeepStrictEqual(fromJson(tick.input), fromJson(request.input))) {
     throw new InputError(
       `Job '${settings.name}': the idempotency key ${quote(idempotencyKey)} was used for the run ${key}, which has other input. Use a new key.`,
     );
   }
   // A repeat asks again too, in case the first caller died before it had.
-  const { state } = await job.apply({ type: 'request', ticks: [tick] });
+  const { state, now: later } = await job.apply({ type: 'request', ticks: [tick] });
   if (
     !findInItem(state, tick) &&
     (await lookUpRows(target.table, storedName(settings), [key])).length === 0
@@ -81,8 +92,14 @@ export async function requestRun(
       `Job '${settings.name}' has ${MAX_REQUESTED} requested runs waiting. Let them finish, or \`onetick cancel --waiting\`.`,
     );
   }
-  const waitedFor = state.waiting.find(({ id }) => id === tick.id)?.waitedFor;
-  return { job: settings.name, tick: key, waitedFor, isRepeat: tick.id !== fresh.id };
+  const waiting = state.waiting.find(({ id }) => id === tick.id);
+  return {
+    job: settings.name,
+    tick: key,
+    waitedFor: waiting?.waitedFor,
+    isRepeat: tick.id !== fresh.id,
+    waitsForResume: isPaused(state, later) ? waiting?.byApp : undefined,
+  };
 }
 
 export async function changePause(

@@ -26,6 +26,8 @@ export interface RunOptions extends WaitOptions, RedoOptions {
   input?: unknown;
   /** Requests with one key make one run, for as long as history is kept. */
   idempotencyKey?: string;
+  /** Start it even if the job is paused, as `onetick run` does. Without this, it waits for the pause to end. */
+  whilePaused?: boolean;
   /** Resolve to the outcome. */
   wait?: boolean;
 }

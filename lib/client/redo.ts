@@ -1,7 +1,9 @@
 // Checks a request to redo or dismiss items, so that one which would do nothing is refused with the reason.
+
 import { InputError } from '../basics/errors';
 import { quote, readInput } from '../basics/input';
 import { idOfKey, listingOf } from '../core/fan-out/listing';
+import { isUnhealthy } from '../core/health';
 import { tickOfOutcome } from '../core/record';
 import { type Redo, tickKey, tickLabel } from '../core/tick';
 import { storedName } from '../job/options';
@@ -86,7 +88,7 @@ async function requireOpen(source: ItemSource, base: Redo, keys: string[] | unde
   const { name } = settings;
   const redo = { ...base, keys: keys?.map(idOfKey) };
   // Its function has yet to open the items that failed under format 2, and does that first.
-  if (!state.upgraded && state.trouble && settings.fanOut) return redo;
+  if (!state.upgraded && isUnhealthy(state) && settings.fanOut) return redo;
   const ofRun = redo.tick ? ` of the run ${tickLabel(tickKey(redo.tick))}` : '';
   const others = state.open
     ? ` \`onetick history ${name} --items\` lists the ${state.open.count} that it has.`
@@ -100,7 +102,7 @@ async function requireOpen(source: ItemSource, base: Redo, keys: string[] | unde
   }
   for await (const items of readEarlierItems(source, storedName(settings), redo))
     if (items.length > 0) return redo;
-  const remedy = state.trouble ? ` \`onetick run ${name}\` lists all time since its last list.` : '';
+  const remedy = isUnhealthy(state) ? ` \`onetick run ${name}\` lists all time since its last list.` : '';
   throw new InputError(`Job '${name}' has no open item${ofRun}.${others || remedy}`);
 }
 

@@ -56,7 +56,7 @@ function admit(draft: Draft, tick: Tick): void {
   if (date) {
     skip(draft, tick, 'declined', undefined, `${date} is in except`);
   } else if (isPaused(state, now)) {
-    skip(draft, tick, 'paused', undefined, state.pause?.reason);
+    admitInPause(draft, tick);
   } else if (skipIfStale(draft, tick)) {
     return;
   } else if (settings.overlap === 'reschedule') {
@@ -67,6 +67,23 @@ function admit(draft: Draft, tick: Tick): void {
     keepLatest(draft, tick);
   }
   draft.admitted.push(key);
+}
+
+/** With `catchUp`, the latest tick of a pause waits for its end. Under `reschedule`, every tick does. */
+function admitInPause(draft: Draft, tick: Tick): void {
+  const { state, settings } = draft;
+  const { since = 0, reason } = state.pause ?? {};
+  const keepsAll = settings.overlap === 'reschedule';
+  if (!settings.catchUp || (keepsAll && state.waiting.filter(isScheduled).length >= settings.maxWaiting)) {
+    skip(draft, tick, 'paused', undefined, reason);
+    return;
+  }
+  enqueue(state, { ...tick, trigger: 'catch-up' });
+  const dropped = keepsAll
+    ? []
+    : state.waiting.filter((each) => each.trigger === 'catch-up' && each.at >= since).slice(0, -1);
+  state.waiting = state.waiting.filter((each) => !dropped.includes(each));
+  for (const each of dropped) skip(draft, { ...each, trigger: 'schedule' }, 'paused', undefined, reason);
 }
 
 function reschedule(draft: Draft, tick: Tick): void {

@@ -1,11 +1,10 @@
 // A tick that waits for other jobs stays in line, and holds no lease or lock. The sweeper tells how those jobs stand.
 
-import { clip } from '../basics/error-text';
 import { replaceRun } from './admit';
 import { noticesOf, notify } from './effects';
 import type { AfterEvent, Draft, JobEvent } from './events';
 import { keepRaised } from './health';
-import { MAX_TEXT_LENGTH } from './limits';
+import { storedText } from './limits';
 import { nudgeMessage } from './messages';
 import { isHeldBack, waitsForJobs } from './queue';
 import { skip } from './record';
@@ -62,7 +61,7 @@ function keepWaiting(draft: Draft, tick: Tick, open: Dependency[]): void {
 function reportStuck(draft: Draft, tick: Tick, dependencies: Dependency[]): void {
   const stuck = dependencies.find(({ is }) => is === 'stuck' || is === 'open');
   if (stuck)
-    keepRaised(draft, 'degraded', {
+    keepRaised(draft, {
       kind: 'dependency',
       tick: tickKey(tick),
       detail: describe(stuck, 'is stuck'),
@@ -70,7 +69,7 @@ function reportStuck(draft: Draft, tick: Tick, dependencies: Dependency[]): void
 }
 
 function describe({ job, why }: Dependency, what: string): string {
-  return clip(`${job} ${what}${why ? ` (${why})` : ''}`, MAX_TEXT_LENGTH);
+  return storedText(`${job} ${what}${why ? ` (${why})` : ''}`);
 }
 
 /** Has the sweeper look at a tick that has just joined the line, at a new job, and at the jobs that wait for this one's outcome. */

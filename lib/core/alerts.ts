@@ -1,71 +1,107 @@
 // When people are told. An alert is stored by the write that causes it, and the sweeper delivers it.
-import { DAY } from '../basics/time';
-import type { Draft, SentEvent } from './events';
-import { healthOf, troubleOf } from './health';
-import type { Alert, Setback, Trouble } from './state';
+import { DAY, HOUR } from '../basics/time';
+import type { SentEvent } from './events';
+import { causeOf } from './fan-out/listing';
+import { healthOf, type Subject, worstFault } from './health';
+import type { Alert, Fault, HealthRecord, Setback } from './health-record';
 
 /** While delivery fails, the oldest give way: the newest says how the job stands. */
 const MAX_ALERTS = 6;
 const REMIND_MS = DAY;
 const REMIND_OF_PAUSE_MS = 7 * DAY;
+/** Trouble that is back within this time is the same trouble. It is over a day, for what goes wrong each night. */
+const RELAPSE_MS = 36 * HOUR;
+/** Errors that all differ must not send a message each. Past this many, the daily reminder tells of them. */
+const MAX_CAUSES = 3;
+const RANKS: Record<string, number> = { degraded: 1, unhealthy: 2 };
 
-export function queueAlert({ state, settings, now }: Draft, alert: Omit<Alert, 'at'>): void {
+export function queueAlert({ state: { health }, settings, now }: Subject, alert: Omit<Alert, 'at'>): void {
   if (!settings.alarm) return;
-  const alerts = state.alerts ?? [];
+  const { alerts = [] } = health;
   const last = alerts.at(-1);
   const isOvertaken = last?.type === 'degraded' && !last.sentTo && alert.type === 'unhealthy';
   const at = Math.max(now.at, (last?.at ?? 0) + 1);
-  state.alerts = [...(isOvertaken ? alerts.slice(0, -1) : alerts), { ...alert, at }].slice(-MAX_ALERTS);
+  health.alerts = [...(isOvertaken ? alerts.slice(0, -1) : alerts), { ...alert, at }].slice(-MAX_ALERTS);
 }
 
-/** Tells of any change in the job's health. */
-export function announce(draft: Draft): void {
-  const { state, settings, now } = draft;
-  const { told, open } = state;
+/** Compares how the job stands with what people know. Bad news goes at once, or when a pause ends. */
+export function announce(subject: Subject): void {
+  const { state, settings, now } = subject;
+  const { health, open } = state;
+  const { told } = health;
   const type = healthOf(state, settings, now);
-  if ((type === told?.type && !open?.isNews) || type === 'paused' || type === 'disabled') return;
-  if (open) open.isNews = undefined;
-  if (told?.type === 'unhealthy' && type !== 'unhealthy') state.recoveredAt = now.at;
-  if (type === 'unhealthy' || type === 'degraded') {
-    state.told = { type, since: told?.since ?? now.at, at: now.at };
-    queueAlert(draft, {
-      type,
-      since: state.told.since,
-      setback: setbackIn(troubleOf(state) ?? state.degraded),
-    });
+  if (type === 'paused' || type === 'disabled') return;
+  const fault = worstFault(state);
+  const change = (RANKS[type] ?? 0) - (RANKS[told?.type ?? ''] ?? 0);
+  if (told && change < 0) {
+    told.betterSince ??= now.at;
+    if (told.type === 'unhealthy' && told.betterSince === now.at) health.recoveredAt = now.at;
+    if (told.isRelapse && now.at - told.betterSince < RELAPSE_MS) return;
+    health.goodNewsAt = now.at;
+    health.told = undefined;
+    if (fault) tell(subject, fault, told.since);
+    else queueAlert(subject, { type: 'recovered', since: told.since, until: told.betterSince });
+  } else if (fault && (!told || change > 0 || open?.isNews || isBackWithNewCause(health, fault))) {
+    tell(subject, fault, told?.since ?? now.at);
   } else if (told) {
-    state.told = undefined;
-    queueAlert(draft, { type: 'recovered', since: told.since });
+    told.betterSince = undefined;
   }
 }
 
-export function remind(draft: Draft): void {
-  const { state, settings, now } = draft;
-  const { told, pause } = state;
-  const health = healthOf(state, settings, now);
-  if (told?.type === health && now.at - told.at >= REMIND_MS) {
+function isBackWithNewCause({ told }: HealthRecord, fault: Fault): boolean {
+  const { betterSince, causes = [] } = told ?? {};
+  return betterSince !== undefined && causes.length < MAX_CAUSES && !causes.includes(causeOfSetback(fault));
+}
+
+function tell(subject: Subject, fault: Fault, since: number): void {
+  const { health, open } = subject.state;
+  const { told, goodNewsAt = Number.NEGATIVE_INFINITY } = health;
+  const { at } = subject.now;
+  if (open) open.isNews = undefined;
+  health.told = {
+    type: fault.level,
+    since,
+    at,
+    causes: [
+      ...new Set([...(told?.type === fault.level ? (told.causes ?? []) : []), causeOfSetback(fault)]),
+    ].slice(-MAX_CAUSES),
+    isRelapse: told?.isRelapse ?? ((goodNewsAt < at && at - goodNewsAt < RELAPSE_MS) || undefined),
+  };
+  queueAlert(subject, { type: fault.level, since, setback: setbackIn(fault) });
+}
+
+/** The same for setbacks that differ only in their ticks and figures. */
+export function causeOfSetback({ kind, detail = '' }: Setback): string {
+  const hasFigures = kind === 'slow' || kind === 'behind';
+  return causeOf({ key: '', error: hasFigures ? kind : `${kind} ${detail}` });
+}
+
+export function remind(subject: Subject): void {
+  const { state, settings, now } = subject;
+  const { health, pause } = state;
+  const { told } = health;
+  const type = healthOf(state, settings, now);
+  const setback = setbackIn(worstFault(state));
+  if (told?.type === type && now.at - told.at >= REMIND_MS) {
     told.at = now.at;
-    const setback = setbackIn(troubleOf(state) ?? state.degraded);
-    queueAlert(draft, { type: told.type, since: told.since, isReminder: true, setback });
-  } else if (health === 'paused' && pause && pause.until === undefined) {
+    queueAlert(subject, { type: told.type, since: told.since, isReminder: true, setback });
+  } else if (type === 'paused' && pause && (pause.until === undefined || setback)) {
     if (now.at - (pause.remindedAt ?? pause.since) < REMIND_OF_PAUSE_MS) return;
     pause.remindedAt = now.at;
-    queueAlert(draft, { type: 'paused', since: pause.since, isReminder: true });
+    queueAlert(subject, { type: 'paused', since: pause.since, isReminder: true, setback });
   }
 }
 
-export function markSent({ state }: Draft, { alerts, published }: SentEvent): void {
-  const left = state.alerts?.flatMap((alert) => {
-    const sent = alerts.find(({ at }) => at === alert.at);
+export function markSent(health: HealthRecord, progress: SentEvent['alerts']): void {
+  const left = health.alerts?.flatMap((alert) => {
+    const sent = progress.find(({ at }) => at === alert.at);
     return sent?.isDone ? [] : { ...alert, sentTo: sent?.sentTo ?? alert.sentTo };
   });
-  const unpublished = state.unpublished?.filter(({ id }) => !published.includes(id));
-  state.alerts = left?.length ? left : undefined;
-  state.unpublished = unpublished?.length ? unpublished : undefined;
+  health.alerts = left?.length ? left : undefined;
 }
 
-function setbackIn(trouble: Trouble | undefined): Setback | undefined {
-  if (!trouble) return undefined;
-  const { kind, at, tick, detail, holder } = trouble;
+function setbackIn(fault: Fault | undefined): Setback | undefined {
+  if (!fault) return undefined;
+  const { kind, at, tick, detail, holder } = fault;
   return { kind, at, tick, detail, holder };
 }

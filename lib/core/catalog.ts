@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { DAY, HOUR } from '../basics/time';
 import { type JobSettings, storedName } from '../job/options';
+import type { HealthRecord } from './health-record';
 import type { JobState } from './state';
 import { openTicks } from './state';
 
@@ -20,10 +21,8 @@ export interface CatalogEntry extends DeployedJob {
   changedAt: number;
   /** Due times up to here are accounted for. It starts at the moment the schedule took effect. */
   checkedThrough: number;
-  /** When the sweeper last failed to serve the job. */
-  faultAt?: number;
-  /** When people were told that it keeps failing to. */
-  faultToldAt?: number;
+  /** For when the sweeper cannot serve the job, and so cannot use the record in its item. */
+  health?: HealthRecord;
   /** When it began to send the data that clears the job's alarm. */
   clearedAt?: number;
   /** When it last woke the function, to keep it active. */
@@ -72,7 +71,7 @@ function hasSameTicks({ settings: a }: DeployedJob, { settings: b }: DeployedJob
 
 /** Its function may take events for a while after the deploy that removes it. */
 export function canRetire({ removed, changedAt }: CatalogEntry, state: JobState, now: number): boolean {
-  const left = [openTicks(state), state.outbox, state.alerts ?? [], state.unpublished ?? []].flat();
+  const left = [openTicks(state), state.outbox, state.health.alerts ?? [], state.unpublished ?? []].flat();
   return removed === true && now - changedAt > HOUR && left.length === 0;
 }
 

@@ -18,10 +18,12 @@ import { holderOf } from './record';
 import { takeRenameCheck } from './rename';
 import { grantLease, takeResult } from './run';
 import { noteLock, noteNudge } from './run-lock';
+import { fitState } from './size';
 import { findInItem, type JobState, leaseOfRun, type Result, type Run } from './state';
 import { sweep } from './sweep';
-import { judgeDelay } from './symptoms';
+import { judgeDelay, judgeHistory } from './symptoms';
 import { type Tick, tickKey } from './tick';
+import { markPublished } from './unpublished';
 import { upgrade } from './upgrade';
 import { planWake } from './wake';
 import { declinedRepeat, hasOwnWindow, noteTried, noteUsage } from './window';
@@ -39,11 +41,13 @@ export function decide(before: JobState, event: JobEvent, facts: Facts): Decisio
   const draft: Draft = { ...facts, state: JSON.parse(json), effects: [], admitted: [] };
   apply(draft, event);
   reportWaiting(draft);
+  judgeHistory(draft, event);
   announce(draft);
+  if (event.type === 'sweep') remind(draft);
   planWake(draft, event);
   planNudge(draft, event);
   planWatch(draft, event);
-  return { state: draft.state, changed: JSON.stringify(draft.state) !== json, effects: draft.effects };
+  return { state: draft.state, changed: fitState(draft, event) !== json, effects: draft.effects };
 }
 
 /** The ticks whose history rows `decide` needs. A tick newer than the newest seen needs none. */
@@ -103,7 +107,6 @@ function apply(draft: Draft, event: JobEvent): void {
       keepHouse(draft);
       judgeDelay(draft);
       recover(draft);
-      remind(draft);
       break;
     case 'watched':
       takeSighting(draft, event);
@@ -113,7 +116,8 @@ function apply(draft: Draft, event: JobEvent): void {
       takeVerdicts(draft, event);
       break;
     case 'sent':
-      markSent(draft, event);
+      markSent(state.health, event.alerts);
+      markPublished(draft, event.published);
       break;
     default:
       operate(draft, event);
@@ -187,10 +191,10 @@ function takeOffer(draft: Draft, offer: LeaseRequest | undefined): void {
   if (offer && hasRoom) grantLease(draft, offer);
 }
 
-function requireRoom({ state, settings }: Draft): void {
+function requireRoom({ state, settings, historyFault }: Draft): void {
   if (state.outbox.length < MAX_OUTBOX) return;
   throw new Error(
     `Job '${settings.name}' takes no ticks until ${state.outbox.length} outcomes are copied to its history. ` +
-      'Check that the table accepts writes.',
+      `Check that the table accepts writes${historyFault ? `: ${historyFault}` : '.'}`,
   );
 }

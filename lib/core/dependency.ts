@@ -1,7 +1,7 @@
 // How a job stands with a tick that runs after it.
 import { Timetable } from '../schedule/timetable';
 import type { CatalogEntry } from './catalog';
-import { healthOf } from './health';
+import { findFault, healthOf } from './health';
 import type { StoreTime } from './lease';
 import { findInItem, type JobState, type Outcome } from './state';
 import { type Dependency, tickKey } from './tick';
@@ -54,8 +54,9 @@ export function standingOf(upstream: Upstream, at: number, now: StoreTime): Depe
   if (health === 'paused' || health === 'disabled') return standing('stuck', health);
   if (state.hold?.formerly !== undefined)
     return standing('stuck', 'it is held, as it seems to have been renamed');
-  if (state.degraded?.kind === 'dependency' && state.waiting.some(({ pending }) => pending))
-    return standing('stuck', state.degraded.detail);
+  const upstreamFault = findFault(state, 'dependency');
+  if (upstreamFault && state.waiting.some(({ pending }) => pending))
+    return standing('stuck', upstreamFault.detail);
   // A tick that was lost to a busy job is covered by one of the next.
   const isLost = outcome && outcome.reason !== 'overlap' && outcome.reason !== 'superseded';
   return isLost ? standing('stuck', outcome.message) : standing('pending');

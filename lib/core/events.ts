@@ -1,6 +1,7 @@
 import type { JobSettings } from '../job/options';
 import type { Delivery } from '../schedule/timetable';
 import type { Effect } from './effects';
+import type { Symptom } from './health-record';
 import type { Grant, LeaseRequest, StoreTime } from './lease';
 import type {
   ItemsAway,
@@ -50,6 +51,8 @@ export interface Sighting {
   stop?: StopRequest;
   /** Why its state could not be learnt. */
   fault?: string;
+  /** What is wrong with work that is still going on. */
+  symptom?: Symptom;
 }
 
 export interface WatchedEvent extends Sighting {
@@ -105,6 +108,8 @@ export interface Facts {
   random: number;
   /** The history rows of `ticksToLookUp`, by key, read after the item. */
   history: ReadonlyMap<TickKey, OutcomeKind>;
+  /** Why outcomes could not be copied to history just now. */
+  historyFault?: string;
   /** For a job that has never run: the catalog does not show it to be simply new. */
   mayBeRenamed?: boolean;
   /** For a job that is not yet upgraded: the fan-outs in its history that left items unfinished. */

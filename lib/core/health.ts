@@ -1,95 +1,155 @@
-// How a bad spell starts and ends. What counts as a setback is in symptoms.ts.
+// How a fault starts and ends. What counts as one is in symptoms.ts. A pause hides none from the record.
 
-import { DAY, HOUR, MINUTE } from '../basics/time';
+import { DAY, HOUR, MINUTE, SECOND } from '../basics/time';
 import type { JobSettings } from '../job/options';
 import type { Draft } from './events';
+import { type Fault, type FaultKind, type Level, RULES, type Setback, type Symptom } from './health-record';
 import type { StoreTime } from './lease';
-import type { JobState, Outcome, Setback, Trouble } from './state';
+import { storedText } from './limits';
+import type { JobState, Outcome } from './state';
 import { hasId, isScheduled, tickTime } from './tick';
 
 /** `new`: it has yet to finish a first run. */
-export type Health = 'new' | 'healthy' | 'degraded' | 'unhealthy' | 'paused' | 'disabled';
-export type Severity = 'trouble' | 'degraded';
+export type Health = 'new' | 'healthy' | Level | 'paused' | 'disabled';
+export type Subject = Pick<Draft, 'state' | 'settings' | 'now'>;
 
-const SEVERITIES: Severity[] = ['trouble', 'degraded'];
 /** So that a job that fails on and off pages once. */
 const QUIET_MS = 15 * MINUTE;
 const QUIET_AFTER_RELAPSE_MS = HOUR;
 const SUCCESSES_AFTER_REPEATS = 3;
-/** A condition that lasts is written down again this often, rather than by every sweep. */
-const RENEW_MS = 5 * MINUTE;
+const RECURS_AFTER_MS = 30 * SECOND;
 
 export function isPaused({ pause }: JobState, now: StoreTime): boolean {
   return pause !== undefined && (pause.until === undefined || now.latest < pause.until);
 }
 
-/** Why the job is unhealthy. Open items and a hold last until someone ends them, whatever succeeds meanwhile. */
-export function troubleOf({ hold, trouble, open }: JobState): Trouble | undefined {
-  if (hold?.formerly !== undefined) return { kind: 'renamed', at: hold.since, detail: hold.formerly };
-  if (!open || (trouble && trouble.at > open.at && trouble.needs !== 0)) return trouble;
-  return { kind: 'open-items', at: open.at, since: open.since, detail: open.detail };
+/** True if its ticks are meant not to run. */
+export function isStopped({ state, settings, now }: Subject): boolean {
+  return !settings.enabled || isPaused(state, now) || state.hold?.formerly !== undefined;
+}
+
+export function findFault({ health }: JobState, kind: FaultKind): Fault | undefined {
+  return health.faults?.find((fault) => fault.kind === kind);
+}
+
+/** The fault that people should look at first. */
+export function worstFault({ hold, health, open, pause }: JobState): Fault | undefined {
+  const standing = (setback: Setback, since = setback.at): Fault => ({
+    ...setback,
+    level: RULES[setback.kind].level,
+    since,
+    needs: 1,
+    quietUntil: 0,
+  });
+  if (hold?.formerly !== undefined)
+    return standing({ kind: 'renamed', at: hold.since, detail: hold.formerly });
+  const faults = [
+    ...(open ? [standing({ kind: 'open-items', at: open.at, detail: open.detail }, open.since)] : []),
+    ...(health.faults?.filter(counts) ?? []),
+    ...(pause?.by === 'failure'
+      ? [standing({ kind: 'paused-by-failure', at: pause.since, detail: pause.reason })]
+      : []),
+  ];
+  const rank = (fault: Fault): number =>
+    (fault.level === 'unhealthy' ? 2 : 0) + (isRecovering(fault) ? 0 : 1);
+  return faults.sort((a, b) => rank(b) - rank(a) || b.at - a.at)[0];
+}
+
+/** Whether or not it is paused. */
+export function isUnhealthy(state: JobState): boolean {
+  return worstFault(state)?.level === 'unhealthy';
+}
+
+function counts({ kind, at, since }: Fault): boolean {
+  return !RULES[kind].mustRecur || at - since >= RECURS_AFTER_MS;
+}
+
+/** The job has succeeded since, and must only stay well for a while. */
+export function isRecovering({ kind, needs }: Fault): boolean {
+  return needs === 0 && RULES[kind].lapsesMs === undefined;
 }
 
 export function healthOf(state: JobState, settings: JobSettings, now: StoreTime): Health {
   if (!settings.enabled) return 'disabled';
-  // Nobody chose such a pause, so it must not clear the alarm.
-  if (state.pause?.by === 'failure' && troubleOf(state)) return 'unhealthy';
-  if (isPaused(state, now)) return 'paused';
-  if (troubleOf(state)) return 'unhealthy';
-  if (state.degraded) return 'degraded';
-  return state.fence === 0 || !state.last ? 'new' : 'healthy';
+  // Nobody chose a pause that a failure made, so it must not clear the alarm.
+  if (isPaused(state, now) && state.pause?.by !== 'failure') return 'paused';
+  return worstFault(state)?.level ?? (state.fence === 0 || !state.last ? 'new' : 'healthy');
 }
 
-/** What befalls a job that was stopped on purpose must not page anyone when it is back. */
-export function isStopped({ state, settings, now }: Draft): boolean {
-  return !settings.enabled || isPaused(state, now) || state.hold?.formerly !== undefined;
+/** A setback takes the place of the last in its slot, so the record stays small. */
+function slotOf({ kind, level = RULES[kind].level }: Symptom): string {
+  return RULES[kind].lapsesMs || RULES[kind].isOwed ? kind : level;
 }
 
-export function raise(draft: Draft, severity: Severity, setback: Omit<Setback, 'at'>): void {
-  const { state, settings, now } = draft;
-  if (isStopped(draft)) return;
-  const earlier = state[severity];
-  const since = earlier ? (earlier.since ?? earlier.at) : now.at;
-  const isRelapse = since - (state.recoveredAt ?? Number.NEGATIVE_INFINITY) < DAY;
-  const isRepeat = earlier !== undefined && (earlier.tick !== setback.tick || (earlier.needs ?? 1) > 1);
-  state[severity] = {
-    ...setback,
-    at: now.at,
-    since,
-    needs: (isRelapse || isRepeat) && settings.intervalMs < DAY ? SUCCESSES_AFTER_REPEATS : 1,
-    quietUntil: now.at + (isRelapse ? QUIET_AFTER_RELAPSE_MS : QUIET_MS),
-  };
-  if (severity === 'trouble') state.degraded = undefined;
+function earlierOf({ health }: JobState, symptom: Symptom): Fault | undefined {
+  return health.faults?.find((fault) => slotOf(fault) === slotOf(symptom));
 }
 
-/** For a condition that is found again at every look. */
-export function keepRaised(draft: Draft, severity: Severity, setback: Omit<Setback, 'at'>): void {
-  const earlier = draft.state[severity];
-  if (!earlier || draft.now.at - earlier.at >= RENEW_MS) raise(draft, severity, setback);
+export function raise(subject: Subject, symptom: Symptom): void {
+  const { state, settings, now } = subject;
+  const { kind, level = RULES[kind].level, tick, detail, holder } = symptom;
+  const { lapsesMs, isOwed } = RULES[kind];
+  const earlier = earlierOf(state, symptom);
+  const since = earlier?.since ?? now.at;
+  const isRelapse = since - (state.health.recoveredAt ?? Number.NEGATIVE_INFINITY) < DAY;
+  const isRepeat = earlier !== undefined && (earlier.tick !== tick || earlier.needs > 1);
+  const needsSeveral = (isRelapse || isRepeat) && settings.intervalMs < DAY && !isOwed;
+  const quietMs = lapsesMs ?? (isOwed ? 0 : isRelapse ? QUIET_AFTER_RELAPSE_MS : QUIET_MS);
+  const replaced = [slotOf(symptom), slotOf(symptom) === 'unhealthy' && 'degraded'];
+  state.health.faults = [
+    ...(state.health.faults ?? []).filter((fault) => !replaced.includes(slotOf(fault))),
+    {
+      kind,
+      level,
+      at: now.at,
+      since,
+      tick,
+      detail: storedText(detail),
+      holder,
+      needs: lapsesMs ? 0 : needsSeveral ? SUCCESSES_AFTER_REPEATS : 1,
+      quietUntil: now.at + quietMs,
+    },
+  ];
 }
 
-/** An operator's success is proof enough. A scheduled one counts unless it is older than the setback. */
-export function countSuccess(draft: Draft, { trigger, tick, partial }: Outcome): void {
-  const { state, now } = draft;
-  if (trigger !== 'backfill' && !partial) state.skips = 0;
-  for (const trouble of SEVERITIES.flatMap((severity) => state[severity] ?? [])) {
-    const laterByMs = trouble.tick === undefined ? 1 : tickTime(tick) - tickTime(trouble.tick);
-    if (isScheduled({ trigger }) || partial) {
-      // Part of the work says nothing of how the schedule fares.
-      if (laterByMs >= 0 && (!partial || hasId(trouble.tick ?? '')))
-        trouble.needs = Math.max(0, (trouble.needs ?? 1) - 1);
+/** For what is found again at every look. It is written down now and then, rather than by every sweep. */
+export function keepRaised(subject: Subject, symptom: Symptom): void {
+  const earlier = earlierOf(subject.state, symptom);
+  const { level, lapsesMs = QUIET_MS } = RULES[symptom.kind];
+  const isCurrent = earlier && counts(earlier) && earlier.level === (symptom.level ?? level);
+  if (!isCurrent || subject.now.at - earlier.at >= lapsesMs / 3) raise(subject, symptom);
+}
+
+/** For a run that succeeded or declined. An operator's is proof enough. A scheduled one counts unless it is older than the fault. */
+export function countSuccess(subject: Subject, { trigger, tick, partial }: Outcome): void {
+  const { state, settings, now } = subject;
+  for (const fault of state.health.faults ?? []) {
+    const { lapsesMs, isOwed } = RULES[fault.kind];
+    const laterByMs = fault.tick === undefined ? 1 : tickTime(tick) - tickTime(fault.tick);
+    // Part of the work says nothing of how a schedule fares.
+    if (lapsesMs || (partial && settings.schedule !== '' && !hasId(fault.tick ?? ''))) continue;
+    if (isScheduled({ trigger }) || partial || isOwed) {
+      if (laterByMs >= 0) fault.needs = Math.max(0, fault.needs - 1);
     } else if (trigger !== 'backfill' || laterByMs === 0) {
-      Object.assign(trouble, { needs: 0, quietUntil: now.at });
+      Object.assign(fault, { needs: 0, quietUntil: now.at });
     }
   }
-  recover(draft);
+  recover(subject);
 }
 
-export function recover({ state, now }: Draft): void {
-  for (const severity of SEVERITIES) {
-    const { needs, quietUntil = 0 } = state[severity] ?? {};
-    if (needs !== 0 || now.at < quietUntil) continue;
-    state[severity] = undefined;
-    if (severity === 'trouble') state.recoveredAt = now.at;
-  }
+export function recover(subject: Subject): void {
+  endFaults(subject, ({ needs, quietUntil }) => needs === 0 && subject.now.at >= quietUntil);
+}
+
+/** For conditions that are known to be over. */
+export function clear(subject: Subject, ...kinds: FaultKind[]): void {
+  endFaults(subject, ({ kind }) => kinds.includes(kind));
+}
+
+function endFaults({ state: { health }, now }: Subject, isOver: (fault: Fault) => boolean): void {
+  const { faults = [] } = health;
+  if (faults.some((fault) => isOver(fault) && fault.level === 'unhealthy' && counts(fault)))
+    health.recoveredAt = now.at;
+  const left = faults.filter((fault) => !isOver(fault));
+  health.faults = left.length > 0 ? left : undefined;
 }

@@ -16,6 +16,7 @@ export const CANCELLED_BY_OPERATOR = 'cancelled by an operator';
 /** Records what the passing of time, or a request to cancel, has already decided. */
 export function keepHouse(draft: Draft): void {
   const { state, now } = draft;
+  if (!isPaused(state, now)) endPause(draft);
   if (state.leftover && hasLapsed(state.leftover, now)) state.leftover = undefined;
   const lease = state.run && leaseOfRun(state.run);
   if (state.run && lease && hasLapsed(lease, now)) {
@@ -23,7 +24,7 @@ export function keepHouse(draft: Draft): void {
     noteTried(draft, state.run, result, state.uses?.run);
     takeResult(draft, state.run, result);
   }
-  if (state.run?.away) reviewAway(draft, state.run);
+  if (state.run?.away) reviewAway(draft, state.run, state.run.away);
   if (state.run) reviewIdleRun(draft, state.run);
   // Under `replace`, a run that is between invocations ends at once.
   if (admitSettled(draft) && state.run) reviewIdleRun(draft, state.run);
@@ -33,7 +34,6 @@ export function keepHouse(draft: Draft): void {
     record(draft, tick, { outcome: 'cancelled', note: CANCELLED_BY_OPERATOR });
     return false;
   });
-  if (!isPaused(state, now)) endPause(draft);
 }
 
 /** The time that ticks were held back is no delay of the job's. */

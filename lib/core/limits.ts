@@ -1,6 +1,8 @@
+import { clip } from '../basics/error-text';
+import { redact } from '../basics/redact';
 import { MINUTE, SECOND } from '../basics/time';
 
-// With `maxWaiting` at most 500, these keep an item under DynamoDB's 400 KB, so a holder can always release.
+// These keep an item small. size.ts bounds the whole.
 
 /** With this many outcomes not yet copied to history, no tick is admitted and no run starts. */
 export const MAX_OUTBOX = 50;
@@ -9,11 +11,18 @@ export const MAX_OUTBOX_BYTES = 80 * 1024;
 export const MAX_RESULT_BYTES = 4096;
 /** Manual and backfill runs waiting at once. They have their own room, so they crowd out no tick. */
 export const MAX_REQUESTED = 50;
+/** An operator has this much more room, for when a pause holds the application's runs back. */
+export const OPERATOR_ROOM = 5;
 /** Far more than an hour's `settle` of a minutely job. */
 export const MAX_SETTLING = 200;
 export const MAX_CHECKPOINT_BYTES = 32 * 1024;
 /** For error messages and pause reasons in the item. The log has the full error. */
 export const MAX_TEXT_LENGTH = 400;
+
+/** Masked before it is cut short, since half a credential cannot be recognised. */
+export function storedText<Text extends string | undefined>(text: Text, maxLength = MAX_TEXT_LENGTH): Text {
+  return (text && clip(redact(text.slice(0, 20 * maxLength)), maxLength)) as Text;
+}
 
 /** A tick dated further ahead of the store's clock would poison the window. */
 export const MAX_AHEAD_MS = 30 * SECOND;

@@ -1,8 +1,7 @@
-import { clip } from '../basics/error-text';
 import type { Draft, OperatorEvent } from './events';
 import { isPaused } from './health';
 import { CANCELLED_BY_OPERATOR, endPause } from './housekeeping';
-import { MAX_REQUESTED, MAX_TEXT_LENGTH } from './limits';
+import { MAX_REQUESTED, OPERATOR_ROOM, storedText } from './limits';
 import { enqueue } from './queue';
 import { askToStop } from './run';
 import { findInItem, type JobState } from './state';
@@ -15,7 +14,8 @@ export function operate(draft: Draft, event: OperatorEvent): void {
     case 'request':
       for (const tick of event.ticks) {
         const known = findInItem(state, tick) ?? history.get(tickKey(tick));
-        if (!known && roomForRequests(state) > 0) enqueue(state, tick);
+        if (!known && roomForRequests(state) + (tick.byApp ? 0 : roomForOperator(draft)) > 0)
+          enqueue(state, tick);
       }
       break;
     case 'pause':
@@ -51,8 +51,12 @@ function pause({ state, now }: Draft, { forMs, reason, all }: OperatorEvent & { 
   const current = isPaused(state, now) ? state.pause : undefined;
   const own = current?.by === 'all' ? current.earlier : current;
   const outlasts = own && (own.until === undefined || (until !== undefined && own.until >= until));
-  const made = { since: now.at, until, reason: reason && clip(reason, MAX_TEXT_LENGTH) };
+  const made = { since: now.at, until, reason: storedText(reason) };
   state.pause = !all ? made : outlasts ? own : { ...made, by: 'all', earlier: own };
+}
+
+function roomForOperator({ state }: Draft): number {
+  return state.waiting.some(({ byApp }) => byApp) ? OPERATOR_ROOM : 0;
 }
 
 export function roomForRequests({ waiting }: JobState): number {

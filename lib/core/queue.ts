@@ -38,20 +38,25 @@ export function runnable(state: JobState, settings: JobSettings, now: StoreTime)
   if (state.hold) return [];
   const paused = isPaused(state, now);
   return state.waiting
-    .filter(({ trigger }) => !paused || trigger === 'manual' || trigger === 'backfill')
+    .filter((tick) => !paused || isOperators(tick))
     .filter((tick) => !isHeldBack(tick, settings));
+}
+
+export function isOperators({ trigger, byApp }: Tick): boolean {
+  return (trigger === 'manual' && !byApp) || trigger === 'backfill';
 }
 
 export function nextInLine({ state, settings, now }: Draft): Tick | undefined {
   return runnable(state, settings, now).find((tick) => settledAt(tick, settings) <= now.earliest);
 }
 
-export function isOverdue({ settings, now }: Draft, tick: Tick): boolean {
-  return (
-    tick.trigger !== 'backfill' &&
-    !tick.redo &&
-    now.earliest - tick.at - settings.settleMs > settings.maxDelayMs
-  );
+export function isOverdue({ state, settings, now }: Draft, tick: Tick): boolean {
+  if (tick.trigger === 'backfill' || tick.redo) return false;
+  // No later tick stands in for these, so they outlast a pause.
+  const isKept = tick.byApp || (tick.trigger === 'catch-up' && settings.catchUp);
+  if (isKept && isPaused(state, now)) return false;
+  const dueAt = Math.max(tick.at + settings.settleMs, (isKept && state.resumedAt) || 0);
+  return now.earliest - dueAt > settings.maxDelayMs;
 }
 
 /** Skips a tick that is too late to be worth running, and says whether it did. */

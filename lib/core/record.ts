@@ -1,6 +1,7 @@
+import { redactJson } from '../basics/redact';
 import { notify } from './effects';
 import type { Draft } from './events';
-import { healthOf, isStopped } from './health';
+import { healthOf } from './health';
 import type { JobState, Outcome, RunId, SkipReason } from './state';
 import { judgeOutcome } from './symptoms';
 import { isRerun, isWholeWork, type Tick, tickKey, tickTime } from './tick';
@@ -24,17 +25,32 @@ export function record(draft: Draft, tick: Tick, conclusion: Conclusion): void {
     redoes: tick.redo?.tick && tickKey(tick.redo.tick),
     ...conclusion,
   };
+  // Items can be run again with their run's input.
+  if (outcome.input && !outcome.items) outcome.input = redactJson(outcome.input);
   state.outbox.push(outcome);
   state.last = { tick: outcome.tick, outcome: outcome.outcome, reason: outcome.reason, endedAt: now.at };
-  judgeOutcome(draft, outcome);
+  judgeOutcome(draft, outcome, tick);
   markUnpublished(draft, outcome);
-  if (settings.pauseOnFailure && outcome.error !== undefined && !isStopped(draft))
+  const { pause } = state;
+  const staysPaused = pause && pause.until === undefined && pause.by !== 'all';
+  if (
+    settings.pauseOnFailure &&
+    settings.enabled &&
+    outcome.error !== undefined &&
+    !outcome.refused &&
+    !staysPaused
+  )
     state.pause = { since: now.at, reason: outcome.error, by: 'failure' };
   notify(draft, { type: 'outcome', outcome, unhealthy: healthOf(state, settings, now) === 'unhealthy' });
 }
 
 export function skip(draft: Draft, tick: Tick, reason: SkipReason, holder?: RunId, note?: string): void {
-  record(draft, tick, { outcome: 'skipped', reason, holder, note });
+  // Only the first in line knows which jobs they all wait for.
+  const isHeld = reason !== 'declined' && reason !== 'paused' && tick.until === undefined;
+  const pending = isHeld
+    ? (tick.pending ?? draft.state.waiting.find((each) => each.pending)?.pending)
+    : undefined;
+  record(draft, tick, { outcome: 'skipped', reason, holder, note, pending });
 }
 
 /** The open run, or else the tick that is next in line. */

@@ -1,10 +1,8 @@
 // How a run stands with its job's `lock`. The lock's own rules are in lock.ts.
-import { clip } from '../basics/error-text';
 import { MINUTE, SECOND } from '../basics/time';
 import type { Draft } from './events';
 import { keepRaised } from './health';
 import type { StoreTime } from './lease';
-import { MAX_TEXT_LENGTH } from './limits';
 import { nextInLine } from './queue';
 import type { Result, Run } from './state';
 import { tickKey } from './tick';
@@ -45,8 +43,7 @@ export function noteLock(draft: Draft, run: Run, result: Result, fence: number |
   const faults = result.fault && (run.lock?.faults ?? 0) + 1;
   run.lock = { ...run.lock, name, waited: true, inLine: true, faults };
   if (faults && faults >= FAULTS_BEFORE_TROUBLE) {
-    const detail = result.note && clip(result.note, MAX_TEXT_LENGTH);
-    keepRaised(draft, 'trouble', { kind: 'lock-fault', tick: tickKey(run.tick), detail });
+    keepRaised(draft, { kind: 'lock-fault', tick: tickKey(run.tick), detail: result.note });
   }
 }
 

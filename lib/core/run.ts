@@ -1,14 +1,14 @@
 // The moves of a run from phase to phase.
 
 import { formatDuration } from '../basics/duration';
-import { clip } from '../basics/error-text';
+import { redactJson } from '../basics/redact';
 import type { JobSettings } from '../job/options';
 import { notify } from './effects';
 import type { Draft } from './events';
 import { noteOpenItems } from './fan-out/open';
 import type { LeaseRequest, StoreTime } from './lease';
 import { grantAfter } from './lease';
-import { MAX_TEXT_LENGTH } from './limits';
+import { storedText } from './limits';
 import { isOverdue, nextInLine } from './queue';
 import type { Conclusion } from './record';
 import { record } from './record';
@@ -20,7 +20,7 @@ import { judgeDuration, judgeRetry, judgeWarning } from './symptoms';
 import { isWholeWork, tickKey, tickLabel } from './tick';
 import { hasOwnWindow, moveWindow, ownWindow, planRun } from './window';
 
-type Details = Pick<Conclusion, 'note' | 'items' | 'work'>;
+type Details = Pick<Conclusion, 'note' | 'items' | 'work' | 'refused'>;
 
 export function joinNotes(...notes: (string | undefined)[]): string | undefined {
   return notes.filter(Boolean).join('; ') || undefined;
@@ -84,7 +84,7 @@ export function takeResult(draft: Draft, run: Run, result: Result): void {
   const { phase } = run;
   const { items, work } = result;
   const tick = tickKey(run.tick);
-  const note = result.note && clip(result.note, MAX_TEXT_LENGTH);
+  const note = storedText(result.note);
   const details = { note, items, work };
   const stop = phase.name === 'stopping' ? phase.request : undefined;
   // Whatever became of a fan-out's items, those that are not done are now open.
@@ -95,12 +95,15 @@ export function takeResult(draft: Draft, run: Run, result: Result): void {
   if (hasOwnWindow(run) && (isDone || result.kind === 'declined')) {
     endRepeat(draft, run, isDone);
   } else if (result.kind === 'succeeded') {
-    close(draft, run, { outcome: 'succeeded', result: result.value, ...details });
+    close(draft, run, { outcome: 'succeeded', result: result.value && redactJson(result.value), ...details });
     judgeDuration(draft, run);
   } else if (result.kind === 'declined') {
     close(draft, run, { outcome: 'skipped', reason: 'declined', note });
   } else if (result.kind === 'failed') {
-    failAttempt(draft, run, result.failure, result.retryable && !stop, details);
+    failAttempt(draft, run, result.failure, result.retryable && !stop, {
+      ...details,
+      refused: result.refused,
+    });
   } else if (stop?.failure) {
     // Items have had their own retries.
     failAttempt(draft, run, stop.failure, items === undefined, details);
@@ -139,7 +142,7 @@ function endRepeat(draft: Draft, run: Run, isDone: boolean): void {
 
 function failAttempt(draft: Draft, run: Run, cause: Failure, retryable: boolean, details?: Details): void {
   const { settings, now, random } = draft;
-  const failure = { ...cause, error: clip(cause.error, MAX_TEXT_LENGTH) };
+  const failure = { ...cause, error: storedText(cause.error) };
   if (!retryable || run.attempt > settings.retries) {
     close(draft, run, { ...failure, ...details });
     return;

@@ -1,6 +1,7 @@
 import type { Trigger, Window } from '../job/context';
 import type { ItemsSummary, Listing } from './fan-out/listing';
 import type { OpenItems, OpenSummary } from './fan-out/open';
+import type { HealthRecord } from './health-record';
 import type { Lease } from './lease';
 import type { Redo, TickKey } from './tick';
 import { type Tick, tickKey } from './tick';
@@ -55,6 +56,10 @@ export interface Outcome {
   waitedForLock?: string;
   /** The jobs that it waited for. */
   after?: string[];
+  /** Those that it was still waiting for, when it was dropped. */
+  pending?: string[];
+  /** onetick stopped it, since its input would have had work done twice. */
+  refused?: true;
   /** As JSON. */
   input?: string;
   result?: string;
@@ -77,7 +82,9 @@ export function blockerOf({
   reason,
   holder,
   waitedFor,
-}: Pick<Outcome, 'reason' | 'holder' | 'waitedFor'>): TickKey | undefined {
+  pending,
+}: Pick<Outcome, 'reason' | 'holder' | 'waitedFor' | 'pending'>): TickKey | undefined {
+  if (pending) return undefined;
   return reason === 'superseded' ? (waitedFor ?? holder?.tick) : (holder?.tick ?? waitedFor);
 }
 
@@ -140,6 +147,8 @@ export type Away = (ItemsAway | LaunchAway) & {
   fault?: { message: string; since: number };
   /** An operator says that the job may be freed, if the state still cannot be learnt. */
   abandoned?: true;
+  /** When it was first asked to stop. */
+  stopAskedAt?: number;
 };
 
 /** What AWS calls the work, and how its container exited. */
@@ -224,55 +233,6 @@ export interface Run {
   failure?: Failure;
 }
 
-/** Something that went wrong with a job. */
-export interface Setback {
-  kind:
-    | Failure['outcome']
-    | 'missed'
-    | 'expired'
-    | 'backlog-full'
-    | 'skipping'
-    | 'silent'
-    | 'lock-fault'
-    | 'retrying'
-    | 'behind'
-    | 'slow'
-    | 'dependency'
-    | 'out-of-sight'
-    | 'unserved'
-    | 'leftover'
-    | 'open-items'
-    | 'renamed'
-    | 'removed';
-  at: number;
-  tick?: TickKey;
-  /** The error with its causes, or the figures. */
-  detail?: string;
-  /** The tick that was in the way. */
-  holder?: TickKey;
-}
-
-/** The latest setback of a bad spell, and what it takes to end the spell. Release 0.1.0 stored only the setback. */
-export interface Trouble extends Setback {
-  since?: number;
-  /** Successes still to come. */
-  needs?: number;
-  quietUntil?: number;
-}
-
-/** What people are to be told. */
-export interface Alert {
-  /** Unique within the job. */
-  at: number;
-  /** `lost`: a tick did not run, but a later run has covered its time. */
-  type: 'unhealthy' | 'degraded' | 'recovered' | 'lost' | 'paused' | 'removed';
-  since: number;
-  isReminder?: true;
-  setback?: Setback;
-  /** The channels that have taken it. */
-  sentTo?: string[];
-}
-
 /** Outcomes that are yet to be put on EventBridge: those of ticks in this range that ended at `since` or later. */
 export interface Unpublished {
   /** Changes whenever the range does. */
@@ -323,25 +283,14 @@ export interface JobState {
   last?: Pick<Outcome, 'tick' | 'outcome' | 'reason' | 'endedAt'>;
   pause?: Pause;
   resumedAt?: number;
-  /** Ticks lost to a busy job since the last success. */
-  skips: number;
-  /** While it is set, the job is unhealthy. */
-  trouble?: Trouble;
-  degraded?: Trouble;
-  recoveredAt?: number;
-  /** Ticks of the last hour that were found to be lost only after a later success. */
-  lost?: { since: number; count: number };
-  /** What people were last told, while that is bad news. */
-  told?: { type: 'unhealthy' | 'degraded'; since: number; at: number };
-  /** Oldest first. They stay until the sweeper has delivered them. */
-  alerts?: Alert[];
+  health: HealthRecord;
   unpublished?: Unpublished[];
   /** The version that `runOnDeploy` last ran for. */
   deployed?: string;
 }
 
 export function emptyState(): JobState {
-  return { fence: 0, waiting: [], settling: [], outbox: [], skips: 0 };
+  return { fence: 0, waiting: [], settling: [], outbox: [], health: {} };
 }
 
 export function leaseOfRun({ phase }: Run): Lease | undefined {

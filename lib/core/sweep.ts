@@ -26,7 +26,7 @@ export function sweep(draft: Draft, event: SweepEvent): void {
   }
 
   const silent = expectedSince !== undefined && (state.newest ?? 0) < expectedSince;
-  if (silent) keepRaised(draft, 'trouble', { kind: 'silent' });
+  if (silent) keepRaised(draft, { kind: 'silent' });
 
   if (deployed !== undefined && deployed !== state.deployed && roomForRequests(state) > 0) {
     state.deployed = deployed;

@@ -31,6 +31,8 @@ export interface Tick {
   pending?: string[];
   /** When the last of them was done. */
   readyAt?: number;
+  /** The application asked for it, so it waits while the job is paused. */
+  byApp?: true;
   /** An operator has cancelled it, and the outcome is yet to be recorded. */
   cancelled?: true;
 }

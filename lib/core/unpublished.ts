@@ -19,3 +19,8 @@ export function markUnpublished({ state, settings }: Draft, { tick, outcome, end
     { id, from: Math.min(from, at), to: Math.max(to, at), since: Math.min(since, endedAt), count: count + 1 },
   ];
 }
+
+export function markPublished({ state }: Draft, ids: number[]): void {
+  const left = state.unpublished?.filter(({ id }) => !ids.includes(id));
+  state.unpublished = left?.length ? left : undefined;
+}

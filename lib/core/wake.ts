@@ -2,6 +2,7 @@ import { SECOND } from '../basics/time';
 import { type JobSettings, storedName } from '../job/options';
 import { noticesOf } from './effects';
 import type { Draft, JobEvent } from './events';
+import { isUnhealthy } from './health';
 import type { StoreTime } from './lease';
 import { hasLapsed } from './lease';
 import { timerMessage, wakeMessage } from './messages';
@@ -52,7 +53,7 @@ export function planWake({ state, settings, now, effects, admitted }: Draft, eve
   // Only the job's own function can ask about a lock, or about work that is away.
   const isBlocked = state.run !== undefined && (waitsForLock(state.run) || state.run.away !== undefined);
   // Its own function opens the items that failed under format 2.
-  const mayHaveOpenItems = settings.fanOut && !state.upgraded && state.trouble && !state.run;
+  const mayHaveOpenItems = settings.fanOut && !state.upgraded && isUnhealthy(state) && !state.run;
   const stopsAway = state.run?.away !== undefined && state.run.phase.name === 'stopping';
   const timerAt =
     dueMs > OWN_WAIT_MS && dueMs <= LINGER_MS ? timerFor(state, settings, now.earliest + dueMs) : undefined;

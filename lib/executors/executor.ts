@@ -29,6 +29,8 @@ export interface Assignment {
   uses?: Usage;
   /** What earlier invocations of the run have read. */
   read?: HalfRead;
+  /** Variables for the job's process. */
+  secrets?: Record<string, string>;
   /** For a call of `each`. */
   entry?: Entry;
   /** The monotonic time at which the work will be told to stop. */

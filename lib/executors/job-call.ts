@@ -33,6 +33,7 @@ import { parseLockName } from '../job/lock-name';
 import { holderFrom, waitMsOf } from '../locks/lock-options';
 import type { Assignment, JobLine, Services, StopReason } from './executor';
 import { listItems } from './list-items';
+import { seal, sealItem, unseal } from './seal';
 import { UsageTracker } from './usage';
 
 /** How long a job's `close` may take. */
@@ -126,7 +127,8 @@ export class JobCall {
     const context = this.context();
     if (entry === undefined) return job.run(context);
 
-    const { key, item } = parseEntry(entry);
+    const { key } = parseEntry(entry);
+    const { item } = parseEntry(unseal(entry, this.assignment.secrets));
     context[ATTEMPT].item = idOfKey(key);
     const refuse = (name: string) => (): never => {
       throw new NonRetryableError(`ctx.${name}() is for run(), not for each(). Make the items smaller.`);
@@ -167,7 +169,7 @@ export class JobCall {
   }
 
   private context(): JobContext & { [ATTEMPT]: Attempt } {
-    const { job, tick, window, fence, attempt, idempotencyKey, stopAtMs, lambda } = this.assignment;
+    const { job, tick, window, fence, attempt, idempotencyKey, stopAtMs, lambda, secrets } = this.assignment;
     const { signal } = this.controller;
     let { progress } = this.assignment;
     const tracker = new UsageTracker(
@@ -202,14 +204,14 @@ export class JobCall {
       },
       signal,
       get progress(): unknown {
-        return fromJson(progress);
+        return fromJson(progress && unseal(progress, secrets));
       },
       log: Object.fromEntries(LEVELS.map((level) => [level, logAt(level)])) as Logger,
       // A handler that watches this must stop before the signal aborts, not before Lambda's later deadline.
       lambda: { ...(lambda as object), getRemainingTimeInMillis: remainingMs } as LambdaContext,
       remainingMs,
       save: async (value) => {
-        const json = progressJson(job, value);
+        const json = seal(progressJson(job, value), secrets);
         await this.services.save(json);
         progress = json;
       },
@@ -217,7 +219,7 @@ export class JobCall {
         const continuation = { continues: true } as const;
         this.endings.set(continuation, {
           kind: 'continued',
-          progress: progressJson(job, value),
+          progress: seal(progressJson(job, value), secrets),
           read: tracker.halfRead,
         });
         return continuation;
@@ -237,7 +239,7 @@ export class JobCall {
         this.endings.set(fanOut, { kind: 'listed' });
         await listItems(job, items, options?.key, (entries) => {
           signal.throwIfAborted();
-          return this.services.list(entries);
+          return this.services.list(entries.map((entry) => sealItem(entry, secrets)));
         });
         if (tracker.usage && this.assignment.sharesWindow)
           throw this.refuseInput('lists its items by window');

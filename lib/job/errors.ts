@@ -7,7 +7,8 @@ const NON_RETRYABLE = Symbol.for('onetick.non-retryable');
 export class NonRetryableError extends Error {
   constructor(message?: string, options?: { cause?: unknown }) {
     super(message, options);
-    this.name = new.target.name;
+    // onetick's own bundles are minified, and lose the names of their classes.
+    this.name = new.target === NonRetryableError ? 'NonRetryableError' : new.target.name;
     Object.defineProperty(this, NON_RETRYABLE, { value: true });
   }
 }

@@ -23,6 +23,11 @@ export const ENV = {
   publishes: 'ONETICK_PUBLISHES',
 } as const;
 
+/** Before a secret's name, in the variable that holds its ARN. */
+export const SECRET_PREFIX = 'ONETICK_SECRET_';
+/** In place of an ARN under `dev`, where the value is in the variable of the secret's own name. */
+export const LOCAL_SECRET = 'local';
+
 export const OUTCOME_EVENT = { source: 'onetick', detailType: 'Job Outcome' } as const;
 
 export const JOB_MODULE = 'job.mjs';

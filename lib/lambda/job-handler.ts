@@ -6,6 +6,7 @@ import { handleJobEvent } from '../wrapper/wrapper';
 import { ENV, requireEnv } from './environment';
 import type { Handler } from './lambda-host';
 import { lambdaHandler } from './lambda-host';
+import { secretsReader } from './secrets';
 
 export function jobHandler(executor: Executor, service?: JobFunction['service']): Handler {
   const settings: JobSettings = JSON.parse(requireEnv(ENV.settings));
@@ -16,6 +17,7 @@ export function jobHandler(executor: Executor, service?: JobFunction['service'])
     sweeperName: requireEnv(ENV.sweeper),
     executor,
     service,
+    readSecrets: secretsReader(settings.name, process.env),
     queue: settings.fanOut && lazyQueue(requireEnv(ENV.queue), process.env[ENV.queueEndpoint]),
   };
   return lambdaHandler((event, host, invocation) => {

@@ -1,9 +1,10 @@
 import type { Context } from 'aws-lambda';
 import { lazyInvoker } from '../aws/invoke';
 import { awaitFor, monotonicMs, systemClock } from '../basics/clock';
+import { rememberEnvironment } from '../basics/redact';
 import { SECOND } from '../basics/time';
 import { endProcess } from '../process/group';
-import { serialiseLine } from '../report/serialise';
+import { logText } from '../report/serialise';
 import { DynamoTable } from '../store/dynamo-table';
 import type { Host, Invocation } from '../wrapper/host';
 import { learnAccount } from './credentials';
@@ -15,6 +16,7 @@ export type Handler = (event: unknown, context: Context) => Promise<unknown>;
 export function lambdaHandler(
   handle: (event: unknown, host: Host, invocation: Invocation) => Promise<unknown>,
 ): Handler {
+  rememberEnvironment(process.env);
   const host = lambdaHost();
   return async (event, context) => {
     learnAccount(context.invokedFunctionArn);
@@ -32,7 +34,7 @@ function lambdaHost(): Host {
     table: new DynamoTable(requireEnv(ENV.table)),
     clock: systemClock,
     // `console.log` adds a prefix that would break the embedded metrics.
-    emit: (line) => void process.stdout.write(`${serialiseLine(line)}\n`),
+    emit: (line) => void process.stdout.write(`${logText(line)}\n`),
     invoke: lazyInvoker(),
     exit: () => new Promise(() => void flushLog(SECOND).then(endProcess)),
   };

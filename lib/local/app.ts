@@ -5,7 +5,7 @@ import { oneNamed } from '../basics/suggest';
 import { SECOND } from '../basics/time';
 import type { SweepMessage, TickMessage } from '../core/messages';
 import type { JobSettings } from '../job/options';
-import { ENV } from '../lambda/environment';
+import { ENV, LOCAL_SECRET, SECRET_PREFIX } from '../lambda/environment';
 import { isTable, type Json, readStacks, type Template } from './template';
 
 /** A job's queue is named after its function. */
@@ -97,9 +97,15 @@ function functionOf(template: Template, id: string): LocalFunction {
     MemorySize,
     Layers = [],
   } = template.resources.get(id)?.Properties ?? {};
-  const values = Object.entries(Environment.Variables).map(
-    ([name, value]) =>
-      [name, name === ENV.queue ? LOCAL_QUEUE_PREFIX + FunctionName : template.resolve(value)] as const,
+  const values = Object.entries(Environment.Variables).flatMap(
+    ([name, value]): [string, string | undefined][] => {
+      if (name.startsWith(SECRET_PREFIX))
+        return [
+          [name, LOCAL_SECRET],
+          [name.slice(SECRET_PREFIX.length), undefined],
+        ];
+      return [[name, name === ENV.queue ? LOCAL_QUEUE_PREFIX + FunctionName : template.resolve(value)]];
+    },
   );
   const job: string | undefined = JSON.parse(Environment.Variables[ENV.settings] ?? '{}').name;
   return {

@@ -28,7 +28,7 @@ export interface Replies {
   runs: { marks: Mark[]; total: number; counts: Partial<Record<Kind, number>>; pageLength: number };
   outcome: { outcome?: OutcomeReport };
   logs: { lines: { time: string; text: string }[]; omitted: number };
-  items: { items: ItemReport[] };
+  items: { items: Omit<ItemReport, 'item'>[] };
   locks: { locks: LockReport[]; total: number };
 }
 
@@ -120,8 +120,8 @@ export function createApi(client: OnetickClient, flags: string): Api {
       return { lines, omitted };
     },
     async items({ job = '', tick = '' }) {
-      const items: ItemReport[] = [];
-      for await (const item of client.items(job, tick))
+      const items: Omit<ItemReport, 'item'>[] = [];
+      for await (const { item: _, ...item } of client.items(job, tick))
         if (item.outcome !== 'succeeded' && item.outcome !== 'pending' && items.push(item) === PAGE_LENGTH)
           break;
       return { items };

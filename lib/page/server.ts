@@ -2,6 +2,7 @@ import { createServer, type IncomingMessage } from 'node:http';
 import { parseDuration, within } from '../basics/duration';
 import { InputError, messageOf } from '../basics/errors';
 import { readInput } from '../basics/input';
+import { redactJson } from '../basics/redact';
 import { DAY, SECOND } from '../basics/time';
 import { buildScript } from '../bundle/own-code';
 import type { OnetickClient } from '../client/client';
@@ -46,12 +47,12 @@ export async function servePage(client: OnetickClient, port: number, flags: stri
     const { pathname, searchParams } = new URL(request.url ?? '/', 'http://localhost');
     const name = pathname.replace('/api/', '') as keyof Replies;
     if (Object.hasOwn(api, name))
-      return [200, 'application/json', JSON.stringify(await api[name](Object.fromEntries(searchParams)))];
+      return [200, 'application/json', toJson(await api[name](Object.fromEntries(searchParams)))];
     if (pathname !== '/timeline.json') return files.get(pathname) ?? [404, 'text/plain', 'Not found.'];
     const spanMs = readInput('span', searchParams.get('span') ?? '1h', (span) =>
       within(parseDuration(span), SECOND, 31 * DAY),
     );
-    return [200, 'application/json', JSON.stringify(await readTimeline(client, spanMs))];
+    return [200, 'application/json', toJson(await readTimeline(client, spanMs))];
   }
 
   const server = createServer(async (request, response) => {
@@ -66,4 +67,8 @@ export async function servePage(client: OnetickClient, port: number, flags: stri
       cause,
     });
   });
+}
+
+function toJson(value: unknown): string {
+  return redactJson(JSON.stringify(value));
 }

@@ -3,8 +3,9 @@
 import { formatDuration } from '../basics/duration';
 import { clip } from '../basics/error-text';
 import { plain } from '../basics/plain';
+import { redact } from '../basics/redact';
 import { floorTo, isoTime, SECOND } from '../basics/time';
-import type { Alert, Setback } from '../core/state';
+import type { Alert, Setback } from '../core/health-record';
 import { tickLabel } from '../core/tick';
 
 /** SNS wants fewer than 100. */
@@ -32,7 +33,7 @@ export interface Audience {
 
 const WHAT: Record<
   Setback['kind'],
-  [words: string, command: 'logs' | 'history' | 'locks' | 'items' | 'resume' | 'status']
+  [words: string, command: 'logs' | 'history' | 'locks' | 'items' | 'resume' | 'status' | 'run']
 > = {
   failed: ['failed', 'logs'],
   'timed-out': ['timed out', 'logs'],
@@ -52,6 +53,13 @@ const WHAT: Record<
   leftover: ['left work running', 'logs'],
   'open-items': ['It has open items', 'items'],
   renamed: ['Nothing runs, since it seems to have been renamed', 'resume'],
+  refused: ['was refused', 'history'],
+  'paused-tick': ['fell in a pause and has not run, and no other tick is due soon', 'run'],
+  'paused-by-failure': ['A failure has paused it', 'history'],
+  'items-failing': ['has items that are failing', 'logs'],
+  'no-worker': ['has items that no worker takes', 'logs'],
+  'not-stopping': ['was asked to stop, and its work still runs', 'status'],
+  history: ['Its outcomes cannot be written to history', 'logs'],
   removed: ['is still running, and nothing will stop it', 'status'],
 };
 const HEADLINES: Record<Alert['type'], string> = {
@@ -106,7 +114,7 @@ export function composeMessage(alerts: JobAlert[], { namespace, flags }: Audienc
   );
   return {
     subject: clip(`${summary.join(', ')} (${namespace})`, MAX_SUBJECT_LENGTH),
-    text: paragraphs.map((lines) => lines.map(plain).join('\n')).join('\n\n'),
+    text: paragraphs.map((lines) => lines.map((line) => plain(redact(line))).join('\n')).join('\n\n'),
   };
 }
 
@@ -131,15 +139,16 @@ function groupsOf(alerts: JobAlert[]): [Alert['type'], string[]][] {
 }
 
 function linesOf(
-  { job, type, at, since, isReminder, setback, pausedFor, hasOpenItems }: JobAlert,
+  { job, type, at, since, until = at, isReminder, setback, pausedFor, hasOpenItems }: JobAlert,
   flags: string,
 ): string[] {
-  if (type === 'recovered') return [`${job} is well again, after ${formatDuration(at - since)}.`];
+  if (type === 'recovered') return [`${job} is well again, after ${formatDuration(until - since)}.`];
   const start = isoTime(floorTo(since, SECOND));
   const headline = `${job} is ${isReminder ? 'still ' : ''}${HEADLINES[type]}`;
-  if (!setback) {
+  if (!setback || type === 'paused') {
     return [
       `${headline}, since ${start}${pausedFor ? `: ${pausedFor}` : '.'}`,
+      ...(setback ? [describeSetback(setback)] : []),
       `Next: onetick resume ${job} ${flags}`,
     ];
   }

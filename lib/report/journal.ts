@@ -54,7 +54,9 @@ export class Journal {
     });
   }
 
-  report(settings: JobSettings, { effects, now }: Applied): void {
+  report(settings: JobSettings, { effects, now, historyFault }: Applied): void {
+    if (historyFault)
+      this.write(now.at, { ...faultEntry('write history rows', historyFault), job: settings.name });
     for (const notice of noticesOf(effects)) {
       const [entry, metrics] = entryFor(notice, settings);
       const tick = notice.type === 'outcome' ? notice.outcome.tick : notice.tick;

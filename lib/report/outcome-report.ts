@@ -1,6 +1,7 @@
 // An outcome as the CLI, the client and EventBridge give it. Times are ISO 8601.
 
 import { fromJson } from '../basics/json';
+import { redactValue } from '../basics/redact';
 import { isoTime, isoTimeOf } from '../basics/time';
 import type { ItemsSummary, Tally } from '../core/fan-out/listing';
 import type { Outcome } from '../core/state';
@@ -30,6 +31,8 @@ export interface OutcomeReport
       | 'error'
       | 'attempts'
       | 'fence'
+      | 'pending'
+      | 'refused'
       | 'partial'
       | 'rerun'
       | 'redo'
@@ -58,7 +61,9 @@ export function reportWindow({ from, to }: Window<number>): WindowReport {
   return { from: isoTimeOf(from), to: isoTime(to) };
 }
 
-export function reportOutcome(outcome: Outcome): OutcomeReport {
+export function reportOutcome(stored: Outcome): OutcomeReport {
+  // An older release may have stored it, and that masked nothing.
+  const outcome = redactValue(stored);
   const { tick, startedAt, endedAt, window, items, repeated } = outcome;
   return {
     ...outcome,

@@ -1,11 +1,15 @@
 import { inspect } from 'node:util';
+import { detailError } from '../basics/error-text';
+import { redactJson } from '../basics/redact';
 
 /** A log line as JSON. Fields come from users, and logging must never fail a job. */
 export function serialiseLine(line: object): string {
   try {
-    return JSON.stringify(line, (_, value) =>
-      value instanceof Error ? inspect(value) : typeof value === 'bigint' ? String(value) : value,
-    );
+    return JSON.stringify(line, function (this: Record<string, unknown>, key, value) {
+      // Not `value`: an error's own toJSON may give all its request.
+      if (this[key] instanceof Error) return detailError(this[key]);
+      return typeof value === 'bigint' ? String(value) : value;
+    });
   } catch {
     const flat = Object.entries(line).map(([key, value]) => [
       key,
@@ -13,4 +17,9 @@ export function serialiseLine(line: object): string {
     ]);
     return serialiseLine(Object.fromEntries(flat));
   }
+}
+
+/** As it leaves for the log. */
+export function logText(line: object): string {
+  return redactJson(serialiseLine(line));
 }

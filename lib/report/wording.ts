@@ -52,11 +52,13 @@ export function describeOutcome(outcome: Omit<Outcome, 'trigger'>): string {
     reason && ` (${reason})`,
     durationMs !== undefined && ` after ${formatDuration(durationMs)}`,
     attempts > 1 && ` and ${attempts} attempts`,
-    holder && `, ${link} ${describeHolder(holder)}`,
+    holder && !(outcome.pending && link !== 'by') && `, ${link} ${describeHolder(holder)}`,
     outcome.items && `, ${describeItems(outcome.items, outcome.redo === 'dismiss')}`,
     outcome.repeated && `, having repeated the window of ${tickLabel(outcome.repeated.tick)}`,
     endsEarly && `, up to ${isoTime(window.to)}, where the jobs in its after have got to`,
-    outcome.after && `, having waited for ${outcome.after.join(', ')}`,
+    outcome.pending
+      ? `, while waiting for ${outcome.pending.join(', ')}`
+      : outcome.after && `, having waited for ${outcome.after.join(', ')}`,
     outcome.outcome === 'missed' && ': Scheduler never delivered it',
     error && `: ${error}`,
     note && (error ? ` (${note})` : `: ${note}`),

@@ -1,7 +1,9 @@
 import type { CatalogEntry } from '../core/catalog';
+import type { Storm } from '../core/storm';
 import { storedName } from '../job/options';
 import type { StoreClock } from './clock';
 import { CATALOG_PARTITION, fromItem, isReadable, toItem } from './format';
+import { decodeUnserved } from './health-format';
 import type { Item, Key, Table } from './table';
 
 const ENTRY_FORMAT = 2;
@@ -15,6 +17,7 @@ export interface Heartbeat {
   resumeAt?: string;
   /** Why the last sweep could not deliver an alert or an outcome. */
   undelivered?: string;
+  storm?: Storm;
   namespace: string;
   logGroup: string;
   /** The sweeper's own. */
@@ -60,7 +63,10 @@ export async function writeCatalog(
 }
 
 function decodeEntry(row: Item): CatalogEntry {
-  const entry = fromItem<CatalogEntry>(row);
+  const { faultAt, faultToldAt, ...entry } = fromItem<
+    CatalogEntry & { faultAt?: number; faultToldAt?: number }
+  >(row);
+  if (faultToldAt !== undefined) entry.health = decodeUnserved({ faultAt, faultToldAt });
   // Release 0.1.0 had no `settle`.
   entry.settings.settleMs ??= 0;
   return entry;

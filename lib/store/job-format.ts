@@ -5,6 +5,7 @@ import type { JobState, Phase, Result, Run, RunId, StopRequest } from '../core/s
 import { emptyState, leaseOfRun, openTicks } from '../core/state';
 import { type Tick, type TickKey, tickTime } from '../core/tick';
 import { FORMAT } from './format';
+import { decodeHealth, type StoredHealth } from './health-format';
 import type { Codec } from './revised-item';
 import { decodeItem } from './revised-item';
 import type { Item } from './table';
@@ -19,7 +20,9 @@ interface StoredRun extends Omit<Run, 'tick' | 'phase' | 'checkpoint'> {
   cancel?: StopRequest;
 }
 
-export interface StoredJob extends Omit<JobState, 'run' | 'leftover' | 'waiting' | 'settling' | 'covered'> {
+export interface StoredJob
+  extends Omit<JobState, 'run' | 'leftover' | 'waiting' | 'settling' | 'covered' | 'health'>,
+    StoredHealth {
   /** Before format 3, a window always ended at its tick. */
   covered?: RunId & { end?: number };
   /** Release 0.1.0 ignores `result`, and takes the run for crashed when the lease lapses. */
@@ -49,7 +52,7 @@ function formatOf(state: JobState): number {
 function decode({ lease, run, waiting, settling = [], covered, ...rest }: StoredJob): JobState {
   const own = lease && { owner: lease.owner, expiresAt: lease.expiresAt };
   return {
-    ...rest,
+    ...decodeHealth(rest),
     covered: covered && { ...covered, end: covered.end ?? tickTime(covered.tick) },
     leftover: lease?.leftover && own,
     run: run && decodeRun(run, own, lease?.result),
@@ -83,6 +86,8 @@ function encode({ run, leftover, waiting, settling, ...rest }: JobState): Stored
   const result = run?.phase.name === 'ending' ? run.phase.result : undefined;
   return {
     ...rest,
+    // An older function adds to this without a look.
+    skips: rest.upgraded ? undefined : (rest.health.skips ?? 0),
     lease: lease ? { ...lease, result } : leftover && { ...leftover, leftover: true },
     run: run && encodeRun(run),
     waiting: waiting.map(encodeTick),

@@ -6,6 +6,7 @@ import { decide, ticksToLookUp } from '../core/decide';
 import type { Effect } from '../core/effects';
 import { noticesOf } from '../core/effects';
 import type { Facts, JobEvent } from '../core/events';
+import { findFault } from '../core/health';
 import type { StoreTime } from '../core/lease';
 import { needsRenameCheck } from '../core/rename';
 import { emptyState, type JobState, type Outcome } from '../core/state';
@@ -34,6 +35,8 @@ export interface Applied {
   state: JobState;
   effects: Effect[];
   now: StoreTime;
+  /** Why outcomes could not be copied to history. */
+  historyFault?: string;
 }
 
 /** One invocation's hold on a job's item. It feeds events to `decide`, and moves outcomes on to history. */
@@ -93,7 +96,7 @@ export class JobItem {
       void this.copier.copy(
         noticesOf(effects).flatMap((notice) => (notice.type === 'outcome' ? notice.outcome : [])),
       );
-    return { state: snapshot.state ?? emptyState(), effects, now };
+    return { state: snapshot.state ?? emptyState(), effects, now, historyFault: this.copier.fault };
   }
 
   private async change(
@@ -112,7 +115,14 @@ export class JobItem {
     if (!isRepeat && this.mustCopyFirst(stored, event, storeClock())) await copier.copy(stored.outbox);
 
     const origins = await this.readOrigins(stored, event);
-    const facts = { settings, now: storeClock(), random: this.clock.random(), history, ...origins };
+    const facts = {
+      settings,
+      now: storeClock(),
+      random: this.clock.random(),
+      history,
+      historyFault: copier.fault,
+      ...origins,
+    };
     const { state, changed, effects } = decide(
       { ...stored, outbox: copier.uncopied(stored.outbox) },
       makeEvent(),
@@ -139,9 +149,10 @@ export class JobItem {
     return { unfinished: findUnfinished(state, history) };
   }
 
-  private mustCopyFirst({ outbox }: JobState, event: JobEvent, now: StoreTime): boolean {
+  private mustCopyFirst(state: JobState, event: JobEvent, now: StoreTime): boolean {
     const { type } = event;
-    const outcomes = this.copier.uncopied(outbox);
+    const outcomes = this.copier.uncopied(state.outbox);
+    if (type === 'sweep' && findFault(state, 'history')) return true;
     const staleMs = event.type === 'sweep' && event.removed ? 0 : STALE_MS;
     if (type === 'sweep' && outcomes.some(({ endedAt }) => now.earliest - endedAt > staleMs)) return true;
     return (type === 'tick' || type === 'wake' || type === 'sweep') && outcomes.length >= CROWDED;

@@ -1,3 +1,4 @@
+import { messageOf } from '../basics/errors';
 import { inParallel } from '../basics/parallel';
 import type { Outcome } from '../core/state';
 import { type JobSettings, storedName } from '../job/options';
@@ -12,6 +13,8 @@ export class OutboxCopier {
   private readonly copied = new Set<string>();
   /** Resolves once all the copying asked for so far is over. */
   done?: Promise<void>;
+  /** Why the latest copying failed. */
+  fault?: string;
 
   constructor(
     private readonly table: Table,
@@ -24,13 +27,17 @@ export class OutboxCopier {
   }
 
   copy(outcomes: Outcome[]): Promise<void> {
-    const start = (): Promise<void> => this.write(this.uncopied(outcomes)).catch(() => {});
+    const start = (): Promise<void> =>
+      this.write(this.uncopied(outcomes)).catch((error) => {
+        this.fault = messageOf(error);
+      });
     this.done = this.done ? this.done.then(start) : start();
     return this.done;
   }
 
   private async write(outcomes: Outcome[]): Promise<void> {
     const { historyRetentionMs } = this.settings;
+    if (outcomes.length > 0) this.fault = undefined;
     const name = storedName(this.settings);
     // Whoever decided an outcome has usually copied it. One read says so for many.
     if (outcomes.length > 1) {

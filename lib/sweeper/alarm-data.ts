@@ -1,6 +1,6 @@
 import { MINUTE } from '../basics/time';
 import type { CatalogEntry } from '../core/catalog';
-import { healthOf, troubleOf } from '../core/health';
+import { healthOf, worstFault } from '../core/health';
 import type { Journal } from '../report/journal';
 import type { Applied } from '../store/job-item';
 
@@ -15,11 +15,17 @@ export function reportHealth(
   entry: CatalogEntry,
   { state, now }: Applied,
 ): number | undefined {
-  const { settings, changedAt, faultAt } = entry;
+  const { settings, changedAt } = entry;
+  const fault = worstFault(state);
   const health = healthOf(state, settings, now);
   const isUnhealthy = health === 'unhealthy';
   // Disabling a job clears its alarm even if the table no longer knows of its trouble.
-  const causes = [troubleOf(state)?.at, state.recoveredAt, faultAt, settings.enabled ? undefined : changedAt];
+  const causes = [
+    fault?.level === 'unhealthy' ? fault.at : undefined,
+    state.health.recoveredAt,
+    entry.health?.faults?.[0]?.at,
+    settings.enabled ? undefined : changedAt,
+  ];
   const mayStand = causes.some((at) => at !== undefined && at > (entry.clearedAt ?? 0));
   const clearedAt = isUnhealthy ? undefined : mayStand ? now.latest : entry.clearedAt;
 
@@ -28,7 +34,7 @@ export function reportHealth(
   const Unhealthy = feedsAlarm || isAsked('Unhealthy') ? Number(isUnhealthy) : undefined;
   const backlog = state.waiting.length;
   if (Unhealthy === undefined && backlog === 0) return clearedAt;
-  const trouble = isUnhealthy ? troubleOf(state)?.kind : undefined;
+  const trouble = isUnhealthy ? fault?.kind : undefined;
   const message = trouble ? `unhealthy: ${trouble}` : health;
   const countsBacklog = backlog > 0 && (isUnhealthy || health === 'degraded' || isAsked('Backlog'));
   journal.write(

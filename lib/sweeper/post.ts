@@ -1,7 +1,9 @@
 import { messageOf } from '../basics/errors';
 import { inParallel } from '../basics/parallel';
 import type { SentEvent } from '../core/events';
-import type { Alert, JobState, Outcome, Unpublished } from '../core/state';
+import type { Alert } from '../core/health-record';
+import type { JobState, Outcome, Unpublished } from '../core/state';
+import { type Storm, stormAfter } from '../core/storm';
 import { type JobSettings, storedName } from '../job/options';
 import type { AlertMessage, Audience, JobAlert } from '../report/alert-text';
 import { composeMessage } from '../report/alert-text';
@@ -29,6 +31,8 @@ export interface Outlets extends Audience {
   publish?(events: OutcomeEvent[]): Promise<void>;
 }
 
+type Progress = SentEvent['alerts'];
+
 interface Mail {
   settings: JobSettings;
   state: JobState;
@@ -39,29 +43,30 @@ export class Post {
   /** One for each outlet that failed. */
   readonly faults = new Map<string, string>();
   private readonly mail: Mail[] = [];
-  private readonly unstored: { alert: JobAlert; onSent(): void }[] = [];
+  private readonly unstored: { job: string; alerts: Alert[]; onSent(progress: Progress): void }[] = [];
 
   constructor(
     private readonly host: Host,
     private readonly journal: Journal,
     private readonly clock: StoreClock,
     private readonly outlets: Outlets,
+    public storm: Storm | undefined,
   ) {}
 
   collect(settings: JobSettings, state: JobState): void {
-    if (state.alerts || state.unpublished) this.mail.push({ settings, state });
+    if (state.health.alerts || state.unpublished) this.mail.push({ settings, state });
   }
 
-  /** For a job whose item cannot hold its alert. */
-  add(alert: JobAlert, onSent: () => void): void {
-    this.unstored.push({ alert, onSent });
+  /** For a job whose item cannot hold its alerts. */
+  add(job: string, alerts: Alert[], onSent: (progress: Progress) => void): void {
+    this.unstored.push({ job, alerts, onSent });
   }
 
   async deliver(): Promise<void> {
     const stored = this.mail
       .toSorted((a, b) => (a.settings.name < b.settings.name ? -1 : 1))
-      .flatMap(({ settings, state: { alerts = [], pause, open } }) =>
-        alerts.map(
+      .flatMap(({ settings, state: { health, pause, open } }) =>
+        (health.alerts ?? []).map(
           (alert): JobAlert => ({
             ...alert,
             job: settings.name,
@@ -71,23 +76,34 @@ export class Post {
         ),
       );
     const { channels } = this.outlets;
-    const alerts = [...stored, ...this.unstored.map(({ alert }) => alert)];
+    const pending = [
+      ...stored,
+      ...this.unstored.flatMap(({ job, alerts }) => alerts.map((alert) => ({ ...alert, job }))),
+    ];
+    const fresh = pending.filter(({ sentTo }) => !sentTo);
+    const storm = fresh.length > 0 ? stormAfter(this.storm, fresh, this.clock().at) : undefined;
+    this.storm = storm ?? this.storm;
+    // One that some channel has taken is not held back from the others.
+    const isDue = ({ sentTo }: Alert): boolean => storm !== undefined || sentTo !== undefined;
     const all = [{ name: 'log', send: async (message: AlertMessage) => this.log(message) }, ...channels];
-    const reached = (await Promise.all(all.map((channel) => this.send(channel, alerts)))).flat();
-    const wasHeard = channels.length === 0 || channels.some(({ name }) => reached.includes(name));
-    for (const { onSent } of wasHeard ? this.unstored : []) onSent();
+    const reached = (
+      await Promise.all(all.map((channel) => this.send(channel, pending.filter(isDue))))
+    ).flat();
 
-    const progressOf = ({ at, sentTo: earlier = [] }: Alert): SentEvent['alerts'][number] => {
-      const sentTo = [...new Set([...earlier, ...reached])];
-      return { at, sentTo, isDone: all.every(({ name }) => sentTo.includes(name)) };
-    };
+    const progressOf = (alerts: Alert[] = []): Progress =>
+      alerts.filter(isDue).map(({ at, sentTo: earlier = [] }) => {
+        const sentTo = [...new Set([...earlier, ...reached])];
+        return { at, sentTo, isDone: all.every(({ name }) => sentTo.includes(name)) };
+      });
+    for (const { alerts, onSent } of this.unstored) onSent(progressOf(alerts));
     await inParallel(this.mail, async (mail) => {
       const { settings, state } = mail;
       const event: SentEvent = {
         type: 'sent',
-        alerts: (state.alerts ?? []).map(progressOf),
+        alerts: progressOf(state.health.alerts),
         published: await this.publish(mail),
       };
+      if (event.alerts.length + event.published.length === 0) return;
       // If this write fails, the next sweep sends the same again.
       await new JobItem(this.host.table, this.host.clock, settings).apply(() => event).catch(() => {});
     });

@@ -1,18 +1,19 @@
-import { clip } from '../basics/error-text';
 import { messageOf } from '../basics/errors';
-import { DAY, MINUTE } from '../basics/time';
+import { markSent } from '../core/alerts';
 import type { CatalogEntry } from '../core/catalog';
 import { canRetire, needsWaking } from '../core/catalog';
 import { effectOf } from '../core/effects';
 import type { SweepEvent } from '../core/events';
 import type { Expectation } from '../core/expectation';
 import { expectationOf } from '../core/expectation';
-import { MAX_TEXT_LENGTH } from '../core/limits';
+import type { HealthRecord } from '../core/health-record';
+import { storedText } from '../core/limits';
 import { wakeMessage } from '../core/messages';
 import type { JobState } from '../core/state';
 import { emptyState, findInItem } from '../core/state';
 import type { Tick } from '../core/tick';
 import { tickKey } from '../core/tick';
+import { judgeService } from '../core/unserved';
 import { storedName } from '../job/options';
 import { leaveLock } from '../locks/job-locks';
 import { nudgeBy } from '../locks/lock-wait';
@@ -126,7 +127,7 @@ export class Sweep {
 
       await this.wake(entry, applied);
       this.update(entry, { checkedThrough, clearedAt: reportHealth(this.journal, entry, applied) });
-      this.reportServed(entry, applied);
+      this.judgeService(entry, { isTold: applied.state.health.told !== undefined });
     } catch (error) {
       this.reportFault(entry, error);
     } finally {
@@ -206,31 +207,33 @@ export class Sweep {
   }
 
   private reportFault(entry: CatalogEntry, error: unknown): void {
-    const { settings, removed, faultAt = 0, faultToldAt = 0 } = entry;
-    const { name: job } = settings;
-    const { at } = this.clock();
-    this.update(entry, { faultAt: at });
-    const detail = clip(messageOf(error), MAX_TEXT_LENGTH);
-    // One lost race or throttled request is no reason to wake anyone.
-    const pages = settings.alarm && settings.enabled && !removed && at - faultAt < 3 * MINUTE;
+    const { settings, removed } = entry;
+    const fault = storedText(messageOf(error));
+    const health = this.judgeService(entry, { fault });
+    const pages = settings.alarm && settings.enabled && !removed && health?.told !== undefined;
     this.journal.write(
-      at,
-      { level: 'error', event: 'fault', job, message: `The sweeper could not serve this job: ${detail}` },
+      this.clock().at,
+      {
+        level: 'error',
+        event: 'fault',
+        job: settings.name,
+        message: `The sweeper could not serve this job: ${fault}`,
+      },
       { Unhealthy: pages ? 1 : undefined },
-    );
-    if (!pages || at - faultToldAt < DAY) return;
-    const setback = { kind: 'unserved', at, detail } as const;
-    this.post.add({ job, type: 'unhealthy', at, since: faultToldAt || faultAt, setback }, () =>
-      this.update(entry, { faultToldAt: at }),
     );
   }
 
-  private reportServed(entry: CatalogEntry, { state, now }: Applied): void {
-    const { settings, faultAt = 0, faultToldAt: since } = entry;
-    if (since === undefined || now.at - faultAt < 3 * MINUTE) return;
-    const forget = (): void => this.update(entry, { faultToldAt: undefined });
-    // A job with trouble of its own will tell when that is over.
-    if (state.told) forget();
-    else this.post.add({ job: settings.name, type: 'recovered', at: now.at, since }, forget);
+  private judgeService(
+    entry: CatalogEntry,
+    sign: Parameters<typeof judgeService>[2],
+  ): HealthRecord | undefined {
+    const health = judgeService(entry, this.clock(), sign);
+    if (JSON.stringify(health) !== JSON.stringify(entry.health)) this.update(entry, { health });
+    if (health?.alerts)
+      this.post.add(entry.settings.name, health.alerts, (progress) => {
+        markSent(health, progress);
+        this.update(entry, { health });
+      });
+    return health;
   }
 }

@@ -28,7 +28,7 @@ export async function handleSweep(
   if (message.type === 'timer') return wakeSettled(message, deployment.manifest, host);
   const { manifest, outlets, service: _, ...place } = deployment;
   const { entries: stored, heartbeat, clock } = await readCatalog(host.table);
-  const post = new Post(host, journal, clock, { ...outlets, namespace: place.namespace });
+  const post = new Post(host, journal, clock, { ...outlets, namespace: place.namespace }, heartbeat?.storm);
 
   // A deploy updates the manifest first and the sweeper's schedule last. In between, no schedule can be trusted.
   const isDeployed = message.manifest === manifest.id;
@@ -72,7 +72,7 @@ export async function handleSweep(
   await writeCatalog(
     host.table,
     changed,
-    isDeployed || heartbeat ? { ...place, sweptAt, resumeAt, undelivered } : undefined,
+    isDeployed || heartbeat ? { ...place, sweptAt, resumeAt, undelivered, storm: post.storm } : undefined,
   );
   sweep.sign({ served: ended, due: queue.length, isDeployed, undelivered });
 }

@@ -16,7 +16,7 @@ import { functionTimeoutMs } from '../job/timeouts';
 import type { FifoSource } from '../local/fifo-source';
 import type { LogLine } from '../report/journal';
 import { Journal } from '../report/journal';
-import { serialiseLine } from '../report/serialise';
+import { logText } from '../report/serialise';
 import { jobKey } from '../store/format';
 import { jobStateOf } from '../store/job-format';
 import { JobItem } from '../store/job-item';
@@ -88,7 +88,8 @@ export class Rig {
   async advanceTo(until: number): Promise<void> {
     do {
       const minute = floorTo(this.time.now, MINUTE) + MINUTE;
-      const sweeps = minute <= until && (this.options.detectMissed || this.hasOpenTicks() || this.state.told);
+      const sweeps =
+        minute <= until && (this.options.detectMissed || this.hasOpenTicks() || this.state.health.told);
       await this.runUntil(sweeps ? minute : until);
       if (sweeps) this.sweep();
     } while (this.time.now < until);
@@ -103,7 +104,7 @@ export class Rig {
       await this.advanceTo(Math.min(nextTimerAt, floorTo(now, MINUTE) + MINUTE));
     }
     // A test should not have to wait for the next sweep to see an alert.
-    if (!this.state.alerts) return;
+    if (!this.state.health.alerts) return;
     this.sweep();
     await this.runUntil(this.time.now);
   }
@@ -136,7 +137,7 @@ export class Rig {
   }
 
   private emit(line: object): void {
-    this.lines.push(JSON.parse(serialiseLine(line)));
+    this.lines.push(JSON.parse(logText(line)));
   }
 
   private hasOpenTicks(): boolean {

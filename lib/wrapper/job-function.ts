@@ -12,6 +12,8 @@ export interface JobFunction {
   executor: Executor;
   /** It runs in the test kit, which is no deployment, and so owns none of a database's claims. */
   isTest?: boolean;
+  /** Their values, which are this old at most. */
+  readSecrets?(maxAgeMs: number): Promise<Record<string, string>>;
   /** For a job with `fanOut`. */
   queue?: ItemQueue;
   /** For a job that runs elsewhere. */

@@ -1,7 +1,6 @@
-import { clip } from '../basics/error-text';
 import { HOUR, MINUTE } from '../basics/time';
 import type { Sighting } from '../core/events';
-import { MAX_TEXT_LENGTH } from '../core/limits';
+import { storedText } from '../core/limits';
 import { failed } from '../core/retry';
 import type { LaunchAway, Result } from '../core/state';
 import type { Service } from '../executors/launch/service';
@@ -57,7 +56,7 @@ export class Launch implements Remote {
       away:
         'arn' in reply
           ? { arn: reply.arn, seenAt: now }
-          : { givenUp: { at: now, error: clip(reply.refusal, MAX_TEXT_LENGTH) } },
+          : { givenUp: { at: now, error: storedText(reply.refusal) } },
     };
   }
 

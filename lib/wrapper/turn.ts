@@ -19,6 +19,7 @@ import { Dealer } from './fan-out/dealer';
 import { listAgain } from './fan-out/redo';
 import type { Host, Invocation } from './host';
 import type { JobFunction } from './job-function';
+import { withSecrets } from './secrets';
 import type { Supervision } from './supervise';
 import { reserveMsOf, supervise } from './supervise';
 
@@ -74,14 +75,14 @@ export class Turn {
           listAgain(this.dealer, host, storedName(settings), redo, limit.atMs),
         ),
       };
-    const assignment = this.assignment(limit.atMs);
+    const assignment = await withSecrets(job, this.assignment(limit.atMs), 0);
+    if ('kind' in assignment) return { result: assignment };
     if (settings.idempotent && assignment.sharesWindow)
       return {
-        result: failed(
-          'failed',
-          inputRefusal(settings.name, 'uses its window and its idempotency key'),
-          false,
-        ),
+        result: {
+          ...failed('failed', inputRefusal(settings.name, 'uses its window and its idempotency key'), false),
+          refused: true,
+        },
       };
     const work = executor.start(assignment, this.services(), (line) => this.write(line));
     const check = async (): Promise<Effect[]> => checkIn((await item.read()).state, start.grant);

@@ -37,7 +37,7 @@ export async function watchWork(watch: Watch, watching: Watching): Promise<Sight
     const steered = await remote
       .steer(run.phase.name === 'stopping' || stop !== undefined)
       .catch((error): Sighting => ({ fault: messageOf(error) }));
-    return { stop, ...steered, away: { ...sighting.away, ...steered.away } };
+    return { stop, symptom: sighting.symptom, ...steered, away: { ...sighting.away, ...steered.away } };
   };
   const sighting = await see().catch(
     (error): Sighting =>

@@ -262,7 +262,7 @@ describe.each([
       [job === 'stuck' ? 'failed' : 'succeeded'],
     ]);
     const isProcess = ['child', 'detached', 'daemon'].includes(job);
-    expect((await aws.state(job)).degraded?.detail).toEqual(
+    expect((await aws.state(job)).health.faults?.[0].detail).toEqual(
       isProcess ? expect.stringMatching(/was killed.*close\(\)/) : undefined,
     );
   });

@@ -147,7 +147,10 @@ test(`a fault on a job's lock makes it unhealthy within a minute, and its tick s
     { ...lockKey('warehouse'), ...emptyLock(), format: 1, revision: 'r', trail: [] },
   ]);
   await world.advance(17 * MINUTE);
-  expect([await outcomesOf(world, 'job'), world.state('job').trouble]).toEqual([['succeeded'], undefined]);
+  expect([
+    await outcomesOf(world, 'job'),
+    world.state('job').health.faults?.find(({ level }) => level === 'unhealthy'),
+  ]).toEqual([['succeeded'], undefined]);
 });
 
 const inTwoParts = async (context, process) => {

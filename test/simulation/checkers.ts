@@ -5,6 +5,7 @@ import { parseDuration } from '../../lib/basics/duration';
 import { MINUTE, SECOND } from '../../lib/basics/time';
 import { isScheduled, tickKey, tickTime } from '../../lib/core/tick';
 import { toDates } from '../../lib/core/window';
+import { PASSWORD } from './job-code';
 
 function groupBy(list, keyOf) {
   const groups = new Map();
@@ -138,6 +139,7 @@ export const CHECKERS = {
           outcome === 'cancelled' ||
           (reason === 'declined' && options.get(job).after) ||
           (reason === 'expired' && endedAt - tickTime(key) >= parseDuration(maxDelay)) ||
+          (reason === 'paused' && options.get(job).catchUp && !keepsAll) ||
           (reason === 'superseded' && (!keepsAll || key.includes('#')));
         assert(granted.has(key) || isExcused, `${job}: the waiting tick ${key} never got the lease`);
       }
@@ -337,15 +339,31 @@ export const CHECKERS = {
 
   '13 trouble is told'({ world, changes }) {
     const isBad = ({ outcome }) => ['failed', 'timed-out', 'crashed'].includes(outcome);
+    const isUnhealthy = ({ health, open }) =>
+      open || health.faults?.some(({ level }) => level === 'unhealthy');
     // The release stores no alert.
-    for (const { job, before, after, at } of world.released ? [] : world.writes) {
+    for (const [index, { job, before, after, at }] of (world.released ? [] : world.writes).entries()) {
       const isNew = ({ tick }) => !before?.outbox.some((earlier) => earlier.tick === tick);
-      const isStopped =
-        before?.pause || changes.some((change) => change.job === job) || at > world.disabledAt;
-      if (isStopped || !after.outbox.filter(isNew).some(isBad)) continue;
-      assert(after.trouble ?? after.open, `${job} failed at ${at}, and is not shown as unhealthy`);
+      const isChanged = changes.some((change) => change.job === job) || at > world.disabledAt;
+      if (isChanged || !after.outbox.filter(isNew).some(isBad)) continue;
+      assert(isUnhealthy(after), `${job} failed at ${at}, and is not shown as unhealthy`);
+      // A pause only puts the alert off, unless a run mends the job first.
+      const later = world.writes.slice(index).filter((write) => write.job === job);
+      const free = later.find((write) => !write.after.pause || write.after.pause.by === 'failure');
+      const isMended = ({ after: { last } }) => last.outcome === 'succeeded' || last.reason === 'declined';
+      if (!free || free.at > world.disabledAt) continue;
+      if (!isUnhealthy(free.after)) {
+        assert(
+          later.slice(0, later.indexOf(free) + 1).some(isMended),
+          `a pause erased the failure of ${job} at ${at}`,
+        );
+        continue;
+      }
+      assert.equal(free.after.health.told?.type, 'unhealthy', `${job} failed at ${at}, and has no alert`);
       // The item's own times are estimates, which may be seconds out.
-      const cause = world.writes.find((write) => write.job === job && write.after.told?.at === after.told.at);
+      const cause = world.writes.find(
+        (write) => write.job === job && write.after.health.told?.at === free.after.health.told.at,
+      );
       for (const channel of ['topic', 'webhook']) {
         const told = world.posted[channel].filter(
           ({ text }) => text.includes(`${job} is unhealthy`) || new RegExp(`Also.*\\b${job}\\b`).test(text),
@@ -356,6 +374,19 @@ export const CHECKERS = {
         );
       }
     }
+  },
+
+  '17 no secret is repeated'({ world, histories }) {
+    const shown = [
+      world.writes.map(({ after }) => after),
+      [...histories.values()],
+      world.posted,
+      world.lines,
+    ];
+    assert(
+      world.released || !JSON.stringify(shown).includes(PASSWORD),
+      'a password was stored, logged or sent',
+    );
   },
 
   'an outcome that a rule asks for is published'({ world, histories }) {

@@ -8,6 +8,8 @@ import { LockItem } from '../../lib/store/lock-item';
 import { VirtualProcess } from '../../lib/testing/virtual-lambda';
 import { faultyTable } from './faulty-table';
 
+export const PASSWORD = 'hunter2';
+
 const MANNERS = ['throw', 'fatal', 'hang', 'deaf', 'continue', 'continue', 'crash'];
 /** Only a job with a process of its own can do these and keep the promises. */
 const SUPERVISED_MANNERS = ['die', 'remnant', 'remnant', 'unkillable', 'decline'];
@@ -67,7 +69,7 @@ export function jobCode(world, executions, holdings) {
     if (manner === 'unkillable') child.unkillable = true;
     if (manner === 'hang') await process.clock.sleep(20 * MINUTE, signal);
     if (dice.chance(0.2)) await context.save({ savedBy: fence });
-    if (manner === 'throw') throw new Error('Failed');
+    if (manner === 'throw') throw new Error(`Failed: postgres://app:${PASSWORD}@db/shop`);
     if (manner === 'fatal') throw new NonRetryableError('Failed for good');
     signal.throwIfAborted();
 
@@ -127,7 +129,7 @@ export function itemCode(world, items) {
     if (manner === 'crash') process.end(new Error('The sandbox was lost'));
     if (manner === 'die') child.die();
     if (['crash', 'die', 'deaf'].includes(manner)) await new Promise(() => {});
-    if (manner === 'throw') throw new Error('Failed');
+    if (manner === 'throw') throw new Error(`Failed: postgres://app:${PASSWORD}@db/shop`);
     signal.throwIfAborted();
     execution.returned = true;
     if (manner === 'unkillable') child.unkillable = true;

@@ -74,6 +74,14 @@ test.each([
   ['the line for a lock', 'core/lock.ts', ' ?? line[0]', '', '11 no starvation'],
   ['storing an alert with its cause', 'core/decide.ts', '  announce(draft);', '', '13 trouble is told'],
   [
+    'keeping a fault through a pause',
+    'core/health.ts',
+    '  const earlier = earlierOf(state, symptom);',
+    'if (isStopped(subject)) return; const earlier = earlierOf(state, symptom);',
+    '13 trouble is told',
+  ],
+  ['masking', 'basics/redact.ts', 'return HINT.test(masked)', 'return false', '17 no secret is repeated'],
+  [
     'keeping an alert until it is delivered',
     'sweeper/post.ts',
     'all.every(',
@@ -82,8 +90,8 @@ test.each([
   ],
   [
     'keeping an outcome until it is published',
-    'core/alerts.ts',
-    '!published.includes(id)',
+    'core/unpublished.ts',
+    '!ids.includes(id)',
     'false',
     'an outcome that a rule asks for',
   ],
@@ -185,7 +193,13 @@ test.each([
     '14 each row once',
   ],
   ['holding a renamed job', 'core/rename.ts', 'formerly !== undefined &&', 'false &&', '14 each row once'],
-  ['counting open items against health', 'core/health.ts', '!open ||', 'true ||', '14 a job that owes rows'],
+  [
+    'counting open items against health',
+    'core/health.ts',
+    '...(open ?',
+    '...(false ?',
+    '14 a job that owes rows',
+  ],
   [
     'repeating a window under its key',
     'core/window.ts',

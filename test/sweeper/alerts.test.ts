@@ -48,7 +48,7 @@ test.each([
 test('a job with alarm: false tells nobody', async () => {
   const { world } = await worldWith({ alarm: false }, fails);
   await world.advance(5 * MINUTE);
-  expect([world.state('job').trouble.kind, world.posted.topic]).toEqual(['failed', []]);
+  expect([world.state('job').health.faults[0].kind, world.posted.topic]).toEqual(['failed', []]);
 });
 
 test('70 jobs that fail together make a few messages, which name them all and hide no odd error', async () => {
@@ -75,7 +75,7 @@ test('a delivery that fails is retried, shows in status, stops the heartbeat, an
   world.faults = {};
   await world.advance(2 * MINUTE);
   expect([world.posted.topic.length, world.posted.webhook.length]).toEqual([1, 1]);
-  expect([(await readStatus(world.table)).sweeper.undelivered, world.state('job').alerts]).toEqual([
+  expect([(await readStatus(world.table)).sweeper.undelivered, world.state('job').health.alerts]).toEqual([
     undefined,
     undefined,
   ]);

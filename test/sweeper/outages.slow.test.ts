@@ -61,7 +61,7 @@ test.each([
   void world.operate('job', { type: 'resume' });
   await world.advance(30 * MINUTE);
   const all = await outcomes();
-  expect([all.length, all.at(-1), world.state('job').trouble]).toEqual([
+  expect([all.length, all.at(-1), world.state('job').health.faults]).toEqual([
     72 * 60 + 30,
     'succeeded',
     undefined,

@@ -71,12 +71,12 @@ describe('a tick that never arrives', () => {
   test('of a rate schedule shows as silence', async () => {
     const { world, lose, outcomes } = await worldWith({ schedule: 'rate(10 minutes)' });
     await world.advance(HOUR);
-    expect(world.state('job').trouble).toBeUndefined();
+    expect(world.state('job').health.faults).toBeUndefined();
     await lose(20 * MINUTE);
-    expect(world.state('job').trouble.kind).toBe('silent');
+    expect(world.state('job').health.faults[0].kind).toBe('silent');
     expect(await outcomes()).not.toContain('missed');
     await world.advance(40 * MINUTE);
-    expect(world.state('job').trouble).toBeUndefined();
+    expect(world.state('job').health.faults).toBeUndefined();
   });
 });
 

@@ -21,6 +21,7 @@ interface HistoryOptions extends TargetOptions {
   to?: string;
   tick?: string;
   items?: boolean;
+  bodies?: boolean;
   limit: string;
   json?: boolean;
 }
@@ -35,7 +36,13 @@ export async function history(name: string, options: HistoryOptions): Promise<nu
   const context = timeContextOf(await client.job(name));
   const tick = options.tick === undefined ? undefined : readTick(options.tick, context);
   if (options.items) {
-    await printItems(client.items(name, tick), { words, limit, json: options.json, isOpen: !tick });
+    await printItems(client.items(name, tick), {
+      words,
+      limit,
+      json: options.json,
+      bodies: options.bodies,
+      isOpen: !tick,
+    });
     return EXIT.ok;
   }
   const from = options.from === undefined ? undefined : new Date(readTime('--from', options.from, context));

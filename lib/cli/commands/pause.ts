@@ -26,7 +26,10 @@ export async function pause(name: string | undefined, options: PauseOptions): Pr
   for (const { job, pause, run } of options.json ? [] : [result].flat()) {
     const until = pause?.until ?? 'it is resumed';
     if (name === undefined && pause?.by !== 'all') say(`${job} was paused already, until ${until}.`);
-    else say(`Paused ${job} until ${until}. Its ticks are recorded as skipped.`);
+    else
+      say(
+        `Paused ${job} until ${until}. Its ticks are recorded as skipped, and the application's runs wait.`,
+      );
     if (run) say(`The open run ${tickLabel(run.tick)} carries on. \`onetick cancel ${job}\` stops it.`);
   }
   return EXIT.ok;

@@ -12,10 +12,12 @@ export async function resume(
   const client = await connect(options);
   const result = name === undefined ? await client.resumeAll() : await client.resume(name);
   if (options.json) printJson(result);
-  for (const { job, pause, wasPaused, nextTick } of options.json ? [] : [result].flat()) {
+  for (const { job, pause, wasPaused, nextTick, trouble } of options.json ? [] : [result].flat()) {
     const done = wasPaused ? `Resumed ${job}.` : `${job} was not paused.`;
     if (pause) say(`${job} has a pause of its own, and stays paused. \`onetick resume ${job}\` ends it.`);
     else say(nextTick ? `${done} Its next tick is at ${nextTick}.` : done);
+    if (trouble && !trouble.isRecovering)
+      for (const line of [trouble.message, `Next: ${trouble.command}`]) say(`  ${line}`);
   }
   return EXIT.ok;
 }

@@ -34,7 +34,12 @@ export async function run(name: string, options: RunOptions): Promise<number> {
     tick: options.tick && readTick(options.tick, timeContextOf(report)),
   };
   const settleMs = isRedo(redo) ? 0 : report.settleMs;
-  const requested = await client.run(name, { input, idempotencyKey: options.idempotencyKey, ...redo });
+  const requested = await client.run(name, {
+    input,
+    idempotencyKey: options.idempotencyKey,
+    whilePaused: true,
+    ...redo,
+  });
   const { job, tick, waitedFor, isRepeat } = requested;
   if (options.json) {
     if (!options.wait) printJson(requested);

@@ -74,7 +74,7 @@ function notesOn(
   now: string,
 ): string[] {
   const notes = removed ? [`${job} was removed, and its work has yet to end.`] : [];
-  if (trouble && health !== 'paused' && health !== 'disabled') {
+  if (trouble) {
     notes.push(`${job}, ${relative(trouble.at, now)}: ${trouble.message}`);
     if (trouble.isRecovering)
       notes.push('  It has succeeded since, and will be healthy if it stays well for a while.');

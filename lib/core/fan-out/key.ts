@@ -4,6 +4,7 @@ import { clip } from '../../basics/error-text';
 import { APPLIED_NOTHING } from '../../job/attempt';
 import type { Window } from '../../job/context';
 import { nextFence, type StoreTime } from '../lease';
+import { storedText } from '../limits';
 import { backoffMs, failed } from '../retry';
 import type { Result, Run, Tried, Usage } from '../state';
 import { bareTick, hasSameKey, isWholeWork, type Tick, type TickKey, tickKey, tickTime } from '../tick';
@@ -285,8 +286,16 @@ function withResult(state: KeyState, { tick, window }: Origin, change: Partial<I
   const { listing = 0, closes, declinedRepeat, warning } = state.last ?? {};
   const { from } = isWholeWork(tick) ? (state.next ?? window) : window;
   const last = { ...PENDING, listing, closes, declinedRepeat, warning, ...change };
-  const error = last.error && clip(last.error, MAX_ERROR_LENGTH);
-  return { ...state, last: { ...last, error, from: from === window.from ? undefined : (from ?? 0) } };
+  const error = storedText(last.error, MAX_ERROR_LENGTH);
+  return {
+    ...state,
+    last: {
+      ...last,
+      error,
+      note: storedText(last.note),
+      from: from === window.from ? undefined : (from ?? 0),
+    },
+  };
 }
 
 /** Once a regular item has its outcome, the key points to where it is open, if it is. */

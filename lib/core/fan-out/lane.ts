@@ -1,13 +1,18 @@
 // A lane's lease is what bounds concurrency, whatever SQS delivers. These rules are pure, like `decide`.
+import { quote } from '../../basics/input';
 import { clamp, MINUTE, SECOND } from '../../basics/time';
+import type { Symptom } from '../health-record';
 import { hasLapsed, type Lease, type LeaseRequest, leaseFor, type StoreTime } from '../lease';
-import { batchesOfLane, emptyTally, type Listing, sumOf, type Tally } from './listing';
+import { batchesOfLane, emptyTally, type ItemFailure, type Listing, sumOf, type Tally } from './listing';
 
 /** A lane that has work and no worker for this long has lost its messages. */
 const LOST_AFTER_MS = 30 * SECOND;
 const MAX_RESEND_WAIT_MS = 10 * MINUTE;
 /** Between two of its messages, a busy lane has no worker for a moment. */
 const GAP_MS = 2 * SECOND;
+/** A run that ends sooner tells of its failures itself. */
+const FAILING_AFTER_MS = 2 * MINUTE;
+const NO_WORKER_AFTER_MS = 5 * MINUTE;
 
 export interface Lane {
   lease?: Lease;
@@ -17,16 +22,27 @@ export interface Lane {
   tally: Tally;
   /** About how many of its items have an outcome. */
   progress: number;
+  /** About how many of those have failed. */
+  failed?: number;
+  /** What its worker has done and has yet to store. It is written when an item fails. */
+  live?: Count;
+  /** The latest attempt that failed, even if it is to be retried. */
+  failure?: ItemFailure;
   touchedAt?: number;
   /** When an item is next due for a retry. */
   retryAt?: number;
 }
 
-/** What one worker did to one batch. */
-export interface Shift {
-  batch: number;
-  /** Items that got their outcome. */
+/** Items that got their outcome, and those of them that failed. */
+export interface Count {
   ended: number;
+  failed: number;
+}
+
+/** What one worker did to one batch. */
+export interface Shift extends Count {
+  batch: number;
+  failure?: ItemFailure;
   /** Once every item of the batch has one. */
   tally?: Tally;
   retryAt?: number;
@@ -67,7 +83,7 @@ export function leaveLane(
   now: StoreTime,
 ): Lane | undefined {
   if (lane.lease?.owner !== owner) return undefined;
-  const left = { ...lane, lease: undefined, touchedAt: now.at };
+  const left = { ...lane, lease: undefined, live: undefined, touchedAt: now.at };
   if (!shift) return left;
   const { batch, ended, tally } = shift;
   const retries = [shift.retryAt, (lane.retryAt ?? 0) > now.at ? lane.retryAt : undefined].filter(
@@ -78,6 +94,8 @@ export function leaveLane(
     finished: tally ? (BigInt(`0x${lane.finished}`) | bitOf(listing, batch)).toString(16) : lane.finished,
     tally: tally ? sumOf([lane.tally, tally]) : lane.tally,
     progress: lane.progress + ended,
+    failed: (lane.failed ?? lane.tally.failed) + shift.failed,
+    failure: shift.failure ?? lane.failure,
     retryAt: retries.length > 0 ? Math.min(...retries) : undefined,
   };
 }
@@ -96,4 +114,37 @@ export function needsResending(
     if (!isNewlyDue) return now.at >= sent.lastAt + waitMs;
   }
   return now.at >= Math.max(retryAt ?? touchedAt + LOST_AFTER_MS, touchedAt + GAP_MS);
+}
+
+export function countOf(lanes: Lane[]): Count {
+  const sum = (part: (lane: Lane) => number): number => lanes.reduce((total, lane) => total + part(lane), 0);
+  return {
+    ended: sum(({ progress, live }) => progress + (live?.ended ?? 0)),
+    failed: sum(({ tally, failed = tally.failed, live }) => failed + (live?.failed ?? 0)),
+  };
+}
+
+/** What people should hear of a run whose items are still under way. Its first messages were sent at `sentAt`. */
+export function symptomOf(
+  lanes: Lane[],
+  { total }: Listing,
+  sentAt: number,
+  now: StoreTime,
+): Symptom | undefined {
+  const { ended, failed } = countOf(lanes);
+  const activeAt = Math.max(
+    sentAt,
+    ...lanes.flatMap(({ touchedAt = 0, retryAt = 0 }) => [touchedAt, retryAt]),
+  );
+  if (now.at - activeAt >= NO_WORKER_AFTER_MS && !lanes.some((lane) => isManned(lane, now))) {
+    const remedy = `Check that its queue's event source is enabled, and that Lambda does not throttle it.`;
+    return { kind: 'no-worker', detail: `${total - ended} of ${total} are waiting. ${remedy}` };
+  }
+  const failure = lanes.find((lane) => lane.failure)?.failure;
+  // Retries are no news while other items get through.
+  if (!failure || (failed === 0 && ended > 0) || now.at - sentAt < FAILING_AFTER_MS) return undefined;
+  const example = `such as ${quote(failure.key)}: ${failure.error}`;
+  return failed > 0
+    ? { kind: 'items-failing', level: 'unhealthy', detail: `${failed} of ${total} so far, ${example}` }
+    : { kind: 'items-failing', detail: `none has succeeded yet, and some are being retried, ${example}` };
 }

@@ -14,12 +14,23 @@ export class ProcessExecutor implements Executor {
     const { child } = this;
     if (child && !child.tree.exit) return child;
     // It died between two runs, so it has not been cleared away.
-    if (child && !child.isClosed) void child.tree.kill(SECOND).then(() => child.close());
+    this.discard();
     this.child = new JobProcess(this.script);
     return this.child;
   }
 
   start(assignment: Assignment, services: Services, log: (line: JobLine) => void): Work {
-    return new ProcessWork(this.prepare(), assignment, services, log);
+    const secrets = JSON.stringify(assignment.secrets ?? {});
+    // A module may have read the old value as it loaded, as to make a pool.
+    if ((this.child?.secrets ?? secrets) !== secrets) this.discard();
+    const child = this.prepare();
+    child.secrets = secrets;
+    return new ProcessWork(child, assignment, services, log);
+  }
+
+  private discard(): void {
+    const { child } = this;
+    this.child = undefined;
+    if (child && !child.isClosed) void child.tree.kill(SECOND).then(() => child.close());
   }
 }

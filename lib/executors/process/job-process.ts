@@ -1,14 +1,12 @@
 import { writeFileSync } from 'node:fs';
 import type { Readable, Writable } from 'node:stream';
 import { attempt } from '../../basics/errors';
+import { redact } from '../../basics/redact';
 import type { LogLevel } from '../../job/context';
 import { pipesRead, readLines } from '../../process/lines';
 import { ProcessTree } from '../../process/tree';
 import type { Order, Report } from './protocol';
-import { ORDER_FD, REPORT_FD } from './protocol';
-
-/** CloudWatch takes 256 KB an event. */
-const MAX_LINE_LENGTH = 60_000;
+import { MAX_LINE_LENGTH, ORDER_FD, REPORT_FD } from './protocol';
 
 export interface Listener {
   onReport(report: Report): void;
@@ -23,6 +21,8 @@ export class JobProcess {
   /** Until there is one, the process has loaded none of the job's code. */
   listener?: Listener;
   isClosed = false;
+  /** As JSON: the secrets that its code was loaded with. */
+  secrets?: string;
   private readonly inputs: Readable[];
   private readonly flushes: (() => void)[];
 
@@ -39,7 +39,7 @@ export class JobProcess {
       Readable,
     ];
     const output = (level: LogLevel) => (text: string) =>
-      this.listener ? this.listener.onOutput(text, level) : process.stdout.write(`${text}\n`);
+      this.listener ? this.listener.onOutput(text, level) : process.stdout.write(`${redact(text)}\n`);
     this.inputs = [stdout, stderr, reports];
     this.flushes = [
       readLines(stdout, output('info'), MAX_LINE_LENGTH),

@@ -1,6 +1,7 @@
 import { awaitFor, monotonicMs, systemClock } from '../../basics/clock';
 import { fieldOf } from '../../basics/error-text';
 import { messageOf } from '../../basics/errors';
+import { redactJson } from '../../basics/redact';
 import { parseEntry } from '../../core/fan-out/listing';
 import { failed } from '../../core/retry';
 import type { Result } from '../../core/state';
@@ -143,7 +144,7 @@ export class ProcessWork implements Work, Listener {
   onOutput(text: string, level: LogLevel): void {
     this.isHeapFull ||= /^FATAL ERROR: .*out of memory/.test(text);
     const json = tagJsonLine(text, this.tags);
-    if (json) process.stdout.write(`${json}\n`);
+    if (json) process.stdout.write(`${redactJson(json)}\n`);
     else this.log({ event: 'output', level, message: text });
     this.holdBack();
   }

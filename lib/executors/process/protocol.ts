@@ -8,6 +8,9 @@ import type { Assignment, JobLine, Services, StopReason } from '../executor';
 export const REPORT_FD = 3;
 export const ORDER_FD = 4;
 
+/** CloudWatch takes 256 KB an event. */
+export const MAX_LINE_LENGTH = 60_000;
+
 /** How long work that is still pending gets once the run has failed or was told to stop. */
 export const GRACE_MS = 300;
 

@@ -1,6 +1,7 @@
 // Runs in the job's own process.
 
 import { awaitFor, monotonicMs, systemClock } from '../../basics/clock';
+import { rememberEnvironment, rememberSecret } from '../../basics/redact';
 import { failed } from '../../core/retry';
 import { joinNotes } from '../../core/run';
 import type { Result } from '../../core/state';
@@ -30,10 +31,13 @@ export function serveJob(load: () => Promise<Job>, { reusable }: { reusable: boo
     if (order.type === 'stop') return current?.stop(order.reason);
     if (order.traceId) process.env._X_AMZN_TRACE_ID = order.traceId;
     else delete process.env._X_AMZN_TRACE_ID;
+    Object.assign(process.env, order.assignment.secrets);
+    for (const value of current ? [] : Object.values(order.assignment.secrets ?? {})) rememberSecret(value);
     current = new ServedCall(order.assignment, link, leftovers);
     void current.run(load, reusable);
   });
   link.captureOutput();
+  rememberEnvironment(process.env);
   const leftovers = new Leftovers();
   // Has Node load what every run needs, while there is nothing else to do.
   new AbortController().abort();

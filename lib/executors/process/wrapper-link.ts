@@ -1,15 +1,19 @@
 import { readSync, writeFileSync } from 'node:fs';
 import { Socket } from 'node:net';
-import { format } from 'node:util';
+import { format, inspect } from 'node:util';
+import { detailError } from '../../basics/error-text';
+import { redact, redactJson } from '../../basics/redact';
 import type { Usage } from '../../core/state';
+import type { LogLevel } from '../../job/context';
 import { endProcess } from '../../process/group';
 import { readLines } from '../../process/lines';
 import { serialiseLine } from '../../report/serialise';
 import type { Services } from '../executor';
 import type { Pending } from './pending';
 import type { Order, Report } from './protocol';
-import { ORDER_FD, REPORT_FD } from './protocol';
+import { MAX_LINE_LENGTH, ORDER_FD, REPORT_FD } from './protocol';
 
+const MAX_WHOLE_LENGTH = 200_000;
 const CONSOLE_LEVELS = { debug: 'debug', log: 'info', info: 'info', warn: 'warn', error: 'error' } as const;
 
 /** The job process's end of its link to the wrapper. */
@@ -36,7 +40,18 @@ export class WrapperLink {
   }
 
   send(report: Report): void {
-    writeFileSync(REPORT_FD, `${serialiseLine(report)}\n`);
+    const line = serialiseLine(report);
+    if (report.type === 'log' && line.length > MAX_WHOLE_LENGTH)
+      this.print(report.level, redactJson(serialiseLine([report.message, report.data])));
+    else writeFileSync(REPORT_FD, `${line}\n`);
+  }
+
+  /** In pieces, so that the wrapper never holds much of it. It is masked first, since a piece may end within a secret. */
+  private print(level: LogLevel, whole: string): void {
+    const isLong = whole.length > MAX_WHOLE_LENGTH;
+    const [text, step] = isLong ? [redact(whole), MAX_LINE_LENGTH] : [whole, MAX_WHOLE_LENGTH];
+    for (let start = 0; start === 0 || start < text.length; start += step)
+      this.send({ type: 'print', level, text: text.slice(start, start + step) });
   }
 
   /** With `false`, the link keeps Node running only while a request is unanswered. */
@@ -57,7 +72,7 @@ export class WrapperLink {
     }
     for (const [method, level] of Object.entries(CONSOLE_LEVELS)) {
       console[method as keyof typeof CONSOLE_LEVELS] = (...args: unknown[]): void =>
-        this.send({ type: 'print', level, text: format(...args) });
+        this.print(level, format(...args.map(withoutClients)));
     }
   }
 
@@ -83,4 +98,10 @@ export class WrapperLink {
       this.send({ type: 'request', id, service, args });
     });
   }
+}
+
+/** Node would show all that an error holds, such as its HTTP client. */
+function withoutClients(arg: unknown): unknown {
+  if (!(arg instanceof Error)) return arg;
+  return { [inspect.custom]: () => detailError(arg), toString: () => detailError(arg) };
 }

@@ -64,10 +64,9 @@ function Notes({
   job: Job;
 }): JSX.Element {
   const pending = waiting.find((tick) => tick.pending)?.pending;
-  const isShown = trouble && health !== 'paused' && health !== 'disabled';
   return (
     <>
-      {isShown && (
+      {trouble && (
         <p class={`note ${health}`}>
           Since <When time={trouble.since ?? trouble.at} now={now} />:{' '}
           {trouble.tick ? (

@@ -79,6 +79,7 @@ export function RunPanel({ scene, job, tick }: { scene: Scene; job: Job; tick: s
                 </>
               )}
             </Fact>
+            <Fact term="Waiting for">{run.pending?.join(', ')}</Fact>
             <Fact term="Gave way to">
               {successor && <a {...linkTo({ tick: successor })}>{tickLabel(successor)}</a>}
             </Fact>

@@ -1,8 +1,11 @@
 // What running a batch's items and ending them unrun have in common: the lane's lease, and storing the results.
+
 import { inParallel } from '../../basics/parallel';
+import { SECOND } from '../../basics/time';
 import {
   type BatchRun,
   beginItem,
+  failureOf,
   isFinal,
   isLeftOpen,
   type KeyState,
@@ -12,8 +15,8 @@ import {
   type Step,
   tallyOf,
 } from '../../core/fan-out/key';
-import { emptyLane, leaveLane, type Shift, takeLane } from '../../core/fan-out/lane';
-import type { Listing } from '../../core/fan-out/listing';
+import { type Count, emptyLane, leaveLane, type Shift, takeLane } from '../../core/fan-out/lane';
+import type { ItemFailure, Listing } from '../../core/fan-out/listing';
 import type { StoreTime } from '../../core/lease';
 import { type JobSettings, storedName } from '../../job/options';
 import type { StoreClock } from '../../store/clock';
@@ -21,6 +24,8 @@ import { ItemStore, NEW_KEY } from '../../store/fan-out';
 import { OpenItemStore } from '../../store/open-items';
 import type { Snapshot } from '../../store/revised-item';
 import type { Host, Invocation } from '../host';
+
+const SHOW_EVERY_MS = SECOND;
 
 interface BatchProps {
   host: Pick<Host, 'table' | 'clock'>;
@@ -39,6 +44,11 @@ export class Batch {
   private items: Listed[] = [];
   private keys = new Map<string, Snapshot<KeyState>>();
   private clock?: StoreClock;
+  /** Those that had no stored outcome when the lane was taken. */
+  private taken: Listed[] = [];
+  private owner?: string;
+  private failure?: ItemFailure;
+  private shownAt = 0;
 
   constructor(private readonly props: BatchProps) {
     const { host, settings, listing } = props;
@@ -74,11 +84,12 @@ export class Batch {
     });
     if (!taken.result) return false;
     this.clock = taken.snapshot.clock;
+    this.owner = owner;
     let shift: Shift | undefined;
     try {
-      const before = await this.load(this.clock);
+      await this.load(this.clock);
       await work();
-      shift = await this.save(before);
+      shift = await this.save();
     } finally {
       await lane.update(
         (stored = emptyLane(), clock) => ({
@@ -86,10 +97,29 @@ export class Batch {
           deleteAfter,
           result: undefined,
         }),
-        { patient: true, from: taken.snapshot },
+        { patient: true, from: this.shownAt ? undefined : taken.snapshot },
       );
     }
     return true;
+  }
+
+  /** Lets `status` and the sweeper see a failed attempt now, since the batch may take hours to end. */
+  async showFailure(item: Listed): Promise<void> {
+    const { index, listing } = this.props;
+    const failure = failureOf(item);
+    this.failure = failure;
+    if (this.now().at - this.shownAt < SHOW_EVERY_MS) return;
+    this.shownAt = this.now().at;
+    await this.store.lane(index % listing.lanes).update((stored = emptyLane()) => ({
+      write: stored.lease?.owner === this.owner ? { ...stored, live: this.count(), failure } : undefined,
+      deleteAfter: listing.expiresAt,
+      result: undefined,
+    }));
+  }
+
+  private count(): Count {
+    const ended = this.taken.filter(({ result }) => isFinal(result));
+    return { ended: ended.length, failed: tallyOf(ended).failed };
   }
 
   /** For a run with an `action`: ends every item that is left, with no call of `each`. */
@@ -126,8 +156,7 @@ export class Batch {
     return result;
   }
 
-  /** Resolves to how many items had no stored outcome. */
-  private async load(clock: StoreClock): Promise<number> {
+  private async load(clock: StoreClock): Promise<void> {
     const { index, listing } = this.props;
     this.items = await this.store.readBatch(index);
     const { unfinished } = this;
@@ -135,10 +164,10 @@ export class Batch {
     // A worker that died has left results in the keys alone. To dismiss, two items may have one key.
     for (const item of this.run.action === 'dismiss' ? [] : unfinished)
       item.result = resultIn(this.keys.get(item.key)?.state ?? NEW_KEY, listing.id);
-    return unfinished.length;
+    this.taken = unfinished;
   }
 
-  private async save(unfinishedBefore: number): Promise<Shift> {
+  private async save(): Promise<Shift> {
     const { items, unfinished } = this;
     const { index: batch } = this.props;
     await this.store.writeResults(batch, items);
@@ -146,7 +175,8 @@ export class Batch {
     const retries = unfinished.flatMap(({ result }) => result.retryAt ?? []);
     return {
       batch,
-      ended: unfinishedBefore - unfinished.length,
+      ...this.count(),
+      failure: this.failure,
       tally: unfinished.length === 0 ? tallyOf(items) : undefined,
       retryAt: retries.length > 0 ? Math.min(...retries) : undefined,
     };

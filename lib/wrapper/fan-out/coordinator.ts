@@ -2,7 +2,7 @@ import { inParallel } from '../../basics/parallel';
 import { MINUTE } from '../../basics/time';
 import type { Sighting } from '../../core/events';
 import { batchRunOf } from '../../core/fan-out/key';
-import { isManned, type Lane, needsResending, unfinishedBatches } from '../../core/fan-out/lane';
+import { isManned, type Lane, needsResending, symptomOf, unfinishedBatches } from '../../core/fan-out/lane';
 import { type Listing, resultOfItems, sumOf } from '../../core/fan-out/listing';
 import { batchMessage } from '../../core/messages';
 import type { ItemsAway } from '../../core/state';
@@ -30,10 +30,14 @@ export class Coordinator implements Remote {
 
   async look(): Promise<Sighting> {
     const { listing, watch } = this;
-    const { host, job } = this.watching;
+    const { host, job, now } = this.watching;
     const lanes = await this.store.readLanes(indexesUpTo(listing.lanes));
     this.lanes = lanes.map((lane, index) => ({ lane, left: unfinishedBatches(lane, listing, index) }));
-    if (this.lanes.some(({ left }) => left.length > 0)) return {};
+    if (this.lanes.some(({ left }) => left.length > 0)) {
+      const { sent } = this.away;
+      const isWorking = sent && watch.run.phase.name !== 'stopping';
+      return isWorking ? { symptom: symptomOf(lanes, listing, sent.firstAt, now) } : {};
+    }
 
     const tally = sumOf(lanes.map((lane) => lane.tally));
     const mayHaveOpen = watch.hasOpenItems || tally.succeeded < listing.total;

@@ -1,4 +1,5 @@
 import { formatDuration } from '../../basics/duration';
+import { MINUTE } from '../../basics/time';
 import type { Effect } from '../../core/effects';
 import { endItem, type Listed, type Step } from '../../core/fan-out/key';
 import { pastMaxDuration } from '../../core/run';
@@ -11,6 +12,7 @@ import { type Entry, faultEntry, Journal } from '../../report/journal';
 import { assignmentOf } from '../assignment';
 import type { Host, Invocation } from '../host';
 import type { JobFunction } from '../job-function';
+import { withSecrets } from '../secrets';
 import { reserveMsOf, supervise } from '../supervise';
 import type { Batch } from './batch';
 
@@ -27,6 +29,9 @@ interface ItemRunnerProps {
   check(): Promise<Effect[]>;
   noteUsage(usage: Usage): Promise<void>;
 }
+
+/** Items are too many for each to ask. */
+const SECRETS_AGE_MS = MINUTE;
 
 type Attempt = Extract<Step, { kind: 'run' }>;
 
@@ -47,7 +52,7 @@ export class ItemRunner {
         if (!(await mayStart())) return false;
         const step = await batch.begin(item);
         if (step.kind === 'run') await this.attempt(item, step);
-        if (step.kind === 'run' || before === 'running') this.report(item);
+        if (step.kind === 'run' || before === 'running') await this.report(item);
         // It has repeated an earlier window, and its own is next.
       } while (item.result.outcome === 'pending');
     }
@@ -113,12 +118,12 @@ export class ItemRunner {
       },
     };
     const { kind: _, ...assigned } = call;
-    const assignment = assignmentOf(job, invocation, {
-      ...assigned,
-      key: item.key,
-      uses,
-      stopAtMs: limit.atMs,
-    });
+    const assignment = await withSecrets(
+      job,
+      assignmentOf(job, invocation, { ...assigned, key: item.key, uses, stopAtMs: limit.atMs }),
+      call.attempt > 1 ? 0 : SECRETS_AGE_MS,
+    );
+    if ('kind' in assignment) return { result: assignment, survived: false };
     // The context of an item offers no other service.
     const work = job.executor.start(assignment, services as Services, write);
     const onAbort = (): void => aborted.abort(null);
@@ -137,7 +142,7 @@ export class ItemRunner {
   }
 
   /** A success is in history, and a million lines that say so would only cost money. */
-  private report(item: Listed): void {
+  private async report(item: Listed): Promise<void> {
     const { outcome, attempts, error } = item.result;
     if (outcome === 'succeeded' || outcome === 'pending') return;
     const level = outcome === 'skipped' ? 'info' : 'warn';
@@ -149,6 +154,9 @@ export class ItemRunner {
       attempts,
       error,
     });
+    // The end of the batch stores the same.
+    if (outcome !== 'skipped' && outcome !== 'cancelled')
+      await this.props.batch.showFailure(item).catch(() => {});
   }
 
   private write({ key }: Listed, entry: Entry | JobLine): void {

@@ -1,0 +1,164 @@
+// Masks credentials. Every log line, stored text, alert, page and line of the CLI passes through here.
+
+import { attempt } from './errors';
+
+const MASK = '***';
+/** A shorter value would turn up in ordinary text. */
+const MIN_SECRET_LENGTH = 6;
+
+const HEADERS = 'authorization|cookies?';
+const PASSWORDS =
+  'pass(?:word|wd|phrase)|(?<![a-z])pass|(?<!old)pwd|(?:api|access|secret|private|signing|account|license|subscription)[_-]?key';
+/** Also ordinary words, as in "Unexpected token: }". A token that marks a page or a request is no credential. */
+const WORDS =
+  '(?<!(?:next|page|continuation|pagination|client|request|idempotency|sync|fencing)[_-]?)token|secret(?:[_-]?(?:string|value))?|credentials?|signature|(?<![a-z])auth';
+const NAMES = `${HEADERS}|${PASSWORDS}|${WORDS}`;
+const SECRET_NAME = new RegExp(`(?:${NAMES})$`, 'i');
+const QUOTED = String.raw`"[^"\\\n]*(?:\\.[^"\\\n]*)*"|'[^'\\\n]*(?:\\.[^'\\\n]*)*'|\\"[^"\n]*?\\"`;
+const BARE = String.raw`[^\s"'\\&,;(){}\[\]<>]+`;
+const GIVEN = String.raw`\\?["']?[ \t]*(?:=>|[:=])[ \t]*`;
+/** As after a job's name, in "reset-password: paused since noon". */
+const NOT_PROSE = String.raw`(?!(?<=:[ \t])(?:[a-z]+|\d{1,7})[ ,])`;
+const SCHEMES = String.raw`Bearer|Basic|Token|Bot|Digest|OAuth|ApiKey|Key|Negotiate|SharedKey|AWS4[\w-]*`;
+
+const hide = (value: string): string => {
+  const quote = /^\\?["']/.exec(value)?.[0] ?? '';
+  return quote + MASK + quote;
+};
+const hideValue = (whole: string, name = '', value = ''): string =>
+  /^(null|undefined|true|false|''|"")$/.test(value) ? whole : name + hide(value);
+const pattern = (source: string): RegExp => new RegExp(source, 'gi');
+
+type Rule = [RegExp, (whole: string, ...groups: string[]) => string];
+
+const RULES: Rule[] = [
+  [/(-----BEGIN [A-Z ]*PRIVATE KEY-----)[^-]*/g, (_, start = '') => start + MASK],
+  // A password as people type it may have any character. Digits and a slash are a port.
+  [
+    /(:\/\/[^\s/:"']{0,200}:)(?!\d{1,5}[/?#])(?:(?!:\/\/)[^\s"]){1,500}@/g,
+    (_, start = '') => `${start}${MASK}@`,
+  ],
+  [/(:\/\/)[\w.~%-]{16,500}(?=(?::\*\*\*|:)?@)/g, (_, start = '') => start + MASK],
+  [pattern(`([?&](?:key|sig|code|jwt)=)(${BARE})`), hideValue],
+  // As Node shows a list of values, or a header's name beside its value.
+  [
+    pattern(String.raw`((?:${NAMES})${GIVEN}\[\s*)((?:(?:${QUOTED})[\s,]*)+)`),
+    (_, name = '', list = '') => name + list.replace(new RegExp(QUOTED, 'g'), hide),
+  ],
+  [pattern(`((?:${NAMES})${GIVEN})(${QUOTED})`), hideValue],
+  [
+    pattern(String.raw`(authorization:[ \t]*(?:${SCHEMES}) |cookie:[ \t]*(?=[\w.-]{1,100}=))([^\r\n"'\\]+)`),
+    hideValue,
+  ],
+  [
+    pattern(`((?:${HEADERS}|${PASSWORDS}|[_-](?:${WORDS}))${GIVEN}|(?:${WORDS})=)${NOT_PROSE}(${BARE})`),
+    hideValue,
+  ],
+  [
+    pattern(String.raw`((?<!:)(?:${WORDS})${GIVEN})((?=[\w.~+/=-]{0,200}\d)[\w.~+/=-]{12,}(?![\w:]))`),
+    hideValue,
+  ],
+  [pattern(String.raw`(--(?:[a-z]{1,20}-){0,3}(?:${NAMES}) +)(${QUOTED}|[^\s"'-]\S*)`), hideValue],
+  [
+    /(\s(?:-u|--user)[ =]["']?[^\s:"']{1,100}:|\b(?:mysql|mariadb)[^\n]{0,300}? -p|\bredis-cli [^\n]{0,300}?-a )("[^"\n]*"|'[^'\n]*'|[^\s"']+)/g,
+    hideValue,
+  ],
+  [
+    /(\b(?:Bearer|Basic) )((?=[\w.~+/=-]{0,200}[\d_=A-Z.-])[\w.~+/=-]{8,})/g,
+    (whole, scheme = '', value = '') => (/^[A-Z][a-z]+\.?$/.test(value) ? whole : scheme + MASK),
+  ],
+  [
+    /(hooks\.slack\.com\/services\/|discord(?:app)?\.com\/api\/webhooks\/|api\.telegram\.org\/bot)[\w/:-]+/g,
+    (_, start = '') => start + MASK,
+  ],
+  // Keys that their issuers give a form of their own.
+  [
+    /(?<![\w-])(?:eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*|(?:AKIA|ASIA)[A-Z0-9]{16}\b|(?:[sr]k_(?:live|test)_|whsec_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|sk-(?:ant|proj)-|AIza)[\w-]{10,})/g,
+    () => MASK,
+  ],
+];
+
+/** Most lines have nothing to mask, and one search shows that. */
+const HINT = new RegExp(
+  String.raw`${NAMES}|://|PRIVATE KEY|[?&](?:key|sig|code|jwt)=| -[upa]|--user|Bearer |Basic |eyJ|A[KS]IA|k_(?:live|test)|whsec_|gh[pousr]_|_pat_|glpat-|xox|sk-|AIza|slack\.com`,
+  'i',
+);
+const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"(\s*:)?|[[\]{}]/g;
+
+/** Longest first, so that a part never leaves the rest of its whole in view. */
+let known: string[] = [];
+
+/** Has a value masked from now on, in the forms in which it is likely to be shown. */
+export function rememberSecret(value: string): void {
+  const parts = [
+    value.trim(),
+    ...value.split(/\r?\n/).filter((line) => line.length >= 16),
+    ...maskedParts(value),
+  ];
+  const forms = parts
+    .filter((part) => part.length >= MIN_SECRET_LENGTH)
+    .flatMap((part) => [
+      part,
+      JSON.stringify(part).slice(1, -1),
+      encodeURIComponent(Buffer.from(part).toString()),
+      Buffer.from(part).toString('base64'),
+    ]);
+  known = [...new Set([...known, ...forms])].sort((a, b) => b.length - a.length);
+}
+
+/** The password in a connection string, or in a secret that is JSON, is used by itself. */
+function maskedParts(value: string): string[] {
+  const inUrls = [...value.matchAll(/:\/\/[^\s/:]*:(\S+)@/g)].flatMap(([, password = '']) => [
+    password,
+    attempt(() => decodeURIComponent(password)) ?? password,
+  ]);
+  const inFields = [...value.matchAll(/"([^"]+)"\s*:\s*("[^"\\]*(?:\\["\\/nrt][^"\\]*)*")/g)].flatMap(
+    ([, name = '', json = '']) =>
+      /^(host|port|engine|dbname|user(name)?|db\w+Identifier|region)$/i.test(name)
+        ? []
+        : (attempt((): string => JSON.parse(json)) ?? []),
+  );
+  return [...inUrls, ...inFields];
+}
+
+/** The function's own AWS credentials, and any other variable that is named like one. */
+export function rememberEnvironment(variables: Record<string, string | undefined>): void {
+  for (const [name, value = ''] of Object.entries(variables))
+    if (SECRET_NAME.test(name) && !/^(PWD|ONETICK_.*)$/.test(name) && value.length >= 12)
+      rememberSecret(value);
+}
+
+export function redact(text: string): string {
+  const masked = known.reduce((rest, secret) => rest.replaceAll(secret, MASK), text);
+  return HINT.test(masked) ? RULES.reduce((rest, [from, to]) => rest.replace(from, to), masked) : masked;
+}
+
+/** It stays JSON, and all but its strings stays to the letter. Every string under a name such as `password` is masked. */
+export function redactJson(json: string): string {
+  if (known.length === 0 && !HINT.test(json)) return json;
+  const within: boolean[] = [];
+  let isSecret = false;
+  return json.replace(JSON_TOKEN, (token, colon?: string) => {
+    const isInSecret = within.at(-1) ?? false;
+    if (token === '[' || token === '{') within.push(isSecret);
+    else if (token === ']' || token === '}') within.pop();
+    else if (colon) isSecret = isInSecret || SECRET_NAME.test(token.slice(1, -colon.length - 1));
+    else return isSecret && token !== '""' ? `"${MASK}"` : redactLiteral(token);
+    if (token === ']' || token === '}') isSecret = within.at(-1) ?? false;
+    return token;
+  });
+}
+
+function redactLiteral(literal: string): string {
+  const text: string = JSON.parse(literal);
+  const isJson = /^[[{]/.test(text) && attempt(() => JSON.parse(text)) !== undefined;
+  const masked = isJson ? redactJson(text) : redact(text);
+  return masked === text ? literal : JSON.stringify(masked);
+}
+
+/** For plain data. */
+export function redactValue<Value>(value: Value): Value {
+  const json = JSON.stringify(value);
+  const masked = redactJson(json);
+  return masked === json ? value : JSON.parse(masked);
+}

@@ -1,0 +1,112 @@
+// All that is known of a job's health, and the table of what each kind of fault means. health.ts and alerts.ts apply it.
+import { MINUTE } from '../basics/time';
+import type { TickKey } from './tick';
+
+export type Level = 'degraded' | 'unhealthy';
+
+interface Rule {
+  /** A symptom may raise it further. */
+  level: Level;
+  /** It is a condition, and ends once it has not been seen for this long. Any other fault is ended by successes. */
+  lapsesMs?: number;
+  /** It counts only once it has been seen again, since one throttled request is no reason to wake anyone. */
+  mustRecur?: true;
+  /** One run that covers its tick ends it, and no other fault takes its place before that. */
+  isOwed?: true;
+}
+
+const TABLE = {
+  failed: { level: 'unhealthy' },
+  'timed-out': { level: 'unhealthy' },
+  crashed: { level: 'unhealthy' },
+  missed: { level: 'unhealthy' },
+  expired: { level: 'unhealthy' },
+  'backlog-full': { level: 'unhealthy' },
+  silent: { level: 'unhealthy' },
+  'lock-fault': { level: 'unhealthy' },
+  'out-of-sight': { level: 'unhealthy' },
+  refused: { level: 'degraded' },
+  skipping: { level: 'degraded' },
+  retrying: { level: 'degraded' },
+  behind: { level: 'degraded' },
+  slow: { level: 'degraded' },
+  dependency: { level: 'degraded' },
+  leftover: { level: 'degraded' },
+  'paused-tick': { level: 'degraded', isOwed: true },
+  'items-failing': { level: 'degraded', lapsesMs: 15 * MINUTE },
+  'no-worker': { level: 'unhealthy', lapsesMs: 15 * MINUTE },
+  'not-stopping': { level: 'unhealthy', lapsesMs: 15 * MINUTE },
+  history: { level: 'unhealthy', lapsesMs: 15 * MINUTE, mustRecur: true },
+  unserved: { level: 'unhealthy', lapsesMs: 3 * MINUTE, mustRecur: true },
+  // These are read off the job's state, and last as long as it does.
+  'open-items': { level: 'unhealthy' },
+  renamed: { level: 'unhealthy' },
+  'paused-by-failure': { level: 'unhealthy' },
+  removed: { level: 'unhealthy' },
+} satisfies Record<string, Rule>;
+
+export type FaultKind = keyof typeof TABLE;
+export const RULES: Record<FaultKind, Rule> = TABLE;
+
+/** Something that went wrong with a job. */
+export interface Setback {
+  kind: FaultKind;
+  at: number;
+  tick?: TickKey;
+  /** The error with its causes, or the figures. */
+  detail?: string;
+  /** The tick that was in the way. */
+  holder?: TickKey;
+}
+
+export type Symptom = Omit<Setback, 'at'> & { level?: Level };
+
+/** The latest setback of a bad spell, and what it takes to end the spell. */
+export interface Fault extends Setback {
+  level: Level;
+  since: number;
+  /** Successes still to come. */
+  needs: number;
+  quietUntil: number;
+}
+
+/** What people are to be told. */
+export interface Alert {
+  /** Unique within the job. */
+  at: number;
+  /** `lost`: a tick did not run, but a later run has covered its time. */
+  type: Level | 'recovered' | 'lost' | 'paused' | 'removed';
+  since: number;
+  /** When the job got well, which may be long before this is told. */
+  until?: number;
+  isReminder?: true;
+  setback?: Setback;
+  /** The channels that have taken it. */
+  sentTo?: string[];
+}
+
+/** The bad news that people last had. */
+export interface Told {
+  type: Level;
+  since: number;
+  at: number;
+  causes?: string[];
+  /** It came soon after good news, so the next good news must first prove to last. */
+  isRelapse?: true;
+  /** Since then the job has been better than they know. */
+  betterSince?: number;
+}
+
+export interface HealthRecord {
+  faults?: Fault[];
+  /** Ticks lost to a busy job since it last succeeded or declined. */
+  skips?: number;
+  /** When it last stopped being unhealthy. */
+  recoveredAt?: number;
+  /** Ticks of the last hour that were found to be lost only after a later success. */
+  lost?: { since: number; count: number; toldAt?: number };
+  told?: Told;
+  goodNewsAt?: number;
+  /** Oldest first. They stay until the sweeper has delivered them. */
+  alerts?: Alert[];
+}
