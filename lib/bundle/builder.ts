@@ -3,21 +3,23 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { type BuildOptions, build, type OutputFile } from 'esbuild';
+import { type BuildOptions, build, type OutputFile, type Plugin } from 'esbuild';
 import { messageOf } from '../basics/errors';
 import { readingAt } from '../basics/input';
 import { JOB_MODULE } from '../lambda/environment';
 import { decoratorMetadata } from './decorator-metadata';
 import type { BundlingOptions } from './esbuild-options';
 import { esmOptions } from './esbuild-options';
+import { importsInOrder } from './in-order';
 import { entryWithMiddleware, middlewareEntries } from './middleware-entry';
 import type { Shipment } from './packages/analyse';
 import { ImportGraph, survey } from './packages/analyse';
+import type { Preloads } from './preloads';
 
 export interface BuildRequest {
   root: string;
   /** Files with equal options share one run of esbuild, and no output. */
-  groups: { files: string[]; bundling: BundlingOptions }[];
+  groups: { files: string[]; bundling: BundlingOptions; preloads?: Preloads }[];
   /** Has source maps name the project's real files. */
   isLocal: boolean;
   /** An absolute path. */
@@ -30,6 +32,8 @@ export interface BuiltFile {
   shipment: Shipment;
   /** The project's own files that went into it. */
   inputs: string[];
+  /** Those that NODE_OPTIONS leads to, which are shipped as they are. */
+  preloaded: string[];
 }
 
 export type BuildReport = { groups: BuiltFile[][] } | { error: string };
@@ -39,10 +43,10 @@ const { root, groups, isLocal, middleware, workDir }: BuildRequest = JSON.parse(
 );
 
 async function buildGroup(
-  { files, bundling }: BuildRequest['groups'][number],
+  { files, bundling, preloads }: BuildRequest['groups'][number],
   group: number,
 ): Promise<BuiltFile[]> {
-  const optionsFor = (wanted: string[], shipped: string[]): BuildOptions => ({
+  const optionsFor = (wanted: string[], shipped: string[], plugins: Plugin[] = []): BuildOptions => ({
     ...esmOptions(root, { ...bundling, externalModules: [...(bundling.externalModules ?? []), ...shipped] }),
     entryPoints: wanted.map((file) => ({
       in: middleware ? entryWithMiddleware(resolve(root, file)) : resolve(root, file),
@@ -56,6 +60,7 @@ async function buildGroup(
     plugins: [
       ...(middleware ? [middlewareEntries(middleware)] : []),
       decoratorMetadata(root, bundling.tsconfig),
+      ...plugins,
     ],
   });
   const save = (outputs: OutputFile[]): void => {
@@ -69,19 +74,45 @@ async function buildGroup(
   const { result, incomplete } = await survey(optionsFor(files, []));
   save(result.outputFiles);
   const graph = new ImportGraph(root, result.metafile, incomplete);
+  const preloaded = await surveyPreloads(preloads, bundling);
+  const asked = [...(bundling.nodeModules ?? []), ...preloaded.packages];
   return Promise.all(
     files.map(async (file, index) => {
       const entry = [resolve(root, file), ...(middleware ? [middleware] : [])];
-      const shipment = readingAt(file, () => graph.shipmentFor(entry, bundling.nodeModules ?? []));
+      const shipment = readingAt(file, () => graph.shipmentFor(entry, asked, preloads !== undefined));
       const inputs = graph.ownFiles(entry);
       const names = shipment.packages.map(({ name }) => name);
       // The survey's output stands only where it had nothing to bear with.
       if (names.length > 0 || inputs.some((input) => input.endsWith('.node'))) {
-        save((await build({ ...optionsFor([file], names), write: false })).outputFiles);
+        const doors = graph.doorsOf(entry).filter(({ name }) => names.includes(name));
+        const awaits = await Promise.all(doors.map((door) => graph.awaitsOnLoad(door.files)));
+        const inOrder = names.filter((name) => !doors.some((door, at) => door.name === name && awaits[at]));
+        save(
+          (
+            await build({
+              ...optionsFor([file], names, [importsInOrder(inOrder, shipment.isTraced)]),
+              write: false,
+            })
+          ).outputFiles,
+        );
       }
-      return { directory: join(workDir, `${group}-${index}`), shipment, inputs };
+      return { directory: join(workDir, `${group}-${index}`), shipment, inputs, preloaded: preloaded.files };
     }),
   );
+}
+
+/** All the project's files and packages that the preloads need. */
+async function surveyPreloads(preloads: Preloads | undefined, bundling: BundlingOptions): Promise<Preloads> {
+  const entryPoints = preloads?.files.map((file) => resolve(root, file)) ?? [];
+  const isInLayer = (name: string): boolean => bundling.externalModules?.includes(name) ?? false;
+  const packages = preloads?.packages.filter((name) => !isInLayer(name)) ?? [];
+  if (entryPoints.length === 0) return { files: [], packages };
+  const { result, incomplete } = await survey({ ...esmOptions(root, bundling), entryPoints, outdir: root });
+  const graph = new ImportGraph(root, result.metafile, incomplete);
+  return {
+    files: graph.ownFiles(entryPoints),
+    packages: [...packages, ...graph.doorsOf(entryPoints).map(({ name }) => name)],
+  };
 }
 
 void Promise.all(groups.map(buildGroup))

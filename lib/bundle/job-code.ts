@@ -6,13 +6,16 @@ import type { BuildReport, BuildRequest, BuiltFile } from './builder';
 import type { BundlingOptions } from './esbuild-options';
 import type { Files } from './own-code';
 import { buildWrapper } from './own-code';
-import type { Platform } from './packages/native';
+import { manifestOf } from './packages/installed';
+import type { Platform } from './packages/platform';
 import { filesUnder, shipPackages } from './packages/ship';
+import type { Preloads } from './preloads';
 import { runScripts } from './scripts';
 
 export interface JobSource {
   file: string;
   bundling: BundlingOptions;
+  preloads?: Preloads;
   platform: Platform;
 }
 
@@ -28,11 +31,11 @@ export function buildJobCode<Source extends JobSource>(
   sources: Source[],
   options: Pick<BuildRequest, 'isLocal' | 'middleware'>,
 ): Map<Source, JobCode> {
-  const optionsOf = (source: Source): string => JSON.stringify(source.bundling);
+  const optionsOf = ({ bundling, preloads }: Source): string => JSON.stringify({ bundling, preloads });
   const keys = [...new Set(sources.map(optionsOf))];
   const groups = keys.map((key) => ({
     files: [...new Set(sources.filter((source) => optionsOf(source) === key).map(({ file }) => file))],
-    bundling: JSON.parse(key),
+    ...JSON.parse(key),
   }));
   return runScripts(['builder'], { root, groups, ...options }, (stdout) => {
     const report: BuildReport = JSON.parse(stdout);
@@ -53,7 +56,7 @@ export function buildJobCode<Source extends JobSource>(
 function assemble(
   root: string,
   { file, bundling, platform }: JobSource,
-  { directory, shipment, inputs }: BuiltFile,
+  { directory, shipment, inputs, preloaded }: BuiltFile,
 ): JobCode {
   const bundle = readdirSync(directory).map((name) => [name, readFileSync(join(directory, name))]);
   const files: Files = {
@@ -64,6 +67,10 @@ function assemble(
   const extras = (bundling.files ?? []).flatMap((path) =>
     readInput('bundling.files', path, () => findExtras(path, dirname(resolve(root, file)), root)),
   );
+  extras.push(...preloaded.map((copy) => ({ name: relative(root, copy), copy })));
+  // Node tells by this whether a .js file is an ES module.
+  if (preloaded.some((each) => each.endsWith('.js')))
+    files['package.json'] = JSON.stringify({ type: manifestOf({ name: '', directory: root }).type });
   const taken = extras.find(({ name }) => name in files);
   if (taken)
     throw new InputError(`bundling.files: the function has a ${taken.name} of its own. Rename yours.`);

@@ -1,6 +1,7 @@
 import { SecurityGroup } from 'aws-cdk-lib/aws-ec2';
 import type { Construct } from 'constructs';
 import { digest } from './names';
+import type { JobPlan } from './plan';
 import type { JobFunctionProps } from './props';
 
 /** Jobs in one VPC share a security group, since Lambda makes network interfaces for each group and subnet. */
@@ -20,13 +21,29 @@ export function withSharedGroup(scope: Construct, props: JobFunctionProps): JobF
   return { ...rest, securityGroups: [group] };
 }
 
-export function networkWarnings({ vpc, vpcSubnets }: JobFunctionProps): string[] {
+/** Each service that a job's function calls, with the endpoint that reaches it. */
+function endpointsFor({ settings, secrets = {} }: JobPlan): string[] {
+  const sources = Object.values(secrets);
+  const needs: [isCalled: boolean, service: string, use: string][] = [
+    [true, 'LAMBDA', 'hand-overs'],
+    [settings.fanOut !== undefined, 'SQS', 'its items'],
+    [sources.some((source) => 'secretArn' in source), 'SECRETS_MANAGER', 'its secrets'],
+    [sources.some((source) => 'parameterArn' in source), 'SSM', 'its parameters'],
+  ];
+  return [
+    'GatewayVpcEndpointAwsService.DYNAMODB, or no tick can start',
+    ...needs.flatMap(([isCalled, service, use]) =>
+      isCalled ? `InterfaceVpcEndpointAwsService.${service}, for ${use}` : [],
+    ),
+  ];
+}
+
+export function networkWarnings(plan: JobPlan): string[] {
+  const { vpc, vpcSubnets } = plan.functionProps;
   const hasNoRoute = vpc
     ?.selectSubnets(vpcSubnets)
     .subnets.some((subnet) => [...vpc.isolatedSubnets, ...vpc.publicSubnets].includes(subnet));
-  if (!hasNoRoute) return [];
-  return [
-    'its subnets have no NAT. The VPC needs a gateway endpoint for DynamoDB (GatewayVpcEndpointAwsService.DYNAMODB), ' +
-      'or no tick can start, and an interface endpoint for Lambda (InterfaceVpcEndpointAwsService.LAMBDA), for hand-overs.',
-  ];
+  return hasNoRoute
+    ? [`its subnets have no NAT. The VPC needs these endpoints: ${endpointsFor(plan).join('; ')}.`]
+    : [];
 }

@@ -11,6 +11,8 @@ import { BUNDLING_OPTION_NAMES, type BundlingOptions, mergeBundling } from '../b
 import type { JobCode } from '../bundle/job-code';
 import { buildJobCode } from '../bundle/job-code';
 import type { Files } from '../bundle/own-code';
+import { hostPlatform, lambdaPlatform } from '../bundle/packages/platform';
+import { preloadsOf } from '../bundle/preloads';
 import type { FoundJob } from '../bundle/probe-report';
 import { type JobSettings, storedName } from '../job/options';
 import {
@@ -109,7 +111,10 @@ export function planJobs(props: ScheduledJobsProps, local?: LocalRun): Defaults 
       exportName,
       // A default export may have no name of its own.
       sources: [file, ...(/^(default|.*_default)?$/.test(className) ? [] : [className])],
-      platform: local ? { os: process.platform, cpu: process.arch } : { os: 'linux', cpu },
+      platform: local ? hostPlatform() : lambdaPlatform(cpu),
+      preloads: readingAt(`${file}: job '${name}'`, () =>
+        preloadsOf(functionProps.environment ?? {}, root, Boolean(functionProps.layers?.length)),
+      ),
       ...resolved,
       functionProps,
       secrets: Object.assign({}, ...[defaults, ...own].map((layer) => layer.secrets)),

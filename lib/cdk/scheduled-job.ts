@@ -81,7 +81,7 @@ export class ScheduledJob extends LambdaFunction {
         ManagedPolicy.fromAwsManagedPolicyName('service-role/AWSLambdaVPCAccessExecutionRole'),
       );
     }
-    for (const [index, warning] of [...plan.warnings, ...networkWarnings(functionProps)].entries()) {
+    for (const [index, warning] of [...plan.warnings, ...networkWarnings(plan)].entries()) {
       Annotations.of(this).addWarningV2(
         `onetick:${settings.name}:${index}`,
         `Job '${settings.name}': ${warning}`,

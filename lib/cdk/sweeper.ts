@@ -106,7 +106,11 @@ export class Sweeper extends Construct {
       grantee: this.function,
       actions: ['events:PutEvents'],
       resourceArns: [Stack.of(this).formatArn({ service: 'events', resource: 'event-bus/default' })],
-      conditions: { StringEquals: { 'events:source': OUTCOME_EVENT.source } },
+      // A call has a source for each of its entries.
+      conditions: {
+        'ForAllValues:StringEquals': { 'events:source': [OUTCOME_EVENT.source] },
+        Null: { 'events:source': 'false' },
+      },
     });
   }
 }

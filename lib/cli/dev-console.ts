@@ -1,9 +1,10 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { isoTime } from '../basics/time';
-import { loadsOn } from '../bundle/packages/native';
+import { hostPlatform, loadsOn } from '../bundle/packages/platform';
 import { OUTCOMES } from '../core/state';
 import { ENV } from '../lambda/environment';
+import { LAMBDA_NODE } from '../lambda/runtime';
 import type { LocalApp, LocalFunction } from '../local/app';
 import { settingsOf } from '../local/app';
 import type { InvocationError, OutputLine } from '../local/lambda';
@@ -16,6 +17,7 @@ const COLUMNS = [...OUTCOMES, 'rescheduled'];
 
 /** What `onetick dev` prints: a line for each event, and a summary at the end. */
 export class DevConsole {
+  private hasToldOfNode = false;
   private readonly counts = new Map<string, Map<string, number>>();
   private width = 'sweeper'.length;
   private deadLetters = 0;
@@ -55,7 +57,12 @@ export class DevConsole {
 
   /** What these functions would have in Lambda, and lack here. */
   warnOf(functions: LocalFunction[], env: Record<string, string>): void {
-    const host = { os: process.platform, cpu: process.arch };
+    if (Number.parseInt(process.versions.node, 10) !== LAMBDA_NODE && !this.hasToldOfNode)
+      warn(
+        `Jobs run here on Node ${process.versions.node}, and in Lambda on Node ${LAMBDA_NODE}. Use that version to see what they will do there.`,
+      );
+    this.hasToldOfNode = true;
+    const host = hostPlatform();
     for (const { job, unresolved, layers, env: own } of functions) {
       if (own[ENV.target] && !JSON.parse(own[ENV.target] ?? '').command)
         warn(

@@ -57,7 +57,10 @@ function createProgram(): Command {
       .option('--env-file <path>', 'variables for the jobs, where the template cannot be resolved locally')
       .option('--endpoint <url>', 'a DynamoDB engine to use in place of the embedded one')
       .option('--stack <name>', 'the stack to run, if several have jobs')
-      .option('-a, --app <command>', 'the CDK app (default: from cdk.json)')
+      .option(
+        '-a, --app <command>',
+        'the CDK app, or a folder that it was synthesised to (default: from cdk.json)',
+      )
       .option('-c, --context <key=value>', 'CDK context; may be repeated', collect)
       .option('--inspect-port <number>', `the debugger's port`, '9229')
       .option('--verbose', 'show debug lines too');

@@ -5,13 +5,30 @@ import { toJson } from '../basics/json';
 export const MAX_INPUT_BYTES = 2048;
 
 export function inputJson(input: unknown): string | undefined {
+  let json: string | undefined;
   try {
-    return input === undefined ? undefined : toJson(input, MAX_INPUT_BYTES);
+    json = input === undefined ? undefined : toJson(input, MAX_INPUT_BYTES);
   } catch (cause) {
     throw new InputError(
       `${messageOf(cause)}. Give plain JSON. Keep large data elsewhere, and give its key.`,
       { cause },
     );
+  }
+  refuseRounded(json ?? '');
+  return json;
+}
+
+/** A whole number past 2^53 may have been rounded already, and an id that is rounded is someone else's. */
+export function refuseRounded(json: string): void {
+  const digitsOf = (number: string): string => number.replace(/e.*|\D/gi, '').replace(/^0+|0+$/g, '');
+  for (const [token] of json.matchAll(/"(?:[^"\\]|\\.)*"|-?\d[\d.e+-]*/gi)) {
+    if (token.startsWith('"')) continue;
+    const value = Number(token);
+    const isExact = /^-?\d+$/.test(token)
+      ? Number.isSafeInteger(value)
+      : digitsOf(token) === digitsOf(String(value));
+    if (!isExact)
+      throw new InputError(`JavaScript cannot hold the number ${token} exactly. Give it as a string.`);
   }
 }
 

@@ -51,8 +51,9 @@ export interface ResolvedOptions {
 }
 
 /** Checks a job's options, given in layers of rising precedence, and fills in the defaults. */
-export function resolveOptions(layers: object[], historyRetentionMs: number, now: number): ResolvedOptions {
-  for (const layer of layers) refuseUnknownKeys(layer, JOB_OPTION_NAMES);
+export function resolveOptions(written: object[], historyRetentionMs: number, now: number): ResolvedOptions {
+  for (const layer of written) refuseUnknownKeys(layer, JOB_OPTION_NAMES);
+  const layers = withoutUnsetSchedule(written);
   const given = layers.flatMap((layer) => Object.entries(layer)).filter(([, value]) => value !== undefined);
   const options = { ...DEFAULTS, ...Object.fromEntries(given) };
   const read = <Parsed>(key: keyof JobOptions, parse: (value: unknown) => Parsed): Parsed =>
@@ -104,6 +105,15 @@ export function resolveOptions(layers: object[], historyRetentionMs: number, now
       throw new InputError(`${key} holds back scheduled ticks, and this job has no schedule. Give it one.`);
   }
   return { settings, warnings };
+}
+
+/** A stage that disables a job need not set the variable that its schedule comes from. */
+function withoutUnsetSchedule(layers: Partial<JobOptions>[]): Partial<JobOptions>[] {
+  const last = (key: keyof JobOptions): unknown =>
+    layers.findLast((layer) => (layer[key] ?? undefined) !== undefined)?.[key];
+  const isUnset = layers.some((layer) => 'schedule' in layer) && String(last('schedule') ?? '').trim() === '';
+  if (last('enabled') !== false || !isUnset) return layers;
+  return layers.map(({ schedule, startAt, endAt, catchUp, after, except, ...rest }) => rest);
 }
 
 export function parseJobName(value: unknown): string {

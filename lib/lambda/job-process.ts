@@ -31,12 +31,18 @@ async function load(): Promise<Job> {
 
 function construct(exports: Record<string, unknown>): Job {
   const exportName = requireEnv(ENV.export);
-  const exported = exports[exportName];
-  const { name } = JSON.parse(requireEnv(ENV.settings));
-  const isNamed = (type: JobClass): boolean =>
-    declarationsOf(type).some(({ options }) => String(options.name).trim() === name);
+  const { name, formerly = name } = JSON.parse(requireEnv(ENV.settings));
+  const isThisJob = (type: JobClass): boolean =>
+    declarationsOf(type).some(({ options }) =>
+      [options.name, options.formerly].some((each) => each && [name, formerly].includes(String(each).trim())),
+    );
+  // A deploy updates the variables and the code apart, so for a moment the export may have another name.
+  const named = exports[exportName];
+  const all = [...new Set([named, ...Object.values(exports)].flatMap(classesIn))];
+  const isRenamed = named === undefined && all.length === 1;
   const Exported =
-    typeof exported === 'function' ? (exported as JobClass) : classesIn(exported).find(isNamed);
+    all.find(isThisJob) ??
+    (typeof named === 'function' ? (named as JobClass) : isRenamed ? all[0] : undefined);
   if (!Exported)
     throw new Error(
       `The export '${exportName}' has no job '${name}' here. Give the function the variables that the list is made from.`,

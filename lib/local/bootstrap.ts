@@ -17,6 +17,8 @@ export interface SandboxRequest {
 export interface SandboxReply {
   error?: string;
   value?: unknown;
+  /** To try again would only repeat the error. */
+  isFinal?: true;
 }
 
 const CHANNEL = 3;

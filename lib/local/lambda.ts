@@ -89,17 +89,18 @@ export class LocalLambda extends EventEmitter<{ line: [OutputLine]; failure: [In
     return reply;
   }
 
-  /** Resolves when the event has succeeded, or has used up its retries. They share one request id. */
-  async invokeAsync(name: string, event: unknown): Promise<void> {
+  /** Resolves to the last reply, when the event has succeeded or has used up its retries. They share one request id. */
+  async invokeAsync(name: string, event: unknown): Promise<SandboxReply> {
     const requestId = randomUUID();
     for (let retry = 0; ; retry++) {
-      const { error } = await this.invoke(name, event, requestId);
+      const reply = await this.invoke(name, event, requestId);
+      const { error, isFinal = false } = reply;
       const definition = this.functions.get(name);
-      if (error === undefined || !definition) return;
-      const isDeadLetter = retry === definition.retries;
+      if (error === undefined || !definition) return reply;
+      const isDeadLetter = isFinal || retry === definition.retries;
       this.emit('failure', { function: definition, event, error, isDeadLetter });
       if (isDeadLetter || !(await systemClock.sleep(this.retryDelayMs * 2 ** retry, this.stopped.signal)))
-        return;
+        return reply;
     }
   }
 

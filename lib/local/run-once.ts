@@ -46,6 +46,7 @@ export async function runOnce(
       ? { at, trigger: 'schedule' }
       : manualTick(at, systemClock, { input });
   await item.apply(() => ({ type: 'request', ticks: [tick] }));
+  let canStart = true;
   try {
     do {
       const { state, now } = await item.read();
@@ -55,9 +56,11 @@ export async function runOnce(
         if (outcome.tick === tickKey(tick) && cloud.lambda.busy.size === 0) return outcome;
       }
       if (cloud.lambda.busy.size === 0 && (state.run?.away || dueInMs(state, settings, now) === 0)) {
-        void cloud.lambda.invokeAsync(definition.name, wakeMessage(name, state.fence));
+        void cloud.lambda.invokeAsync(definition.name, wakeMessage(name, state.fence)).then(({ isFinal }) => {
+          canStart &&= !isFinal;
+        });
       }
-    } while (await systemClock.sleep(POLL_MS, signal));
+    } while ((await systemClock.sleep(POLL_MS, signal)) && canStart);
     return undefined;
   } finally {
     table.close();

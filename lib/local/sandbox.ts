@@ -1,7 +1,11 @@
+import { mkdtempSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 import type { Duplex, Readable } from 'node:stream';
 import { systemClock } from '../basics/clock';
 import { formatDuration } from '../basics/duration';
 import { SECOND } from '../basics/time';
+import { LAMBDA_FLAGS } from '../lambda/runtime';
 import { signalGroup } from '../process/group';
 import { readLines } from '../process/lines';
 import { ProcessTree } from '../process/tree';
@@ -24,11 +28,12 @@ export class Sandbox {
     onLine: (line: string) => void,
   ) {
     const { directory, env, memoryMb } = definition;
+    const temporary = mkdtempSync(join(dirname(bootstrap), 'tmp-'));
     // As Lambda does, so that a job that is too big for its memory fails here too.
     const heap = `--max-old-space-size=${Math.floor(memoryMb * 0.9)}`;
-    this.tree = new ProcessTree([process.execPath, heap, bootstrap], {
+    this.tree = new ProcessTree([process.execPath, ...LAMBDA_FLAGS, heap, bootstrap], {
       cwd: directory,
-      env: { ...env, AWS_LAMBDA_LOG_STREAM_NAME: logStream },
+      env: { TMPDIR: temporary, ...env, AWS_LAMBDA_LOG_STREAM_NAME: logStream },
       stdio: ['ignore', 'pipe', 'pipe', 'pipe'],
     });
     const [, stdout, stderr, channel] = this.tree.root.stdio;
@@ -38,6 +43,7 @@ export class Sandbox {
     this.ended = this.tree.exited.then(async ({ code, signal, error }) => {
       this.isAlive = false;
       await this.tree.kill(SECOND);
+      await rm(temporary, { recursive: true, force: true }).catch(() => {});
       return { error: error?.message ?? `The process exited (${signal ?? code}).` };
     });
     void this.ended.then((reply) => this.onReply?.(reply));
@@ -52,7 +58,7 @@ export class Sandbox {
   async invoke(event: unknown, requestId: string): Promise<SandboxReply> {
     const { timeoutMs } = this.definition;
     const start = await this.ready;
-    if (start.error) return start;
+    if (start.error) return { error: `The function could not start. ${start.error}`, isFinal: true };
     const request: SandboxRequest = { event, requestId, deadlineMs: systemClock.monotonicMs() + timeoutMs };
     let timedOut = false;
     const timer = setTimeout(() => {

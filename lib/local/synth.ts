@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, readFileSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
+import { cpSync, existsSync, readFileSync, statSync } from 'node:fs';
+import { delimiter, join, resolve } from 'node:path';
 import { InputError } from '../basics/errors';
 import { blameInput, readInput } from '../basics/input';
 import { signalGroup } from '../process/group';
@@ -35,6 +35,8 @@ export async function synthesise({
     throw new InputError(
       `There is no cdk.json with an "app" in ${cwd}. Run this in your CDK project, or pass --app.`,
     );
+  const folder = resolve(cwd, command.trim());
+  if (existsSync(folder) && statSync(folder).isDirectory()) return copyAssembly(folder, outdir);
   const ambient = Object.entries(process.env).filter(([name]) => !name.startsWith('AWS_'));
   const child = spawn(command, {
     cwd,
@@ -62,6 +64,15 @@ export async function synthesise({
   const [code] = await once(child, 'exit');
   signal?.removeEventListener('abort', stop);
   if (code !== 0) throw new InputError(`The CDK app failed: ${command}`);
+}
+
+/** As for `cdk`, the app may be one that is synthesised already. In the project, a bundle could borrow its node_modules. */
+function copyAssembly(folder: string, outdir: string): void {
+  if (!existsSync(join(folder, 'manifest.json')))
+    throw new InputError(
+      `--app: ${folder} is a folder with no manifest.json. Give the output of \`cdk synth\`, such as cdk.out, or the command that runs your app.`,
+    );
+  cpSync(folder, outdir, { recursive: true });
 }
 
 export function readJson<Value>(path: string): Value | undefined {

@@ -1,5 +1,6 @@
 // Finds a process's descendants, even those that have left its group, lost their parent and cleared their
 // environment. All inherit its limit on resident memory, which Linux shows but ignores, so that serves as a mark.
+// In case a sandbox refuses to set the limit, a variable is a second mark.
 import { listPids, readProc } from './proc';
 
 export interface ProcessInfo {
@@ -12,19 +13,24 @@ export function newMark(): number {
   return 2 ** 40 + Math.floor(Math.random() * 2 ** 40);
 }
 
+function variableOf(mark: number): string {
+  return `ONETICK_MARK_${mark}`;
+}
+
 /** Arguments for sh, which marks itself and then becomes the command. */
 export function markedCommand(mark: number, argv: string[]): string[] {
-  return ['-c', `ulimit -S -m ${mark} 2>/dev/null; exec "$@"`, 'sh', ...argv];
+  return ['-c', `ulimit -S -m ${mark} 2>/dev/null; export ${variableOf(mark)}=1; exec "$@"`, 'sh', ...argv];
 }
 
 /** A shell script that kills every process with this mark. */
 export function killMarkedScript(mark: number): string {
-  return `for p in $(grep -l ' ${mark * 1024} ' /proc/[0-9]*/limits); do p=\${p%/*}; kill -9 \${p##*/}; done`;
+  return `for p in $(grep -l -e ' ${mark * 1024} ' -e ${variableOf(mark)}= /proc/[0-9]*/limits /proc/[0-9]*/environ); do p=\${p%/*}; kill -9 \${p##*/}; done`;
 }
 
 /** Whether `findMarked` would find this process. Outside Linux it finds none. */
 export function hasMark(pid: number, mark: number): boolean {
-  return readProc(`${pid}/limits`)?.includes(` ${mark * 1024} `) ?? false;
+  const has = (file: string, text: string): boolean => readProc(`${pid}/${file}`)?.includes(text) ?? false;
+  return has('limits', ` ${mark * 1024} `) || has('environ', `${variableOf(mark)}=`);
 }
 
 export function findMarked(mark: number): ProcessInfo[] {

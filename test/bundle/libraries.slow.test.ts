@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { Architecture } from 'aws-cdk-lib/aws-lambda';
 import pg from 'pg';
 import { expect, onTestFinished, test } from 'vitest';
-import { loadsOn } from '../../lib/bundle/packages/native';
+import { loadsOn } from '../../lib/bundle/packages/platform';
 import { runTwice } from '../support/deployment';
 import { startPostgres } from '../support/postgres';
 import { jobFile, project, projectWithLibraries, ROOT, tempDir, writeFiles } from '../support/project';

@@ -1,6 +1,15 @@
 import { Stack } from 'aws-cdk-lib';
+import { Vpc } from 'aws-cdk-lib/aws-ec2';
 import { Cluster, ContainerImage, FargateTaskDefinition } from 'aws-cdk-lib/aws-ecs';
-import { DefinitionBody, Pass, StateMachine, StateMachineType } from 'aws-cdk-lib/aws-stepfunctions';
+import { Key } from 'aws-cdk-lib/aws-kms';
+import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
+import {
+  CustomerManagedEncryptionConfiguration,
+  DefinitionBody,
+  Pass,
+  StateMachine,
+  StateMachineType,
+} from 'aws-cdk-lib/aws-stepfunctions';
 import { ScheduledJobs } from 'onetick/cdk';
 import { expect, test } from 'vitest';
 import { cli } from '../support/cli';
@@ -90,4 +99,50 @@ test(`invoke runs the local command in the work's place, and says so if there is
     stderr: expect.stringContaining('is not run here'),
     stdout: expect.stringContaining('skipped (declined)'),
   });
+});
+
+test('a launcher may run any revision, pass a role that is made later, and read an encrypted execution', () => {
+  const { template } = synth(project({ 'lambdas/a.ts': jobFile('report') }), {}, (jobs, scope) => {
+    const task = taskIn(scope, { main: true });
+    jobs.addTask({ name: 'dump' }, task);
+    task.taskDefinition.obtainExecutionRole();
+    const encryptionConfiguration = new CustomerManagedEncryptionConfiguration(new Key(scope, 'Key'));
+    const definitionBody = DefinitionBody.fromChainable(new Pass(scope, 'Pass'));
+    jobs.addStateMachine(
+      { name: 'flow' },
+      new StateMachine(scope, 'Machine', { definitionBody, encryptionConfiguration }),
+    );
+  });
+  const resourcesFor = (action) =>
+    JSON.stringify(
+      Object.entries(template.Resources)
+        .flatMap(
+          ([id, { Properties }]) => (id.startsWith('Jobs') && Properties?.PolicyDocument?.Statement) || [],
+        )
+        .flatMap(({ Action, Resource }) => (Action === action ? Resource : [])),
+    );
+  expect(resourcesFor('ecs:RunTask')).toMatch(/task-definition\/\w+:\*/);
+  expect(resourcesFor('iam:PassRole')).toMatch(/TaskRole.*ExecutionRole/);
+  expect(resourcesFor('kms:Decrypt')).toContain('Key');
+});
+
+test('with no NAT, the warning lists an endpoint for each service that the job calls', () => {
+  const file = jobFile('report', { fanOut: { concurrency: 1 } }, '} each() {');
+  const { warnings } = synth(project({ 'lambdas/a.ts': file }), (scope) => ({
+    defaults: {
+      vpc: new Vpc(scope, 'Vpc', { natGateways: 0 }),
+      secrets: { KEY: new Secret(scope, 'Secret') },
+    },
+  }));
+  expect(warnings.join().match(/(?<=AwsService\.)\w+/g)).toEqual([
+    'DYNAMODB',
+    'LAMBDA',
+    'SQS',
+    'SECRETS_MANAGER',
+  ]);
+});
+
+test('a job may not take the name that another had', () => {
+  const root = project({ 'lambdas/a.ts': jobFile('a'), 'lambdas/b.ts': jobFile('b', { formerly: 'A' }) });
+  expect(() => synth(root)).toThrow(/would share one window/);
 });

@@ -60,6 +60,10 @@ async function main() {
   );
   await check('a job fans out over SQS', () => json('run', 'tenant-invoices', '--wait').items?.succeeded > 0);
 
+  const marks = json('run', 'smoke-marks', '--wait').result;
+  await check(`a job's processes can be found by their limit`, () => marks.limit);
+  await check(`a job's processes can be found by their variable`, () => marks.variable);
+
   const elsewhere = json('status').jobs.filter(({ runsOn }) => runsOn);
   for (const { job, runsOn } of elsewhere) {
     await check(`a ${runsOn} runs to its end`, () => json('run', job, '--wait').outcome === 'succeeded');

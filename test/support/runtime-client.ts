@@ -1,6 +1,7 @@
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { LAMBDA_FLAGS } from '../../lib/lambda/runtime';
 import { listen } from '../../lib/local/loopback';
 import { signalGroup } from '../../lib/process/group';
 import { readLines } from '../../lib/process/lines';
@@ -37,7 +38,7 @@ export class RuntimeClientSandbox {
         _HANDLER: 'index.handler',
       };
       const heap = `--max-old-space-size=${Math.floor(definition.memoryMb * 0.9)}`;
-      this.tree = new ProcessTree([NODE, heap, CLIENT], {
+      this.tree = new ProcessTree([NODE, ...LAMBDA_FLAGS, heap, CLIENT], {
         cwd: definition.directory,
         env,
         stdio: ['ignore', 'pipe', 'pipe'],

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { start } from '../support/cli';
-import { ROOT, tempDir, writeFiles } from '../support/project';
+import { jobFile, ROOT, tempDir, writeFiles } from '../support/project';
 
 const LIMIT_MS = 900_000;
 const packed = tempDir();
@@ -91,7 +91,7 @@ describe.each([
     async (kind) => {
       const cwd = tempDir('shop');
       const made = await PROJECTS[kind](cwd);
-      await sh(cwd, `npm install "${source}"`);
+      await sh(cwd, `npm install --engine-strict "${source}"`);
 
       // The very lines that init prints.
       const [importLine, constructLine] = (await sh(cwd, 'npx onetick init'))
@@ -117,3 +117,38 @@ describe.each([
     LIMIT_MS,
   );
 });
+
+test(
+  `under Yarn's Plug'n'Play, a job runs with a bundled and a shipped package`,
+  async () => {
+    const cwd = tempDir('yarn');
+    const { devDependencies: versions } = require('../../package.json');
+    const dependencies = {
+      onetick: `file:${tarball}`,
+      ms: '^2',
+      'aws-cdk-lib': versions['aws-cdk-lib'],
+      constructs: versions.constructs,
+      pg: versions.pg,
+    };
+    const npmRegistryServer = (await sh(cwd, 'npm config get registry 2>/dev/null')).trim();
+    writeFiles(cwd, {
+      'package.json': JSON.stringify({ name: 'shop', dependencies }),
+      'yarn.lock': '',
+      '.yarnrc.yml': JSON.stringify({
+        npmRegistryServer,
+        unsafeHttpWhitelist: [new URL(npmRegistryServer).hostname],
+        globalFolder: tempDir('yarn-cache'),
+        enableTelemetry: false,
+        enableImmutableInstalls: false,
+        npmMinimalAgeGate: 0,
+      }),
+      'cdk.json': '{ "app": "node app.js" }',
+      'app.js': `const { App, Stack } = require('aws-cdk-lib');
+        new (require('onetick/cdk').ScheduledJobs)(new Stack(new App(), 'Shop'), 'Jobs', { directory: 'lambdas', defaults: { bundling: { nodeModules: ['pg'] } } });`,
+      'lambdas/a.ts': `import ms from 'ms'; import { Pool } from 'pg';\n${jobFile('a', {}, `return ms('1s') + typeof Pool`)}`,
+    });
+    const yarn = `node "${ROOT}/test/libraries/node_modules/@yarnpkg/cli-dist/bin/yarn.js"`;
+    expect(await sh(cwd, `${yarn} install && ${yarn} onetick invoke a`)).toContain('"1000function"');
+  },
+  LIMIT_MS,
+);

@@ -2,11 +2,19 @@
 
 import { readFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
-import { type BuildFailure, type BuildOptions, type BuildResult, build, type Metafile } from 'esbuild';
-import { attempt, InputError } from '../../basics/errors';
+import {
+  type BuildFailure,
+  type BuildOptions,
+  type BuildResult,
+  build,
+  type Metafile,
+  transform,
+} from 'esbuild';
+import { attempt, InputError, messageOf } from '../../basics/errors';
 import { quote } from '../../basics/input';
 import type { Package } from './installed';
 import { dependenciesOf, findPackage, packageOf } from './installed';
+import { tracedAmong } from './tracers';
 
 /** Code that looks for files or modules at run time, by where it is installed. */
 const NEEDS_ITS_FILES =
@@ -19,6 +27,7 @@ export interface Shipment {
   packages: Package[];
   /** By directory: packages that one imports without declaring them, as Prisma does its generated client. */
   undeclared: Record<string, Package[]>;
+  isTraced: boolean;
 }
 
 export interface Survey {
@@ -58,6 +67,7 @@ export async function survey(options: BuildOptions): Promise<Survey> {
 /** The import graph of a survey. Paths are absolute. */
 export class ImportGraph {
   private readonly imports: Map<string, string[]>;
+  private readonly modules: Set<string>;
   private readonly verdicts = new Map<string, boolean>();
 
   constructor(
@@ -75,6 +85,9 @@ export class ImportGraph {
         ] as const,
     );
     this.imports = new Map(entries);
+    this.modules = new Set(
+      Object.keys(inputs).flatMap((file) => (inputs[file]?.format === 'esm' ? resolve(root, file) : [])),
+    );
   }
 
   /** The project's own files that these lead to. */
@@ -82,16 +95,44 @@ export class ImportGraph {
     return this.reach(entries, (file) => !packageOf(file));
   }
 
-  shipmentFor(entries: string[], asked: string[]): Shipment {
+  /** The packages that the project's own files import, each with all the files that the import leads to. */
+  doorsOf(entries: string[]): (Package & { files: string[] })[] {
+    return [...new Set(this.ownFiles(entries).flatMap((file) => this.imports.get(file) ?? []))].flatMap(
+      (file) => {
+        const found = packageOf(file);
+        return found ? { ...found, files: this.reach([file], () => true) } : [];
+      },
+    );
+  }
+
+  /** True if an ES module among these awaits as it loads, and so cannot be required. */
+  async awaitsOnLoad(files: string[]): Promise<boolean> {
+    const sources = files
+      .filter((file) => this.modules.has(file))
+      .map(codeOf)
+      .filter((code) => /\bawait\b/.test(code));
+    const results = await Promise.allSettled(
+      sources.map((code) => transform(code, { format: 'cjs', logLevel: 'silent' })),
+    );
+    return results.some(
+      (result) => result.status === 'rejected' && /top-level await/i.test(messageOf(result.reason)),
+    );
+  }
+
+  shipmentFor(entries: string[], asked: string[], isPreloaded = false): Shipment {
     const own = this.ownFiles(entries);
-    const doors = [...new Set(own.flatMap((file) => this.imports.get(file) ?? []))].flatMap((file) => {
-      const found = packageOf(file);
-      return found ? { ...found, files: this.reach([file], () => true) } : [];
-    });
+    const doors = this.doorsOf(entries);
+    const namesIn = (files: string[]): Set<string> =>
+      new Set(files.flatMap((file) => packageOf(file)?.name ?? []));
+    const isTraced = tracedAmong(namesIn(doors.flatMap(({ files }) => files)), isPreloaded);
+    const traced = doors.filter(
+      ({ name, files }) => name !== 'onetick' && [...namesIn(files)].some(isTraced),
+    );
     const named = asked.map((name) => this.require(name, own));
     const shipped = new Map(
       [
         ...named,
+        ...traced,
         ...doors.filter(
           ({ name, files }) => !ALWAYS_BUNDLED.test(name) && files.some((file) => this.needsItsFiles(file)),
         ),
@@ -117,6 +158,7 @@ export class ImportGraph {
     return {
       packages: [...shipped.values()].sort((a, b) => (a.name < b.name ? -1 : 1)),
       undeclared: this.linksOf(files),
+      isTraced: traced.length > 0,
     };
   }
 

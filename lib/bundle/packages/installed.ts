@@ -1,8 +1,11 @@
 import { existsSync, readFileSync, realpathSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import Module from 'node:module';
+import { dirname, join, resolve } from 'node:path';
+import { attempt } from '../../basics/errors';
 
 export interface PackageJson {
   version?: string;
+  type?: string;
   bin?: unknown;
   os?: string[];
   cpu?: string[];
@@ -11,6 +14,11 @@ export interface PackageJson {
   optionalDependencies?: Record<string, string>;
   peerDependencies?: Record<string, string>;
   peerDependenciesMeta?: Record<string, { optional?: boolean }>;
+}
+
+/** Yarn's way to find packages, which have no node_modules there. */
+interface PlugAndPlay {
+  resolveToUnqualified(name: string, from: string, options: object): string | null;
 }
 
 export interface Package {
@@ -25,8 +33,13 @@ export function packageOf(file: string): Package | undefined {
   return directory && name ? { name, directory } : undefined;
 }
 
-/** As Node finds it, so under npm and pnpm alike it is the version that the lock file names. */
+/** As Node finds it, so under npm, pnpm and Yarn alike it is the version that the lock file names. */
 export function findPackage(name: string, from: string): Package | undefined {
+  const pnp = (Module as { findPnpApi?(from: string): PlugAndPlay | null }).findPnpApi?.(`${from}/`);
+  if (pnp) {
+    const path = attempt(() => pnp.resolveToUnqualified(name, `${from}/`, { considerBuiltins: false }));
+    return path && existsSync(path) ? { name, directory: resolve(path) } : undefined;
+  }
   const candidate = join(from, 'node_modules', name);
   if (existsSync(join(candidate, 'package.json'))) return { name, directory: realpathSync(candidate) };
   return from === dirname(from) ? undefined : findPackage(name, dirname(from));

@@ -1,50 +1,15 @@
 // Native code for a platform that may not be this machine's.
 
 import { execFileSync } from 'node:child_process';
-import {
-  closeSync,
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  openSync,
-  readFileSync,
-  readSync,
-  renameSync,
-  rmSync,
-} from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { InputError } from '../../basics/errors';
 import { blameInput, readingAt } from '../../basics/input';
-import type { Package, PackageJson } from './installed';
+import type { Package } from './installed';
 import { findPackage, manifestOf } from './installed';
+import type { Platform } from './platform';
 
-export interface Platform {
-  os: string;
-  cpu: string;
-}
-
-const ELF_MACHINES: Record<number, string> = { 62: 'x64', 183: 'arm64' };
 const LOCK_FILES = ['package-lock.json', 'pnpm-lock.yaml'];
-
-export function suits({ os, cpu, libc }: PackageJson, platform: Platform): boolean {
-  const allows = (list: string[] | undefined, value: string): boolean =>
-    !list ||
-    (!list.includes(`!${value}`) &&
-      (list.includes(value) || [list].flat().every((each) => each.startsWith('!'))));
-  return (
-    allows(os, platform.os) && allows(cpu, platform.cpu) && (platform.os !== 'linux' || allows(libc, 'glibc'))
-  );
-}
-
-/** Whether an addon can be loaded there. Only Linux's binaries are told apart by processor. */
-export function loadsOn(file: string, { os, cpu }: Platform): boolean {
-  const header = Buffer.alloc(20);
-  const fd = openSync(file, 'r');
-  readSync(fd, header);
-  closeSync(fd);
-  const isElf = header.toString('latin1', 0, 4) === '\x7fELF';
-  return os === 'linux' ? isElf && ELF_MACHINES[header.readUInt16LE(18)] === cpu : !isElf;
-}
 
 /** The builds for this platform that a package manager left out, because it installs only those for this machine. */
 export function missingBuildsOf(owner: Package, platform: Platform, root: string): Package[] {

@@ -1,15 +1,18 @@
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { InputError } from '../../basics/errors';
+import { LAMBDA_NODE } from '../../lambda/runtime';
 import type { Files } from '../own-code';
 import type { Shipment } from './analyse';
 import type { Package } from './installed';
 import { dependenciesOf, manifestOf } from './installed';
-import type { Platform } from './native';
-import { loadsOn, missingBuildsOf, suits } from './native';
+import { missingBuildsOf } from './native';
+import { cpuOf, loadsOn, mismatchOf, type Platform, suits } from './platform';
 
 /** Of no use at run time. */
 const NOT_CODE = /\.(d\.[cm]?ts|map)$/;
+/** A smaller one is a helper that the package can do without. */
+const MIN_PROGRAM_BYTES = 1024 * 1024;
 
 /** Every file under a folder, relative to it. Nested packages are not its own. */
 export function filesUnder(directory: string, prefix = ''): string[] {
@@ -53,16 +56,52 @@ export function shipPackages({ packages, undeclared }: Shipment, platform: Platf
 
 /** `undefined` for an optional package that is not for this platform. */
 function usableFiles(owner: Package, optional: boolean, platform: Platform): string[] | undefined {
-  const files = filesUnder(owner.directory).filter((file) => !NOT_CODE.test(file));
+  const { directory } = owner;
+  const files = filesUnder(directory).filter((file) => !NOT_CODE.test(file));
   const addons = files.filter((file) => file.endsWith('.node'));
-  const foreign = addons.filter((file) => !loadsOn(join(owner.directory, file), platform));
-  if (suits(manifestOf(owner), platform) && (addons.length === 0 || foreign.length < addons.length)) {
-    return files.filter((file) => !foreign.includes(file));
+  const forCpu = addons.filter((file) => loadsOn(join(directory, file), platform));
+  const mismatches = forCpu.map((file) => mismatchOf(join(directory, file), directory, platform));
+  const usable = forCpu.filter((_, index) => !mismatches[index]);
+  const isSuited = suits(manifestOf(owner), platform);
+  if (isSuited && (addons.length === 0 || usable.length > 0)) {
+    if (platform.glibc !== undefined && !optional && addons.length === 0)
+      requirePrograms(owner, files, platform);
+    return files.filter((file) => !addons.includes(file) || usable.includes(file));
   }
   if (optional) return undefined;
+  const { name } = owner;
+  const orLayer = `Or supply it in a layer, with bundling: { externalModules: ['${name}'] }.`;
+  const rebuild = `npm rebuild ${name}`;
+  if (platform.glibc === undefined)
+    throw new InputError(
+      `${name} has native code that ${mismatches[0] ?? 'is not for this machine'}. Run: ${rebuild}`,
+    );
+  if (isSuited && mismatches[0])
+    throw new InputError(
+      `${name} has native code that ${mismatches[0]}. With Node ${LAMBDA_NODE} on ${mismatches[0].includes('glibc') ? 'Amazon Linux 2023' : 'Linux'}, run: ${rebuild}\n${orLayer}`,
+    );
   throw new InputError(
-    `${owner.name} has native code, but none for ${platform.os}-${platform.cpu}: it has only what was made when it was installed. ` +
-      `Have it build for that platform (for Prisma, add to binaryTargets), or set the job's architecture to this Linux machine's, ` +
-      `or supply it in a layer with bundling: { externalModules: ['${owner.name}'] }.`,
+    `${name} has native code, but none for ${platform.os}-${platform.cpu}: it has only what was made when it was installed. ` +
+      `Have it build for that platform (for Prisma, add to binaryTargets). Or run \`${rebuild}\` with Node ${LAMBDA_NODE} on Linux, ` +
+      `and give the job that machine's processor, as in ${architectureOf(process.arch)}. ${orLayer}`,
   );
+}
+
+/** A package may carry a program, such as a browser. One that takes it from a package for each platform has been seen to. */
+function requirePrograms(owner: Package, files: string[], { cpu }: Platform): void {
+  if (Object.keys(manifestOf(owner).optionalDependencies ?? {}).some((name) => name.includes(`linux-${cpu}`)))
+    return;
+  const programs = files
+    .map((file) => ({ file, path: join(owner.directory, file) }))
+    .filter(({ path }) => statSync(path).size >= MIN_PROGRAM_BYTES)
+    .flatMap(({ file, path }) => [cpuOf(path)].flatMap((its) => (its ? { file, cpu: its } : [])));
+  const [first] = programs;
+  if (first && !programs.some((program) => program.cpu === cpu))
+    throw new InputError(
+      `${owner.name} has ${first.file}, a program for ${first.cpu}, and the function is ${cpu}. Give the job ${architectureOf(first.cpu)}`,
+    );
+}
+
+function architectureOf(cpu: string): string {
+  return `architecture: Architecture.${cpu === 'x64' ? 'X86_64' : 'ARM_64'}`;
 }

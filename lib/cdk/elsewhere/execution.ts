@@ -27,10 +27,14 @@ export function stateMachineWork(machine: IStateMachine, props: ExecutionProps):
   const isImported = !CfnStateMachine.isCfnResource(resource);
   if ((resource as CfnStateMachine | undefined)?.stateMachineType === 'EXPRESS')
     throw new InputError(EXPRESS_REFUSAL);
-  return workOf('state machine', machine, props, () => ({
-    stateMachineArn: machine.stateMachineArn,
-    isImported,
-  }));
+  const { kmsKeyId } = Object((resource as CfnStateMachine | undefined)?.encryptionConfiguration);
+  return workOf(
+    'state machine',
+    machine,
+    props,
+    () => ({ stateMachineArn: machine.stateMachineArn, isImported }),
+    kmsKeyId,
+  );
 }
 
 /** A Standard workflow invokes it once, and waits. An asynchronous invocation could be repeated, and could overlap. */
@@ -58,6 +62,7 @@ function workOf(
   source: Construct,
   props: ExecutionProps,
   make: (scope: Construct) => Omit<ExecutionTarget, 'kind'>,
+  keyArn?: string,
 ): Work {
   refuseUnknownKeys(props, ['event', 'localCommand', 'idempotent']);
   const inputOnly =
@@ -68,11 +73,11 @@ function workOf(
     idempotent: props.idempotent,
     localCommand: props.localCommand,
     local: { inputOnly },
-    bind: (scope, mark) => bindingOf(scope, mark, { kind: 'execution', inputOnly, ...make(scope) }),
+    bind: (scope, mark) => bindingOf(scope, mark, { kind: 'execution', inputOnly, ...make(scope) }, keyArn),
   };
 }
 
-function bindingOf(scope: Construct, mark: string, target: ExecutionTarget): Binding {
+function bindingOf(scope: Construct, mark: string, target: ExecutionTarget, keyArn?: string): Binding {
   const { stateMachineArn, isImported, functionTimeoutMs } = target;
   const stack = Stack.of(scope);
   const parts = stack.splitArn(stateMachineArn, ArnFormat.COLON_RESOURCE_NAME);
@@ -92,6 +97,16 @@ function bindingOf(scope: Construct, mark: string, target: ExecutionTarget): Bin
       const allow = (actions: string[], resourceArns: string[]): Grant =>
         Grant.addToPrincipal({ grantee, actions: actions.map((action) => `states:${action}`), resourceArns });
       allow(['StartExecution'], [stateMachineArn]);
+      // To read how an execution ended. Without it, onetick learns only its status.
+      if (keyArn)
+        Grant.addToPrincipal({
+          grantee,
+          actions: ['kms:Decrypt'],
+          resourceArns: [keyArn],
+          conditions: {
+            StringEquals: { 'kms:EncryptionContext:aws:states:stateMachineArn': stateMachineArn },
+          },
+        });
       if (isImported) allow(['StartExecution', 'DescribeStateMachine'], [arnOf('stateMachine', name)]);
       allow(
         ['DescribeExecution', ...(functionTimeoutMs === undefined ? ['StopExecution'] : [])],

@@ -1,4 +1,4 @@
-import { Stack } from 'aws-cdk-lib';
+import { Lazy, Stack } from 'aws-cdk-lib';
 import { type ISecurityGroup, SecurityGroup, type SubnetSelection, SubnetType } from 'aws-cdk-lib/aws-ec2';
 import {
   type CapacityProviderStrategy,
@@ -161,11 +161,19 @@ function grantRun(grantee: IGrantable, { cluster, taskDefinition }: TaskProps): 
     resourceArns: string[],
     conditions: Record<string, Record<string, unknown>>,
   ): Grant => Grant.addToPrincipal({ grantee, actions, resourceArns, conditions });
-  allow(['ecs:RunTask'], [taskDefinition.taskDefinitionArn], inCluster);
+  // A deploy changes the role and the function apart, so each may have another revision than the other.
+  const revisions = Stack.of(taskDefinition).formatArn({
+    service: 'ecs',
+    resource: 'task-definition',
+    resourceName: `${taskDefinition.family}:*`,
+  });
+  allow(['ecs:RunTask'], [revisions], inCluster);
   allow(['ecs:DescribeTasks', 'ecs:StopTask'], [tasks], inCluster);
   allow(['ecs:ListTasks'], ['*'], inCluster);
-  const roles = [taskDefinition.taskRole, taskDefinition.executionRole].flatMap(
-    (role) => role?.roleArn ?? [],
-  );
+  // A container that is added later may bring the execution role.
+  const roles = Lazy.list({
+    produce: () =>
+      [taskDefinition.taskRole, taskDefinition.executionRole].flatMap((role) => role?.roleArn ?? []),
+  });
   allow(['iam:PassRole'], roles, { StringEquals: { 'iam:PassedToService': 'ecs-tasks.amazonaws.com' } });
 }

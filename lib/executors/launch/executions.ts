@@ -35,18 +35,28 @@ export function executionService(config: SFNClientConfig = {}): Service {
     };
   };
   const read = (client: SFNClient, executionArn: string): Promise<DescribeExecutionOutput | undefined> =>
-    client.send(new DescribeExecutionCommand({ executionArn })).catch((error) => {
-      if (error.name !== 'ExecutionDoesNotExist') throw error;
-      return undefined;
-    });
+    client
+      .send(new DescribeExecutionCommand({ executionArn }))
+      .catch((error) => {
+        // Under a customer's key that this role cannot use, the status can still be read.
+        if (!/^(Kms|AccessDenied)/.test(error.name)) throw error;
+        return client.send(new DescribeExecutionCommand({ executionArn, includedData: 'METADATA_ONLY' }));
+      })
+      .catch((error) => {
+        if (error.name !== 'ExecutionDoesNotExist') throw error;
+        return undefined;
+      });
   return {
     async start(request) {
       const { client, arn, machine, stateMachineArn, name, input, isImported } = open(request);
       try {
         if (
           isImported &&
-          (await client.send(new DescribeStateMachineCommand({ stateMachineArn: machine }))).type ===
-            'EXPRESS'
+          (
+            await client.send(
+              new DescribeStateMachineCommand({ stateMachineArn: machine, includedData: 'METADATA_ONLY' }),
+            )
+          ).type === 'EXPRESS'
         )
           return { refusal: EXPRESS_REFUSAL };
         await client.send(new StartExecutionCommand({ stateMachineArn, name, input }));

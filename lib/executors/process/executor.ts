@@ -8,14 +8,17 @@ export class ProcessExecutor implements Executor {
   private child?: JobProcess;
 
   /** The script calls `serveJob`. */
-  constructor(private readonly script: string) {}
+  constructor(
+    private readonly script: string,
+    private readonly flags: string[] = [],
+  ) {}
 
   prepare(): JobProcess {
     const { child } = this;
     if (child && !child.tree.exit) return child;
     // It died between two runs, so it has not been cleared away.
     this.discard();
-    this.child = new JobProcess(this.script);
+    this.child = new JobProcess(this.script, this.flags);
     return this.child;
   }
 

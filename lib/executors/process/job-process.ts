@@ -27,9 +27,9 @@ export class JobProcess {
   private readonly flushes: (() => void)[];
 
   /** It gets this process's environment and flags, and so Lambda's layers, NODE_OPTIONS and heap sizes. */
-  constructor(script: string) {
+  constructor(script: string, ownFlags: string[]) {
     const flags = process.execArgv.filter((flag) => !flag.startsWith('--inspect'));
-    this.tree = new ProcessTree([process.execPath, ...flags, script], {
+    this.tree = new ProcessTree([process.execPath, ...flags, ...ownFlags, script], {
       stdio: ['ignore', 'pipe', 'pipe', 'pipe', 'pipe'],
     });
     const { stdio, pid } = this.tree.root;

@@ -24,6 +24,9 @@ const DESCENDANTS_POLL_MS = 20;
 /** With this much waiting for a slow log, the job must wait too, or the wrapper would run out of memory. */
 const MAX_BUFFERED_BYTES = 8 * 1024 * 1024;
 
+const CANNOT_SEE =
+  'This sandbox does not show which processes the job started, so one that was detached may outlive the run.';
+
 /** One assignment in the job's process, as the wrapper sees it. */
 export class ProcessWork implements Work, Listener {
   readonly finished: Promise<number>;
@@ -74,6 +77,8 @@ export class ProcessWork implements Work, Listener {
     if (last?.reusable === false) await awaitFor(systemClock, Math.min(EXIT_MS, withinMs / 2), tree.exited);
     const descendants = await this.awaitDescendants(endMs);
     const { exit } = tree;
+    if (!descendants && process.platform === 'linux' && !(await awaitFor(systemClock, EXIT_MS, tree.exited)))
+      this.log({ event: 'log', level: 'warn', message: CANNOT_SEE });
     if (last?.reusable && !exit && descendants?.length === 0)
       return { result: this.result, killed: [], survivors: [] };
 

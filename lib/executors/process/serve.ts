@@ -14,6 +14,7 @@ import { drain } from './drain';
 import { Leftovers } from './leftovers';
 import { killedWarning, namesOf, type Pending } from './pending';
 import { GRACE_MS } from './protocol';
+import { flushTraces, layerSpan } from './tracing';
 import { WrapperLink } from './wrapper-link';
 
 // Taken before a job can replace them.
@@ -22,6 +23,7 @@ const race = Promise.race.bind(Promise);
 const CUT_SHORT =
   'ctx.signal cut short some work that was not awaited. Await it, or catch its abort error if it is meant to end with the run.';
 const STILL_GOING = 'work that it did not await was still going on when ctx.signal aborted';
+const inSpan = layerSpan();
 const nextTurn = (): Promise<void> => new Promise((resolve) => setImmediate(resolve));
 
 /** Takes the wrapper's orders, one run at a time, for as long as each leaves this process clean. */
@@ -49,6 +51,7 @@ export function serveJob(load: () => Promise<Job>, { reusable }: { reusable: boo
 
 class ServedCall {
   private readonly call: JobCall;
+  private readonly job: string;
   private result?: Result;
   private isAborting = false;
   private isOver = false;
@@ -59,6 +62,7 @@ class ServedCall {
     private readonly link: WrapperLink,
     private readonly leftovers: Leftovers,
   ) {
+    this.job = assignment.job;
     this.call = new JobCall(
       assignment,
       link.services,
@@ -78,7 +82,9 @@ class ServedCall {
     const strayed = new Promise<void>((resolve) => {
       this.onStray = resolve;
     });
-    const result = await race([call.run(load), strayed]);
+    const result = await race([inSpan(this.job, () => call.run(load)), strayed]);
+    // Before the result, since the wrapper gives a run that has failed little time.
+    if (!this.isSound || result?.kind === 'failed') await flushTraces();
     if (result) this.report(result);
     const waits = this.isSound;
     const early = waits ? await drain(link, leftovers, { isEarly: true, isOver: () => !this.isSound }) : [];
@@ -98,6 +104,7 @@ class ServedCall {
     if (wasSound && call.wasStopped) this.reportUnawaited(pending);
     const helpers = namesOf(pending?.filter(({ kind }) => kind === 'helper') ?? []);
     if (helpers.length > 0) this.warn(killedWarning(helpers));
+    if (this.isSound) await flushTraces();
     // A socket is closed only at the end of the event loop's turn.
     if (leftovers.requests.dropIdleConnections()) await nextTurn().then(nextTurn);
 
@@ -112,7 +119,7 @@ class ServedCall {
   }
 
   stop(reason: StopReason): void {
-    void this.aborting(() => this.call.stop(reason));
+    void this.aborting(() => this.call.stop(reason)).then(flushTraces);
   }
 
   /** An error that no code caught. */
