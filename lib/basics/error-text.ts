@@ -9,7 +9,7 @@ const MAX_DETAIL_LENGTH = 32_000;
 /** Where HTTP clients say what was asked, and how it was answered. */
 const NESTED_FIELDS = [
   'config.method config.baseURL config.url options.method options.url',
-  'response.status response.statusCode response.data',
+  'response.status response.statusCode response.data response.body',
 ].flatMap((line) => line.split(' ').map((path) => path.split('.')));
 
 /** The error with its causes, each cut short so that all fit in `maxLength`. */
@@ -31,7 +31,12 @@ export function summariseError(error: unknown, maxLength: number): string {
 
 /** For a log line: the stack and the plain fields of the error and its causes. A client that it holds is left out. */
 export function detailError(error: unknown): string {
-  const text = redact(causesOf(error).map(describe).join('\nCaused by: '))
+  const text = redact(
+    causesOf(error)
+      .map(describe)
+      .filter((part, index) => index === 0 || part !== '{}')
+      .join('\nCaused by: '),
+  )
     .split('\n')
     .map((line) => clip(line, 2000))
     .join('\n');

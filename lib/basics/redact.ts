@@ -8,12 +8,12 @@ const MIN_SECRET_LENGTH = 6;
 
 const HEADERS = 'authorization|cookies?';
 const PASSWORDS =
-  'pass(?:word|wd|phrase)|(?<![a-z])pass|(?<!old)pwd|(?:api|access|secret|private|signing|account|license|subscription)[_-]?key';
+  'pass(?:word|wd|phrase)|(?<=[_.-])pass|(?<![a-z])pass(?=.?[:=] ?["\'])|(?<!old)pwd|(?:api|access|secret|private|signing|account|license|subscription)[_-]?key';
 /** Also ordinary words, as in "Unexpected token: }". A token that marks a page or a request is no credential. */
 const WORDS =
   '(?<!(?:next|page|continuation|pagination|client|request|idempotency|sync|fencing)[_-]?)token|secret(?:[_-]?(?:string|value))?|credentials?|signature|(?<![a-z])auth';
 const NAMES = `${HEADERS}|${PASSWORDS}|${WORDS}`;
-const SECRET_NAME = new RegExp(`(?:${NAMES})$`, 'i');
+const SECRET_NAME = new RegExp(`(?:${NAMES}|^pass)$`, 'i');
 const QUOTED = String.raw`"[^"\\\n]*(?:\\.[^"\\\n]*)*"|'[^'\\\n]*(?:\\.[^'\\\n]*)*'|\\"[^"\n]*?\\"`;
 const BARE = String.raw`[^\s"'\\&,;(){}\[\]<>]+`;
 const GIVEN = String.raw`\\?["']?[ \t]*(?:=>|[:=])[ \t]*`;
@@ -26,7 +26,9 @@ const hide = (value: string): string => {
   return quote + MASK + quote;
 };
 const hideValue = (whole: string, name = '', value = ''): string =>
-  /^(null|undefined|true|false|''|"")$/.test(value) ? whole : name + hide(value);
+  /^(null|undefined|true|false|''|""|["'](include|omit|same-origin)["'])$/.test(value)
+    ? whole
+    : name + hide(value);
 const pattern = (source: string): RegExp => new RegExp(source, 'gi');
 
 type Rule = [RegExp, (whole: string, ...groups: string[]) => string];
@@ -60,7 +62,7 @@ const RULES: Rule[] = [
   ],
   [pattern(String.raw`(--(?:[a-z]{1,20}-){0,3}(?:${NAMES}) +)(${QUOTED}|[^\s"'-]\S*)`), hideValue],
   [
-    /(\s(?:-u|--user)[ =]["']?[^\s:"']{1,100}:|\b(?:mysql|mariadb)[^\n]{0,300}? -p|\bredis-cli [^\n]{0,300}?-a )("[^"\n]*"|'[^'\n]*'|[^\s"']+)/g,
+    /(\s(?:-u|--user)[ =]["']?[^\s:"']{1,100}:|\b(?:mysql|mariadb)[^\n]{0,300}? -p|\bsshpass -p ?|\bredis-cli [^\n]{0,300}?-a )("[^"\n]*"|'[^'\n]*'|[^\s"']+)/g,
     hideValue,
   ],
   [
@@ -71,6 +73,14 @@ const RULES: Rule[] = [
     /(hooks\.slack\.com\/services\/|discord(?:app)?\.com\/api\/webhooks\/|api\.telegram\.org\/bot)[\w/:-]+/g,
     (_, start = '') => start + MASK,
   ],
+  // In a list of arguments, in SQL, and in XML.
+  [
+    pattern(
+      `(["']--(?:[a-z]{1,20}-){0,3}(?:${NAMES})["'],\\s*|(?:password|identified by) +(?='))(${QUOTED})`,
+    ),
+    hideValue,
+  ],
+  [pattern(`(<(?:${NAMES})>)([^<]+)`), hideValue],
   // Keys that their issuers give a form of their own.
   [
     /(?<![\w-])(?:eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*|(?:AKIA|ASIA)[A-Z0-9]{16}\b|(?:[sr]k_(?:live|test)_|whsec_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|sk-(?:ant|proj)-|AIza)[\w-]{10,})/g,
@@ -80,7 +90,7 @@ const RULES: Rule[] = [
 
 /** Most lines have nothing to mask, and one search shows that. */
 const HINT = new RegExp(
-  String.raw`${NAMES}|://|PRIVATE KEY|[?&](?:key|sig|code|jwt)=| -[upa]|--user|Bearer |Basic |eyJ|A[KS]IA|k_(?:live|test)|whsec_|gh[pousr]_|_pat_|glpat-|xox|sk-|AIza|slack\.com`,
+  String.raw`${NAMES}|://|identified by|PRIVATE KEY|[?&](?:key|sig|code|jwt)=| -[upa]|--user|Bearer |Basic |eyJ|A[KS]IA|k_(?:live|test)|whsec_|gh[pousr]_|_pat_|glpat-|xox|sk-|AIza|slack\.com`,
   'i',
 );
 const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"(\s*:)?|[[\]{}]/g;
@@ -95,15 +105,27 @@ export function rememberSecret(value: string): void {
     ...value.split(/\r?\n/).filter((line) => line.length >= 16),
     ...maskedParts(value),
   ];
-  const forms = parts
-    .filter((part) => part.length >= MIN_SECRET_LENGTH)
-    .flatMap((part) => [
-      part,
-      JSON.stringify(part).slice(1, -1),
-      encodeURIComponent(Buffer.from(part).toString()),
-      Buffer.from(part).toString('base64'),
-    ]);
+  const forms = parts.filter((part) => part.length >= MIN_SECRET_LENGTH).flatMap(formsOf);
   known = [...new Set([...known, ...forms])].sort((a, b) => b.length - a.length);
+}
+
+function formsOf(text: string): string[] {
+  const bytes = Buffer.from(text);
+  // Within a longer text, base64 depends on where the value starts, and its last digits on what follows.
+  const inBase64 = [0, 1, 2].map((skip) =>
+    bytes.subarray(skip, bytes.length - ((bytes.length - skip) % 3)).toString('base64'),
+  );
+  return [
+    text,
+    JSON.stringify(text).slice(1, -1),
+    text.replaceAll('\\', '\\\\'),
+    encodeURIComponent(bytes.toString()),
+    String(new URLSearchParams({ v: text })).slice(2),
+    bytes.toString('base64'),
+    ...inBase64,
+    // As JSON.parse quotes the start of what it refuses.
+    `"${text.slice(0, 10)}"...`,
+  ].filter((form) => form.length >= MIN_SECRET_LENGTH);
 }
 
 /** The password in a connection string, or in a secret that is JSON, is used by itself. */

@@ -14,7 +14,7 @@ import {
   LogQueryWidget,
 } from 'aws-cdk-lib/aws-cloudwatch';
 import type { Construct } from 'constructs';
-import { OUTCOMES, type OutcomeKind, SKIP_REASONS } from '../core/state';
+import { OUTCOMES, type OutcomeKind, SKIP_REASONS } from '../core/outcome';
 import type { Commons } from './commons';
 import { onetickMetric } from './metrics';
 import { QUERIES } from './queries';

@@ -3,7 +3,7 @@ import type { Construct } from 'constructs';
 import { InputError } from '../basics/errors';
 import { readInput } from '../basics/input';
 import { oneNamed, oneOf, refuseUnknownKeys } from '../basics/suggest';
-import { OUTCOMES, type OutcomeKind } from '../core/state';
+import { OUTCOMES, type OutcomeKind } from '../core/outcome';
 import type { JobSettings } from '../job/options';
 import { OUTCOME_EVENT } from '../lambda/environment';
 

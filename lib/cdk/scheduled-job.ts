@@ -6,7 +6,7 @@ import { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import type { CfnSchedule } from 'aws-cdk-lib/aws-scheduler';
 import type { Construct } from 'constructs';
 import { InputError } from '../basics/errors';
-import type { OutcomeKind } from '../core/state';
+import type { OutcomeKind } from '../core/outcome';
 import { type JobSettings, storedName } from '../job/options';
 import { functionTimeoutMs } from '../job/timeouts';
 import { ENV } from '../lambda/environment';

@@ -2,7 +2,7 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { isoTime } from '../basics/time';
 import { hostPlatform, loadsOn } from '../bundle/packages/platform';
-import { OUTCOMES } from '../core/state';
+import { OUTCOMES } from '../core/outcome';
 import { ENV } from '../lambda/environment';
 import { LAMBDA_NODE } from '../lambda/runtime';
 import type { LocalApp, LocalFunction } from '../local/app';

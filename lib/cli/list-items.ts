@@ -1,8 +1,10 @@
 import { clip } from '../basics/error-text';
 import { readInput } from '../basics/input';
+import { redact } from '../basics/redact';
 import { oneOf } from '../basics/suggest';
 import type { ItemReport } from '../client/items';
-import { ITEM_OUTCOMES } from '../core/fan-out/key';
+import { ITEM_OUTCOMES } from '../core/fan-out/item-result';
+import { idOfKey } from '../core/fan-out/listing';
 import { tickLabel } from '../core/tick';
 import { printJson, printTable, say, warn } from './output';
 
@@ -21,7 +23,9 @@ export async function printItems(
   const groups = new Map(ITEM_OUTCOMES.map((outcome) => [outcome, { count: 0, first: [] as ItemReport[] }]));
   for await (const item of items) {
     const group = groups.get(item.outcome);
-    if (group && group.count++ < limit) group.first.push(item);
+    // A key that is masked cannot be typed back, so its id stands for it.
+    const key = redact(item.key) === item.key ? item.key : `${idOfKey(item.key)} ${redact(item.key)}`;
+    if (group && group.count++ < limit) group.first.push({ ...item, key });
   }
   const chosen = [...groups]
     .filter(([outcome]) => wanted?.includes(outcome) ?? true)

@@ -1,6 +1,6 @@
 import { InputError } from '../basics/errors';
 import { isoTime, isoTimeOf } from '../basics/time';
-import type { Outcome } from '../core/state';
+import type { Outcome } from '../core/outcome';
 import { findInItem, type JobState, openTicks } from '../core/state';
 import { type Tick, tickKey, tickTime } from '../core/tick';
 import { isCovered, windowEnd } from '../core/window';

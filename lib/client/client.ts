@@ -4,7 +4,7 @@ import { inParallel } from '../basics/parallel';
 import { oneNamed, oneOf, refuseUnknownKeys } from '../basics/suggest';
 import { HOUR, isoTime, SECOND } from '../basics/time';
 import type { OperatorEvent } from '../core/events';
-import { OUTCOMES, SKIP_REASONS } from '../core/state';
+import { OUTCOMES, SKIP_REASONS } from '../core/outcome';
 import { tickKey } from '../core/tick';
 import { inputJson } from '../job/input';
 import { storedName } from '../job/options';

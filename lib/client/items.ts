@@ -3,12 +3,13 @@
 import type { Clock } from '../basics/clock';
 import { InputError } from '../basics/errors';
 import { isoTimeOf } from '../basics/time';
-import type { ItemResult, Listed } from '../core/fan-out/key';
-import { isFinal } from '../core/fan-out/key';
+import type { ItemResult, Listed } from '../core/fan-out/item-result';
+import { isFinal } from '../core/fan-out/item-result';
 import { countOf } from '../core/fan-out/lane';
 import { parseEntry } from '../core/fan-out/listing';
 import type { StoreTime } from '../core/lease';
-import type { JobState, Outcome, Run } from '../core/state';
+import type { Outcome } from '../core/outcome';
+import type { JobState, Run } from '../core/state';
 import { type TickKey, tickKey, tickLabel, tickTime } from '../core/tick';
 import { type JobSettings, storedName } from '../job/options';
 import { reportWindow, type WindowReport } from '../report/outcome-report';

@@ -3,6 +3,7 @@
 import { systemClock } from '../basics/clock';
 import { messageOf } from '../basics/errors';
 import { fromJson } from '../basics/json';
+import { redactValue } from '../basics/redact';
 import { isoTime, isoTimeOf, MINUTE } from '../basics/time';
 import type { CatalogEntry } from '../core/catalog';
 import { type Health, healthOf, isPaused, isRecovering, worstFault } from '../core/health';
@@ -166,15 +167,15 @@ export function reportJob(
     runsOn: settings.runsOn,
     overlap,
     health: healthOf(state, settings, now),
-    trouble: trouble && reportTrouble(name, trouble),
+    trouble: trouble && redactValue(reportTrouble(name, trouble)),
     openItems: state.open && { count: state.open.count, since: isoTime(state.open.since) },
     pause:
       pause && isPaused(state, now)
         ? { reason: pause.reason, by: pause.by, since: isoTime(pause.since), until: isoTimeOf(pause.until) }
         : undefined,
-    run: run && reportRun(run, state, now),
+    run: run && redactValue(reportRun(run, state, now)),
     leaseExpiresAt: isoTimeOf(leaseOf(state)?.expiresAt),
-    waiting: state.waiting.map((tick) => ({ ...reportTick(tick), pending: tick.pending })),
+    waiting: redactValue(state.waiting.map((tick) => ({ ...reportTick(tick), pending: tick.pending }))),
     settling: state.settling.map(reportTick),
     settleMs: settings.settleMs,
     last: last && { ...last, endedAt: isoTime(last.endedAt) },

@@ -89,7 +89,7 @@ export async function requestRun(
     (await lookUpRows(target.table, storedName(settings), [key])).length === 0
   ) {
     throw new InputError(
-      `Job '${settings.name}' has ${MAX_REQUESTED} requested runs waiting. Let them finish, or \`onetick cancel --waiting\`.`,
+      `Job '${settings.name}' has ${MAX_REQUESTED} requested runs waiting. ${isPaused(state, later) ? 'It is paused. Resume it' : 'Let them finish'}, or \`onetick cancel --waiting\`.`,
     );
   }
   const waiting = state.waiting.find(({ id }) => id === tick.id);

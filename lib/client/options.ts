@@ -1,5 +1,5 @@
 import type { Duration } from '../basics/duration';
-import type { OutcomeKind, SkipReason } from '../core/state';
+import type { OutcomeKind, SkipReason } from '../core/outcome';
 import type { OutcomeReport } from '../report/outcome-report';
 import type { ItemProgress } from './items';
 import type { RedoOptions } from './redo';

@@ -53,7 +53,7 @@ export async function planRedo(
   const outcome = await findFanOut(source, tick && tickKey(tick));
   const redo: Redo = {
     action: 'rerun',
-    keys: keys.map(idOfKey),
+    keys: keys.map(idOfGiven),
     tick: tickOfOutcome(outcome),
     listing: listingOf(outcome.items),
     window: outcome.window,
@@ -86,7 +86,7 @@ function readKeys({ settings }: ItemSource, given: RedoOptions['keys'], isAll = 
 async function requireOpen(source: ItemSource, base: Redo, keys: string[] | undefined): Promise<Redo> {
   const { state, settings } = source;
   const { name } = settings;
-  const redo = { ...base, keys: keys?.map(idOfKey) };
+  const redo = { ...base, keys: keys?.map(idOfGiven) };
   // Its function has yet to open the items that failed under format 2, and does that first.
   if (!state.upgraded && isUnhealthy(state) && settings.fanOut) return redo;
   const ofRun = redo.tick ? ` of the run ${tickLabel(tickKey(redo.tick))}` : '';
@@ -106,10 +106,15 @@ async function requireOpen(source: ItemSource, base: Redo, keys: string[] | unde
   throw new InputError(`Job '${name}' has no open item${ofRun}.${others || remedy}`);
 }
 
+/** An id may be given in place of a key that is shown masked. */
+function idOfGiven(key: string): string {
+  return /^~[\w-]{22}$/.test(key) ? key : idOfKey(key);
+}
+
 async function findMissing(source: ItemSource, redo: Redo, keys: string[]): Promise<string[]> {
   const missing = new Set(keys);
   for await (const items of readEarlierItems(source, storedName(source.settings), redo)) {
-    for (const { key } of items) missing.delete(key);
+    for (const { key } of items) for (const name of [key, idOfKey(key)]) missing.delete(name);
     if (missing.size === 0) break;
   }
   return [...missing];

@@ -1,9 +1,11 @@
 // When people are told. An alert is stored by the write that causes it, and the sweeper delivers it.
+
 import { DAY, HOUR } from '../basics/time';
 import type { SentEvent } from './events';
 import { causeOf } from './fan-out/listing';
 import { healthOf, type Subject, worstFault } from './health';
 import type { Alert, Fault, HealthRecord, Setback } from './health-record';
+import type { JobState } from './state';
 
 /** While delivery fails, the oldest give way: the newest says how the job stands. */
 const MAX_ALERTS = 6;
@@ -13,6 +15,7 @@ const REMIND_OF_PAUSE_MS = 7 * DAY;
 const RELAPSE_MS = 36 * HOUR;
 /** Errors that all differ must not send a message each. Past this many, the daily reminder tells of them. */
 const MAX_CAUSES = 3;
+const LASTING = 3;
 const RANKS: Record<string, number> = { degraded: 1, unhealthy: 2 };
 
 export function queueAlert({ state: { health }, settings, now }: Subject, alert: Omit<Alert, 'at'>): void {
@@ -41,16 +44,23 @@ export function announce(subject: Subject): void {
     health.told = undefined;
     if (fault) tell(subject, fault, told.since);
     else queueAlert(subject, { type: 'recovered', since: told.since, until: told.betterSince });
-  } else if (fault && (!told || change > 0 || open?.isNews || isBackWithNewCause(health, fault))) {
+  } else if (fault && (!told || change > 0 || isNews(state, fault))) {
     tell(subject, fault, told?.since ?? now.at);
   } else if (told) {
     told.betterSince = undefined;
+    if (open) open.isNews = undefined;
   }
 }
 
-function isBackWithNewCause({ told }: HealthRecord, fault: Fault): boolean {
-  const { betterSince, causes = [] } = told ?? {};
-  return betterSince !== undefined && causes.length < MAX_CAUSES && !causes.includes(causeOfSetback(fault));
+/** For trouble that is as bad as people know. If it had eased, only a new cause or a run of failures is news. */
+function isNews({ health: { told }, open }: JobState, fault: Fault): boolean {
+  const { at = 0, betterSince, causes = [], hasLasted } = told ?? {};
+  if (betterSince !== undefined) return causes.length < MAX_CAUSES && !causes.includes(causeOfSetback(fault));
+  return open?.isNews ?? (!hasLasted && fault.since > at && isLasting(fault));
+}
+
+function isLasting({ inARow = 0 }: Fault): boolean {
+  return inARow >= LASTING;
 }
 
 function tell(subject: Subject, fault: Fault, since: number): void {
@@ -65,6 +75,7 @@ function tell(subject: Subject, fault: Fault, since: number): void {
     causes: [
       ...new Set([...(told?.type === fault.level ? (told.causes ?? []) : []), causeOfSetback(fault)]),
     ].slice(-MAX_CAUSES),
+    hasLasted: told?.hasLasted ?? (isLasting(fault) || undefined),
     isRelapse: told?.isRelapse ?? ((goodNewsAt < at && at - goodNewsAt < RELAPSE_MS) || undefined),
   };
   queueAlert(subject, { type: fault.level, since, setback: setbackIn(fault) });

@@ -3,7 +3,8 @@ import { Timetable } from '../schedule/timetable';
 import type { CatalogEntry } from './catalog';
 import { findFault, healthOf } from './health';
 import type { StoreTime } from './lease';
-import { findInItem, type JobState, type Outcome } from './state';
+import type { Outcome } from './outcome';
+import { findInItem, type JobState } from './state';
 import { type Dependency, tickKey } from './tick';
 import { isCovered, windowEnd } from './window';
 

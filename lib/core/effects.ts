@@ -1,6 +1,7 @@
 import type { Grant } from './lease';
 import type { NudgeMessage, TimerMessage, WakeMessage } from './messages';
-import type { Away, Failure, Outcome, Run, RunId, Usage } from './state';
+import type { Failure, Outcome, RunId } from './outcome';
+import type { Away, Run, Usage } from './state';
 import type { TickKey } from './tick';
 
 export type Notice =

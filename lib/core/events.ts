@@ -3,16 +3,8 @@ import type { Delivery } from '../schedule/timetable';
 import type { Effect } from './effects';
 import type { Symptom } from './health-record';
 import type { Grant, LeaseRequest, StoreTime } from './lease';
-import type {
-  ItemsAway,
-  JobState,
-  LaunchAway,
-  Outcome,
-  OutcomeKind,
-  Result,
-  StopRequest,
-  Usage,
-} from './state';
+import type { Outcome, OutcomeKind } from './outcome';
+import type { ItemsAway, JobState, LaunchAway, Result, StopRequest, Usage } from './state';
 import type { Dependency, Tick, TickKey } from './tick';
 
 export interface SweepEvent {

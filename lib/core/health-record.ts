@@ -68,6 +68,8 @@ export interface Fault extends Setback {
   /** Successes still to come. */
   needs: number;
   quietUntil: number;
+  /** Ticks that went wrong since the last success. */
+  inARow?: number;
 }
 
 /** What people are to be told. */
@@ -93,6 +95,8 @@ export interface Told {
   causes?: string[];
   /** It came soon after good news, so the next good news must first prove to last. */
   isRelapse?: true;
+  /** They have heard of several setbacks in a row. */
+  hasLasted?: true;
   /** Since then the job has been better than they know. */
   betterSince?: number;
 }

@@ -6,7 +6,8 @@ import type { Draft } from './events';
 import { type Fault, type FaultKind, type Level, RULES, type Setback, type Symptom } from './health-record';
 import type { StoreTime } from './lease';
 import { storedText } from './limits';
-import type { JobState, Outcome } from './state';
+import type { Outcome } from './outcome';
+import type { JobState } from './state';
 import { hasId, isScheduled, tickTime } from './tick';
 
 /** `new`: it has yet to finish a first run. */
@@ -108,6 +109,7 @@ export function raise(subject: Subject, symptom: Symptom): void {
       holder,
       needs: lapsesMs ? 0 : needsSeveral ? SUCCESSES_AFTER_REPEATS : 1,
       quietUntil: now.at + quietMs,
+      inARow: (earlier?.inARow ?? 0) + Number(earlier?.tick !== tick) || undefined,
     },
   ];
 }
@@ -128,6 +130,7 @@ export function countSuccess(subject: Subject, { trigger, tick, partial }: Outco
     const laterByMs = fault.tick === undefined ? 1 : tickTime(tick) - tickTime(fault.tick);
     // Part of the work says nothing of how a schedule fares.
     if (lapsesMs || (partial && settings.schedule !== '' && !hasId(fault.tick ?? ''))) continue;
+    fault.inARow = undefined;
     if (isScheduled({ trigger }) || partial || isOwed) {
       if (laterByMs >= 0) fault.needs = Math.max(0, fault.needs - 1);
     } else if (trigger !== 'backfill' || laterByMs === 0) {

@@ -1,5 +1,6 @@
 import { MINUTE, SECOND } from '../basics/time';
-import type { Failure, Result } from './state';
+import type { Failure } from './outcome';
+import type { Result } from './state';
 
 const FIRST_BACKOFF_MS = 20 * SECOND;
 const MAX_BACKOFF_MS = 15 * MINUTE;

@@ -1,7 +1,8 @@
 // DynamoDB refuses an item over 400 KB, and a holder must always be able to record its outcome.
 import { clip } from '../basics/error-text';
 import type { Draft, JobEvent } from './events';
-import type { JobState, Outcome } from './state';
+import type { Outcome } from './outcome';
+import type { JobState } from './state';
 
 /** As JSON, which is a little larger than DynamoDB's own count. */
 export const MAX_STATE_BYTES = 350 * 1024;

@@ -1,92 +1,11 @@
-import type { Trigger, Window } from '../job/context';
+import type { Window } from '../job/context';
 import type { ItemsSummary, Listing } from './fan-out/listing';
 import type { OpenItems, OpenSummary } from './fan-out/open';
 import type { HealthRecord } from './health-record';
 import type { Lease } from './lease';
-import type { Redo, TickKey } from './tick';
+import type { Failure, Outcome, OutcomeKind, Repeated, RunId, WorkId } from './outcome';
+import type { TickKey } from './tick';
 import { type Tick, tickKey } from './tick';
-
-export const OUTCOMES = [
-  'succeeded',
-  'failed',
-  'timed-out',
-  'crashed',
-  'cancelled',
-  'missed',
-  'skipped',
-] as const;
-export const SKIP_REASONS = [
-  'overlap',
-  'superseded',
-  'paused',
-  'expired',
-  'backlog-full',
-  'declined',
-] as const;
-export type OutcomeKind = (typeof OUTCOMES)[number];
-export type SkipReason = (typeof SKIP_REASONS)[number];
-
-export interface Failure {
-  outcome: 'failed' | 'timed-out' | 'crashed';
-  error: string;
-}
-
-/** Names a run, such as the one that stood in a tick's way. A tick that is still waiting has no fence. */
-export interface RunId {
-  tick: TickKey;
-  fence?: number;
-}
-
-/** How a tick ended: a row of history. */
-export interface Outcome {
-  tick: TickKey;
-  trigger: Trigger;
-  outcome: OutcomeKind;
-  endedAt: number;
-  reason?: SkipReason;
-  holder?: RunId;
-  note?: string;
-  error?: string;
-  startedAt?: number;
-  attempts?: number;
-  fence?: number;
-  window?: Window<number>;
-  waitedFor?: TickKey;
-  /** The lock that it had to wait for. */
-  waitedForLock?: string;
-  /** The jobs that it waited for. */
-  after?: string[];
-  /** Those that it was still waiting for, when it was dropped. */
-  pending?: string[];
-  /** onetick stopped it, since its input would have had work done twice. */
-  refused?: true;
-  /** As JSON. */
-  input?: string;
-  result?: string;
-  /** What it did with the items of earlier runs. */
-  redo?: NonNullable<Redo['action']> | 'retry';
-  /** The run that those items came from, if one was named. */
-  redoes?: TickKey;
-  /** It had input of its own, or items of earlier runs, and moved no window. */
-  partial?: true;
-  /** A backfill of time that was covered already. It moved no window. */
-  rerun?: true;
-  /** The earlier tick's window that it did first, under that tick's key. */
-  repeated?: Repeated;
-  items?: ItemsSummary;
-  work?: WorkId;
-}
-
-/** The tick that kept this one from running, or from running sooner. One that took its place in line was held up too. */
-export function blockerOf({
-  reason,
-  holder,
-  waitedFor,
-  pending,
-}: Pick<Outcome, 'reason' | 'holder' | 'waitedFor' | 'pending'>): TickKey | undefined {
-  if (pending) return undefined;
-  return reason === 'superseded' ? (waitedFor ?? holder?.tick) : (holder?.tick ?? waitedFor);
-}
 
 /** How one invocation of a job's code ended, or its work that was away. `value` is JSON. */
 export type Result = {
@@ -151,12 +70,6 @@ export type Away = (ItemsAway | LaunchAway) & {
   stopAskedAt?: number;
 };
 
-/** What AWS calls the work, and how its container exited. */
-export interface WorkId {
-  arn: string;
-  exitCode?: number;
-}
-
 export interface StopRequest {
   note: string;
   /** The run fails, rather than being cancelled. */
@@ -203,11 +116,6 @@ export type HalfRead = 'window' | 'key';
 export interface Tried {
   tick: Tick;
   to: number;
-}
-
-export interface Repeated {
-  tick: TickKey;
-  window: Window<number>;
 }
 
 export interface Run {
@@ -311,9 +219,4 @@ export function findInItem(state: JobState, tick: Tick): OutcomeKind | 'open' | 
   if (openTicks(state).some(({ at, id }) => at === tick.at && id === tick.id)) return 'open';
   const key = tickKey(tick);
   return state.outbox.find((outcome) => outcome.tick === key)?.outcome;
-}
-
-/** It succeeded, or the job chose not to run. */
-export function isFine({ outcome, reason }: Pick<Outcome, 'outcome' | 'reason'>): boolean {
-  return outcome === 'succeeded' || reason === 'declined';
 }

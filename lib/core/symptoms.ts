@@ -7,8 +7,9 @@ import { queueAlert } from './alerts';
 import type { Draft, JobEvent } from './events';
 import { clear, countSuccess, findFault, isStopped, isUnhealthy, keepRaised, raise } from './health';
 import { type FaultKind, RULES, type Symptom } from './health-record';
+import { blockerOf, type Failure, isFine, type Outcome } from './outcome';
 import { isHeldBack } from './queue';
-import { blockerOf, type Failure, isFine, type Outcome, type Run } from './state';
+import type { Run } from './state';
 import { isScheduled, type Tick, tickKey, tickTime } from './tick';
 import { isCovered } from './window';
 

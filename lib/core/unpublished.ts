@@ -1,5 +1,5 @@
 import type { Draft } from './events';
-import type { Outcome } from './state';
+import type { Outcome } from './outcome';
 import { tickTime } from './tick';
 
 /** Past this many, outcomes share a range, so that the item stays small while the sweeper is down. */

@@ -1,8 +1,9 @@
 // Under format 2, a fan-out that left items unfinished kept the job's window where it was, and had no open items.
 import type { Draft } from './events';
 import { listingOf } from './fan-out/listing';
+import type { Outcome } from './outcome';
 import { tickOfOutcome } from './record';
-import type { JobState, Outcome } from './state';
+import type { JobState } from './state';
 import { isWholeWork } from './tick';
 import { isCovered } from './window';
 

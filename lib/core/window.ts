@@ -1,7 +1,8 @@
 // Which time a run answers for, and when that time counts as done.
 import type { Window } from '../job/context';
 import type { Draft } from './events';
-import type { Failure, JobState, Result, Run, Usage } from './state';
+import type { Failure } from './outcome';
+import type { JobState, Result, Run, Usage } from './state';
 import { bareTick, hasSameKey, isWholeWork, type Tick, tickKey, tickLabel, tickTime } from './tick';
 
 /** Where the next window starts. `undefined` before the first success. */

@@ -1,7 +1,6 @@
 import type { Context as LambdaContext } from 'aws-lambda';
 import { causesOf, detailError, fieldOf, summariseError } from '../basics/error-text';
 import { messageOf } from '../basics/errors';
-import { quote, readInput } from '../basics/input';
 import { fromJson, TooLarge, toJson } from '../basics/json';
 import { SECOND } from '../basics/time';
 import { idOfKey, parseEntry } from '../core/fan-out/listing';
@@ -18,19 +17,15 @@ import type {
   Continuation,
   Declination,
   FanOut,
-  HeldLock,
   ItemContext,
   Job,
   JobContext,
-  LockOptions,
-  LockResult,
   Logger,
   LogLevel,
 } from '../job/context';
 import { isRetryable, NonRetryableError } from '../job/errors';
 import { inputRefusal } from '../job/input';
-import { parseLockName } from '../job/lock-name';
-import { holderFrom, waitMsOf } from '../locks/lock-options';
+import { callWithLock } from './call-with-lock';
 import type { Assignment, JobLine, Services, StopReason } from './executor';
 import { listItems } from './list-items';
 import { seal, sealItem, unseal } from './seal';
@@ -245,7 +240,8 @@ export class JobCall {
           throw this.refuseInput('lists its items by window');
         return fanOut;
       },
-      withLock: (name, work, options = {}) => this.withLock(name, work, options),
+      withLock: (name, work, options = {}) =>
+        callWithLock({ job, services: this.services, signal }, name, work, options),
     };
   }
 
@@ -259,33 +255,6 @@ export class JobCall {
   private refuseInput(does: string, remedy?: string): Error {
     this.isRefused = true;
     return new NonRetryableError(inputRefusal(this.assignment.job, does, remedy));
-  }
-
-  private async withLock<Value>(
-    given: string,
-    work: (lock: HeldLock) => Value | Promise<Value>,
-    options: LockOptions,
-  ): Promise<LockResult<Value>> {
-    const { signal } = this.controller;
-    const name = readInput(`Job '${this.assignment.job}': lock`, given, parseLockName);
-    const waitMs = Math.min(waitMsOf(options), Number.MAX_SAFE_INTEGER);
-    signal.throwIfAborted();
-    const verdict = await this.services.lock(name, waitMs).catch((error) => {
-      throw signal.aborted ? signal.reason : error;
-    });
-    if (verdict.kind === 'held') return { acquired: false, holder: holderFrom(verdict) };
-    const released = new AbortController();
-    try {
-      signal.throwIfAborted();
-      const value = await work({
-        fence: verdict.grant.fence,
-        signal: AbortSignal.any([signal, released.signal]),
-      });
-      return { acquired: true, value };
-    } finally {
-      released.abort(new DOMException(`Lock ${quote(name)} was released.`, 'AbortError'));
-      await this.services.unlock(verdict.grant);
-    }
   }
 }
 

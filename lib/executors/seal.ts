@@ -4,8 +4,8 @@ import { NonRetryableError } from '../job/errors';
 
 type Secrets = Record<string, string>;
 
-const OPENING = '{{onetick-secret:';
-const MARK = /\{\{onetick-secret:(\w*)\}\}/g;
+const OPENING = '{{onetick-value:';
+const MARK = /\{\{onetick-value:(\w*)\}\}/g;
 /** A shorter value may be there by chance, and must not change when the secret does. */
 const MIN_LENGTH = 12;
 

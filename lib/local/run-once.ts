@@ -1,7 +1,7 @@
 import { systemClock } from '../basics/clock';
 import { manualTick } from '../client/operations';
 import { wakeMessage } from '../core/messages';
-import type { Outcome } from '../core/state';
+import type { Outcome } from '../core/outcome';
 import { emptyState, findInItem } from '../core/state';
 import type { Tick } from '../core/tick';
 import { tickKey } from '../core/tick';

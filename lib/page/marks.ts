@@ -1,6 +1,6 @@
 // What a lane shows. The server and the browser share it.
 import type { JobReport } from '../client/job-report';
-import { blockerOf } from '../core/state';
+import { blockerOf } from '../core/outcome';
 import type { OutcomeReport, TickReport } from '../report/outcome-report';
 
 /** Least urgent first. Where ticks crowd together, the most urgent stands for them all. */

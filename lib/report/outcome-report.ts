@@ -4,7 +4,7 @@ import { fromJson } from '../basics/json';
 import { redactValue } from '../basics/redact';
 import { isoTime, isoTimeOf } from '../basics/time';
 import type { ItemsSummary, Tally } from '../core/fan-out/listing';
-import type { Outcome } from '../core/state';
+import type { Outcome } from '../core/outcome';
 import { tickTime } from '../core/tick';
 import type { Trigger, Window } from '../job/context';
 import { describeOutcome, durationMsOf } from './wording';

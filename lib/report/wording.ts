@@ -3,7 +3,7 @@ import { quote } from '../basics/input';
 import { isoTime } from '../basics/time';
 import type { ItemsSummary } from '../core/fan-out/listing';
 import type { Held } from '../core/lock';
-import type { Outcome, RunId } from '../core/state';
+import type { Outcome, RunId } from '../core/outcome';
 import { hasId, tickLabel, tickTime } from '../core/tick';
 import type { LockParty } from '../job/context';
 

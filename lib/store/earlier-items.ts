@@ -1,6 +1,6 @@
 // The items that a redo takes from earlier runs, each with the tick and window that it was listed for.
 import type { Clock } from '../basics/clock';
-import { isUnfinished, type Listed, originOf } from '../core/fan-out/key';
+import { isUnfinished, type Listed, originOf } from '../core/fan-out/item-result';
 import { idOfKey, type Origin, parseEntry } from '../core/fan-out/listing';
 import { type Redo, tickKey } from '../core/tick';
 import { ItemStore } from './fan-out';

@@ -1,7 +1,8 @@
 // Every key, batch and lane has a partition of its own, so that none takes a write for each item.
 import type { Clock } from '../basics/clock';
 import { StoreError } from '../basics/errors';
-import { type ItemResult, isFinal, type KeyState, type Listed, PENDING, resultIn } from '../core/fan-out/key';
+import { type ItemResult, isFinal, type Listed, PENDING } from '../core/fan-out/item-result';
+import { type KeyState, resultIn } from '../core/fan-out/key';
 import { emptyLane, type Lane } from '../core/fan-out/lane';
 import { type Entry, idOfKey, type Listing, parseEntry } from '../core/fan-out/listing';
 import type { StoreClock } from './clock';

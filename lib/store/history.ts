@@ -1,5 +1,6 @@
 import { MINUTE } from '../basics/time';
-import { type JobState, type Outcome, openTicks } from '../core/state';
+import type { Outcome } from '../core/outcome';
+import { type JobState, openTicks } from '../core/state';
 import { tickKey, tickTime } from '../core/tick';
 import { endedKey, fromItem, historyKey, toItem } from './format';
 import type { Table } from './table';

@@ -1,7 +1,8 @@
 // A job's state as its item holds it. Format 1 has no phase: it is told by `lease`, `next`, `continued` and `cancel`.
 
 import type { Lease } from '../core/lease';
-import type { JobState, Phase, Result, Run, RunId, StopRequest } from '../core/state';
+import type { RunId } from '../core/outcome';
+import type { JobState, Phase, Result, Run, StopRequest } from '../core/state';
 import { emptyState, leaseOfRun, openTicks } from '../core/state';
 import { type Tick, type TickKey, tickTime } from '../core/tick';
 import { FORMAT } from './format';

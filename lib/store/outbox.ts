@@ -1,6 +1,6 @@
 import { messageOf } from '../basics/errors';
 import { inParallel } from '../basics/parallel';
-import type { Outcome } from '../core/state';
+import type { Outcome } from '../core/outcome';
 import { type JobSettings, storedName } from '../job/options';
 import { lookUpRows, writeRow } from './history';
 import type { Table } from './table';

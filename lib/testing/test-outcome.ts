@@ -1,5 +1,5 @@
 import { fromJson } from '../basics/json';
-import type { Outcome, OutcomeKind, SkipReason } from '../core/state';
+import type { Outcome, OutcomeKind, SkipReason } from '../core/outcome';
 import { tickTime } from '../core/tick';
 import { toDates } from '../core/window';
 import type { Trigger, Window } from '../job/context';

@@ -32,6 +32,10 @@ test.each([
   [inspect({ host: 'db', password: "it's" }), `{ host: 'db', password: "***" }`],
   [inspect({ 'x-api-key': ['X-Api-Key', 'k'] }), `{ 'x-api-key': [ '***', '***' ] }`],
   ['401 {"client_secret":"abc","error":"no"}', '401 {"client_secret":"***","error":"no"}'],
+  [inspect(['--password', 'hunter2', '-v']), `[ '--password', '***', '-v' ]`],
+  [`ALTER USER a PASSWORD 'hunter2'`, `ALTER USER a PASSWORD '***'`],
+  ['sshpass -p hunter2 ssh a <password>x</password>', 'sshpass -p *** ssh a <password>***</password>'],
+  [inspect({ user: 'a', pass: 'b' }), `{ user: 'a', pass: '***' }`],
   ['sent Bearer abc123def456', 'sent Bearer ***'],
   [`no such key ${['sk', 'live', '0123456789ab'].join('_')}`, 'no such key ***'],
 ])('%s is masked', (text, expected) => {
@@ -49,6 +53,7 @@ test.each([
   'nextToken=abc idempotencyKey=prod/job/1 key: acme bypass=1',
   'arn:aws:secretsmanager:eu-west-1:123456789012:secret:shop-db-Ab12Cd',
   'Basic Authentication is required',
+  `{ pass: 12, credentials: 'include' }`,
 ])('%s is left alone', (text) => {
   expect(redact(text)).toBe(text);
 });
@@ -91,6 +96,11 @@ test('a known value is masked in every usual form, and so is the password within
   expect(shown.map(redact)).toEqual(['***', '***', '***', ...shown.slice(3)]);
 });
 
+test.each(['', 'u:', 'user:', 'us:'])('a known value is masked in base64 after %j', (before) => {
+  rememberSecret('a-long-known-value');
+  expect(redact(btoa(`${before}a-long-known-value`))).toMatch(/^.{0,8}\*\*\*.{0,4}$/);
+});
+
 test('errors keep their host, status, stack and cause, and lose their credentials', async () => {
   const headers = { Authorization: 'Bearer hunter2', 'X-Odd': 'hunter2' };
   const config = { method: 'get', url: 'https://db.internal/v1?token=hunter2', headers };
@@ -114,7 +124,7 @@ test('errors keep their host, status, stack and cause, and lose their credential
 });
 
 test('a secret in a checkpoint is stored by its name, and text that looks like that is not given the secret', () => {
-  const json = JSON.stringify({ url: 'https://a/"0123456789ab"', forged: '{{onetick-secret:KEY}}' });
+  const json = JSON.stringify({ url: 'https://a/"0123456789ab"', forged: '{{onetick-value:KEY}}' });
   const sealed = seal(json, { KEY: '"0123456789ab"' });
   expect(sealed).not.toContain('0123');
   expect(unseal(sealed, { KEY: '"0123456789ab"' })).toBe(json);

@@ -66,6 +66,7 @@ test.each([
   [`${RELAPSE} 37h`, 'healthy', 'unhealthy recovered unhealthy recovered'],
   [`${RELAPSE} failed`, 'unhealthy', 'unhealthy recovered unhealthy'],
   [`${RELAPSE} failed:other`, 'unhealthy', 'unhealthy recovered unhealthy unhealthy'],
+  [`${RELAPSE} failed failed failed failed`, 'unhealthy', 'unhealthy recovered unhealthy unhealthy'],
   [`${RELAPSE} 30h failed`, 'unhealthy', 'unhealthy recovered unhealthy reminder'],
 ])('%s: it is %s, and people hear "%s"', (script, ...expected) => {
   expect(play(script)).toEqual(expected);

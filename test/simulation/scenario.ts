@@ -1,6 +1,7 @@
 import { floorTo, isoTime, MINUTE, SECOND } from '../../lib/basics/time';
 import { tickMessage } from '../../lib/core/messages';
-import { OUTCOMES, openTicks } from '../../lib/core/state';
+import { OUTCOMES } from '../../lib/core/outcome';
+import { openTicks } from '../../lib/core/state';
 import { jobKey } from '../../lib/store/format';
 import { jobStateOf } from '../../lib/store/job-format';
 import { hostCode, itemCode, jobCode } from './job-code';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { OUTCOMES, SKIP_REASONS } from '../../lib/core/state';
+import { OUTCOMES, SKIP_REASONS } from '../../lib/core/outcome';
 import { simulate } from './simulate';
 
 test('150 seeds keep every promise, and reach every outcome', async () => {

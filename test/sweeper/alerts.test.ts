@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { DAY, HOUR, MINUTE, SECOND } from '../../lib/basics/time';
 import { readStatus } from '../../lib/client/job-report';
-import { OUTCOMES } from '../../lib/core/state';
+import { OUTCOMES } from '../../lib/core/outcome';
 import { jobKey } from '../../lib/store/format';
 import { World } from '../simulation/world';
 import { worldWith } from '../support/world';

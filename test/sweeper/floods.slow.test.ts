@@ -28,6 +28,19 @@ test.each([
   expect(world.posted.topic).toHaveLength(count);
 });
 
+test('in a week, a fan-out with an item that fails every third hour', async () => {
+  const world = new World();
+  await world.deploy([
+    {
+      options: { name: 'job', schedule: '1 * * * *', fanOut: { concurrency: 1 } },
+      run: (context) => context.fanOut(['a'], { key: (key) => key }),
+      each: (_, context) => failsEvery(3)(context),
+    },
+  ]);
+  await world.advance(7 * DAY);
+  expect(world.posted.topic).toHaveLength(9);
+});
+
 test('a job that waits for a slower one each hour is healthy, and its history names that job', async () => {
   const world = new World();
   await world.deploy([

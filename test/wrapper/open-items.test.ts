@@ -2,6 +2,7 @@ import { job } from 'onetick';
 import { testJob } from 'onetick/testing';
 import { expect, test } from 'vitest';
 import { DAY, MINUTE } from '../../lib/basics/time';
+import { idOfKey } from '../../lib/core/fan-out/listing';
 import { World } from '../simulation/world';
 
 function kitOf(list, each, options = {}) {
@@ -232,4 +233,18 @@ test.each([
   for (isDown of [true, true, false]) await kit.tick();
   for (const _ of redone) await kit.runNow({ failed: true });
   expect(done).toEqual([3, ...redone]);
+});
+
+test('an open item can be named by its id', async () => {
+  const keys = ['a', 'b'].map((token) => `https://example.com/?token=${token}`);
+  const done = [];
+  let isMended = false;
+  const kit = kitOf(
+    () => keys,
+    (key) => (isMended ? done.push(key) : Promise.reject(new Error('no'))),
+  );
+  await kit.tick();
+  isMended = true;
+  await kit.runNow({ keys: [idOfKey(keys[1])] });
+  expect(done).toEqual([keys[1]]);
 });

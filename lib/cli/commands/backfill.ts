@@ -1,7 +1,7 @@
 import { InputError } from '../../basics/errors';
 import { isoTime } from '../../basics/time';
 import type { BackfillSummary } from '../../client/options';
-import { isFine } from '../../core/state';
+import { isFine } from '../../core/outcome';
 import { APPLIED_NOTHING } from '../../job/attempt';
 import { connect, timeContextOf } from '../connect';
 import { EXIT } from '../exit';

@@ -1,5 +1,5 @@
 import { InputError } from '../../basics/errors';
-import { isFine } from '../../core/state';
+import { isFine } from '../../core/outcome';
 import { tickLabel } from '../../core/tick';
 import { connect } from '../connect';
 import { EXIT } from '../exit';

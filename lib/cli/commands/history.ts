@@ -2,7 +2,7 @@ import { clip } from '../../basics/error-text';
 import { InputError } from '../../basics/errors';
 import { readInput } from '../../basics/input';
 import { oneOf } from '../../basics/suggest';
-import { OUTCOMES, SKIP_REASONS } from '../../core/state';
+import { OUTCOMES, SKIP_REASONS } from '../../core/outcome';
 import { tickLabel, tickTime } from '../../core/tick';
 import { readCount } from '../arguments';
 import { connect, timeContextOf } from '../connect';

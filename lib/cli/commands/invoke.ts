@@ -1,7 +1,7 @@
 import { readInput } from '../../basics/input';
 import { fromJson } from '../../basics/json';
 import { floorTo, SECOND } from '../../basics/time';
-import { isFine } from '../../core/state';
+import { isFine } from '../../core/outcome';
 import { inputJson } from '../../job/input';
 import type { JobSettings } from '../../job/options';
 import { findFunction, settingsOf, withJob } from '../../local/app';

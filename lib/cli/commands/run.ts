@@ -1,7 +1,7 @@
 import { formatDuration } from '../../basics/duration';
 import type { ItemProgress } from '../../client/items';
 import { isRedo } from '../../client/redo';
-import { isFine } from '../../core/state';
+import { isFine } from '../../core/outcome';
 import { tickLabel } from '../../core/tick';
 import { APPLIED_NOTHING } from '../../job/attempt';
 import { connect, timeContextOf } from '../connect';

@@ -1,6 +1,5 @@
 // Each key is a small job, with an item of its own. These rules are pure, like `decide`.
 
-import { clip } from '../../basics/error-text';
 import { APPLIED_NOTHING } from '../../job/attempt';
 import type { Window } from '../../job/context';
 import { nextFence, type StoreTime } from '../lease';
@@ -9,52 +8,11 @@ import { backoffMs, failed } from '../retry';
 import type { Result, Run, Tried, Usage } from '../state';
 import { bareTick, hasSameKey, isWholeWork, type Tick, type TickKey, tickKey, tickTime } from '../tick';
 import { declinedRepeat } from '../window';
-import {
-  digestOfKey,
-  type Entry,
-  emptyTally,
-  type ItemFailure,
-  type Origin,
-  parseEntry,
-  sumOf,
-  type Tally,
-  withOrigin,
-} from './listing';
+import { type ItemResult, isFinal, isUnfinished, type Listed, PENDING } from './item-result';
+import { digestOfKey, type Entry, type Origin, parseEntry, withOrigin } from './listing';
 
 const MAX_ERROR_LENGTH = 300;
 const LOST = failed('crashed', 'The sandbox was lost, or was cut off from DynamoDB.');
-
-export const ITEM_OUTCOMES = [
-  'failed',
-  'timed-out',
-  'crashed',
-  'cancelled',
-  'retrying',
-  'running',
-  'pending',
-  'dismissed',
-  'skipped',
-  'succeeded',
-] as const;
-
-/** How an item stands in one run. */
-export interface ItemResult {
-  outcome: (typeof ITEM_OUTCOMES)[number];
-  attempts: number;
-  /** Or why it was skipped. */
-  error?: string;
-  note?: string;
-  warning?: string;
-  retryAt?: number;
-  /** Where its window starts, if not where its origin's does. It is 0 for a window with no start. */
-  from?: number;
-  /** The batch of open items that it leaves. If it is open again, it joins this run's. */
-  closes?: string;
-  /** It declined the earlier window that it was to repeat, so its own covers that time too. */
-  declinedRepeat?: true;
-  /** onetick refused it, so it is not left open. */
-  refused?: true;
-}
 
 export interface KeyState {
   fence: number;
@@ -86,12 +44,6 @@ export interface BatchRun {
   action?: 'cancel' | 'dismiss' | 'adopt';
 }
 
-export interface Listed {
-  entry: Entry;
-  key: string;
-  result: ItemResult;
-}
-
 /** One call of `each`. */
 export interface ItemCall {
   tick: Tick;
@@ -101,8 +53,6 @@ export interface ItemCall {
 
 export type Step =
   ({ kind: 'run'; fence: number; attempt: number } & ItemCall) | { kind: 'rest'; result: ItemResult };
-
-export const PENDING: ItemResult = { outcome: 'pending', attempts: 0 };
 
 export function batchRunOf(
   run: Run,
@@ -123,25 +73,6 @@ export function batchRunOf(
     isByWindow: away?.kind === 'items' ? away.isByWindow : undefined,
     action: marks ? action : phase.name === 'stopping' ? 'cancel' : undefined,
   };
-}
-
-/** The item's tick, and its own window. */
-export function originOf({ entry, result }: Omit<Listed, 'key'>, shared: Origin): Origin {
-  const { tick, window } = parseEntry(entry).origin ?? shared;
-  return { tick, window: result.from === undefined ? window : { ...window, from: result.from || undefined } };
-}
-
-export function isFinal({ outcome }: ItemResult): boolean {
-  return outcome !== 'pending' && outcome !== 'running' && outcome !== 'retrying';
-}
-
-export function isUnfinished({ outcome, refused }: ItemResult): boolean {
-  return outcome !== 'succeeded' && outcome !== 'skipped' && outcome !== 'dismissed' && !refused;
-}
-
-/** An open item whose redo never started stays in the batch that it was in. */
-export function isLeftOpen({ entry, result }: Listed): boolean {
-  return isUnfinished(result) && (result.closes !== undefined || !parseEntry(entry).origin?.openIn);
 }
 
 export function resultIn({ last }: KeyState, listing: number): ItemResult {
@@ -308,20 +239,4 @@ function close(state: KeyState, entry: Entry, { id }: BatchRun, { tick }: Origin
 
 function digestOf(entry: Entry): string {
   return digestOfKey(withOrigin(entry, undefined)).toString('base64url');
-}
-
-export function failureOf({ key, result: { outcome, error } }: Listed): ItemFailure {
-  return { key: Buffer.from(clip(key, 100)).toString(), error: error ?? outcome };
-}
-
-export function tallyOf(items: Listed[]): Tally {
-  return sumOf(
-    items.map((item) => {
-      const { outcome, note, warning } = item.result;
-      const tally = { ...emptyTally(), note, warning };
-      if (outcome === 'succeeded') return { ...tally, succeeded: 1 };
-      if (outcome === 'skipped' || outcome === 'dismissed') return { ...tally, skipped: 1 };
-      return outcome === 'cancelled' ? tally : { ...tally, failed: 1, failures: [failureOf(item)] };
-    }),
-  );
 }

@@ -7,7 +7,7 @@ import type { Window } from '../../job/context';
 import { MAX_TEXT_LENGTH } from '../limits';
 import type { Result } from '../state';
 import type { Redo, Tick } from '../tick';
-import type { ItemResult } from './key';
+import type { ItemResult } from './item-result';
 
 export const MAX_ITEMS = 1_000_000;
 /** With its key. */

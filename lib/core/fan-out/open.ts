@@ -4,7 +4,7 @@ import { quote } from '../../basics/input';
 import type { Draft } from '../events';
 import { MAX_TEXT_LENGTH } from '../limits';
 import { isWholeWork } from '../tick';
-import { failureOf, type ItemResult, originOf } from './key';
+import { failureOf, type ItemResult, originOf } from './item-result';
 import { causeOf, distinctFailures, type Entry, type ItemFailure, type Origin, parseEntry } from './listing';
 
 /** Errors that all differ must not send a message each. Past this many, the daily reminder tells of them. */

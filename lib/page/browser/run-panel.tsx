@@ -2,7 +2,7 @@ import type { JSX } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
 import { formatDuration } from '../../basics/duration';
 import { floorTo, SECOND } from '../../basics/time';
-import { blockerOf } from '../../core/state';
+import { blockerOf } from '../../core/outcome';
 import { tickLabel } from '../../core/tick';
 import type { OutcomeReport } from '../../report/outcome-report';
 import type { Job } from '../api';

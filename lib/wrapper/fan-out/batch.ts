@@ -2,18 +2,14 @@
 
 import { inParallel } from '../../basics/parallel';
 import { SECOND } from '../../basics/time';
+import { failureOf, isFinal, isLeftOpen, type Listed, tallyOf } from '../../core/fan-out/item-result';
 import {
   type BatchRun,
   beginItem,
-  failureOf,
-  isFinal,
-  isLeftOpen,
   type KeyState,
-  type Listed,
   mayExpire,
   resultIn,
   type Step,
-  tallyOf,
 } from '../../core/fan-out/key';
 import { type Count, emptyLane, leaveLane, type Shift, takeLane } from '../../core/fan-out/lane';
 import type { ItemFailure, Listing } from '../../core/fan-out/listing';

@@ -1,7 +1,8 @@
 import { formatDuration } from '../../basics/duration';
 import { MINUTE } from '../../basics/time';
 import type { Effect } from '../../core/effects';
-import { endItem, type Listed, type Step } from '../../core/fan-out/key';
+import type { Listed } from '../../core/fan-out/item-result';
+import { endItem, type Step } from '../../core/fan-out/key';
 import { pastMaxDuration } from '../../core/run';
 import type { Result, Run, Usage } from '../../core/state';
 import { tickKey } from '../../core/tick';

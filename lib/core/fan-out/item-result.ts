@@ -1,0 +1,85 @@
+// How an item stands in one run.
+import { clip } from '../../basics/error-text';
+import {
+  type Entry,
+  emptyTally,
+  type ItemFailure,
+  type Origin,
+  parseEntry,
+  sumOf,
+  type Tally,
+} from './listing';
+
+export const ITEM_OUTCOMES = [
+  'failed',
+  'timed-out',
+  'crashed',
+  'cancelled',
+  'retrying',
+  'running',
+  'pending',
+  'dismissed',
+  'skipped',
+  'succeeded',
+] as const;
+
+export interface ItemResult {
+  outcome: (typeof ITEM_OUTCOMES)[number];
+  attempts: number;
+  /** Or why it was skipped. */
+  error?: string;
+  note?: string;
+  warning?: string;
+  retryAt?: number;
+  /** Where its window starts, if not where its origin's does. It is 0 for a window with no start. */
+  from?: number;
+  /** The batch of open items that it leaves. If it is open again, it joins this run's. */
+  closes?: string;
+  /** It declined the earlier window that it was to repeat, so its own covers that time too. */
+  declinedRepeat?: true;
+  /** onetick refused it, so it is not left open. */
+  refused?: true;
+}
+
+export interface Listed {
+  entry: Entry;
+  key: string;
+  result: ItemResult;
+}
+
+export const PENDING: ItemResult = { outcome: 'pending', attempts: 0 };
+
+/** The item's tick, and its own window. */
+export function originOf({ entry, result }: Omit<Listed, 'key'>, shared: Origin): Origin {
+  const { tick, window } = parseEntry(entry).origin ?? shared;
+  return { tick, window: result.from === undefined ? window : { ...window, from: result.from || undefined } };
+}
+
+export function isFinal({ outcome }: ItemResult): boolean {
+  return outcome !== 'pending' && outcome !== 'running' && outcome !== 'retrying';
+}
+
+export function isUnfinished({ outcome, refused }: ItemResult): boolean {
+  return outcome !== 'succeeded' && outcome !== 'skipped' && outcome !== 'dismissed' && !refused;
+}
+
+/** An open item whose redo never started stays in the batch that it was in. */
+export function isLeftOpen({ entry, result }: Listed): boolean {
+  return isUnfinished(result) && (result.closes !== undefined || !parseEntry(entry).origin?.openIn);
+}
+
+export function failureOf({ key, result: { outcome, error } }: Listed): ItemFailure {
+  return { key: Buffer.from(clip(key, 100)).toString(), error: error ?? outcome };
+}
+
+export function tallyOf(items: Listed[]): Tally {
+  return sumOf(
+    items.map((item) => {
+      const { outcome, note, warning } = item.result;
+      const tally = { ...emptyTally(), note, warning };
+      if (outcome === 'succeeded') return { ...tally, succeeded: 1 };
+      if (outcome === 'skipped' || outcome === 'dismissed') return { ...tally, skipped: 1 };
+      return outcome === 'cancelled' ? tally : { ...tally, failed: 1, failures: [failureOf(item)] };
+    }),
+  );
+}

@@ -1,0 +1,101 @@
+import type { Trigger, Window } from '../job/context';
+import type { ItemsSummary } from './fan-out/listing';
+import type { Redo, TickKey } from './tick';
+
+export const OUTCOMES = [
+  'succeeded',
+  'failed',
+  'timed-out',
+  'crashed',
+  'cancelled',
+  'missed',
+  'skipped',
+] as const;
+export const SKIP_REASONS = [
+  'overlap',
+  'superseded',
+  'paused',
+  'expired',
+  'backlog-full',
+  'declined',
+] as const;
+export type OutcomeKind = (typeof OUTCOMES)[number];
+export type SkipReason = (typeof SKIP_REASONS)[number];
+
+export interface Failure {
+  outcome: 'failed' | 'timed-out' | 'crashed';
+  error: string;
+}
+
+/** Names a run, such as the one that stood in a tick's way. A tick that is still waiting has no fence. */
+export interface RunId {
+  tick: TickKey;
+  fence?: number;
+}
+
+/** How a tick ended: a row of history. */
+export interface Outcome {
+  tick: TickKey;
+  trigger: Trigger;
+  outcome: OutcomeKind;
+  endedAt: number;
+  reason?: SkipReason;
+  holder?: RunId;
+  note?: string;
+  error?: string;
+  startedAt?: number;
+  attempts?: number;
+  fence?: number;
+  window?: Window<number>;
+  waitedFor?: TickKey;
+  /** The lock that it had to wait for. */
+  waitedForLock?: string;
+  /** The jobs that it waited for. */
+  after?: string[];
+  /** Those that it was still waiting for, when it was dropped. */
+  pending?: string[];
+  /** onetick stopped it, since its input would have had work done twice. */
+  refused?: true;
+  /** As JSON. */
+  input?: string;
+  result?: string;
+  /** What it did with the items of earlier runs. */
+  redo?: NonNullable<Redo['action']> | 'retry';
+  /** The run that those items came from, if one was named. */
+  redoes?: TickKey;
+  /** It had input of its own, or items of earlier runs, and moved no window. */
+  partial?: true;
+  /** A backfill of time that was covered already. It moved no window. */
+  rerun?: true;
+  /** The earlier tick's window that it did first, under that tick's key. */
+  repeated?: Repeated;
+  items?: ItemsSummary;
+  work?: WorkId;
+}
+
+/** The tick that kept this one from running, or from running sooner. One that took its place in line was held up too. */
+export function blockerOf({
+  reason,
+  holder,
+  waitedFor,
+  pending,
+}: Pick<Outcome, 'reason' | 'holder' | 'waitedFor' | 'pending'>): TickKey | undefined {
+  if (pending) return undefined;
+  return reason === 'superseded' ? (waitedFor ?? holder?.tick) : (holder?.tick ?? waitedFor);
+}
+
+/** What AWS calls the work, and how its container exited. */
+export interface WorkId {
+  arn: string;
+  exitCode?: number;
+}
+
+export interface Repeated {
+  tick: TickKey;
+  window: Window<number>;
+}
+
+/** It succeeded, or the job chose not to run. */
+export function isFine({ outcome, reason }: Pick<Outcome, 'outcome' | 'reason'>): boolean {
+  return outcome === 'succeeded' || reason === 'declined';
+}
