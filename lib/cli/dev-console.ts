@@ -58,7 +58,7 @@ export class DevConsole {
   /** What these functions would have in Lambda, and lack here. */
   warnOf(functions: LocalFunction[], env: Record<string, string>): void {
     if (Number.parseInt(process.versions.node, 10) !== LAMBDA_NODE && !this.hasToldOfNode)
-      warn(
+      say(
         `Jobs run here on Node ${process.versions.node}, and in Lambda on Node ${LAMBDA_NODE}. Use that version to see what they will do there.`,
       );
     this.hasToldOfNode = true;

@@ -28,7 +28,9 @@ export function refuseRounded(json: string): void {
       ? Number.isSafeInteger(value)
       : digitsOf(token) === digitsOf(String(value));
     if (!isExact)
-      throw new InputError(`JavaScript cannot hold the number ${token} exactly. Give it as a string.`);
+      throw new InputError(
+        `JavaScript cannot keep the number ${token} apart from its neighbours. Give it as a string.`,
+      );
   }
 }
 

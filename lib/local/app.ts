@@ -108,10 +108,15 @@ function functionOf(template: Template, id: string): LocalFunction {
     },
   );
   const job: string | undefined = JSON.parse(Environment.Variables[ENV.settings] ?? '{}').name;
+  const directory = template.assetOf(id);
+  if (directory === undefined)
+    throw new InputError(
+      `The app does not say where the code of ${FunctionName} is. Synthesise it with \`cdk synth\`, and without --no-asset-metadata.`,
+    );
   return {
     name: FunctionName,
     job,
-    directory: template.assetOf(id) as string,
+    directory,
     layers: Layers.flatMap((layer: Json) => template.assetOf(layer.Ref) ?? []),
     env: Object.fromEntries(values.flatMap(([name, value]) => (value === undefined ? [] : [[name, value]]))),
     unresolved: values.flatMap(([name, value]) => (value === undefined ? name : [])),

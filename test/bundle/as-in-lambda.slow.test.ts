@@ -1,7 +1,7 @@
 // What would pass on a laptop and fail in Lambda.
 import { execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { brotliCompressSync, constants } from 'node:zlib';
 import { Architecture } from 'aws-cdk-lib/aws-lambda';
@@ -84,15 +84,22 @@ test.each([
   ['napi_register_module_v1', undefined],
 ])('an addon that exports %s', (symbol, refusal) => {
   const root = project({
-    ...packageOf('addon', `exports.load = () => require('./addon.node');`),
+    ...packageOf('addon', `exports.load = () => require('./build/Release/addon.node');`),
     'lambdas/a.ts': returning('a', `import { load } from 'addon';`, 'load()'),
   });
-  execFileSync('gcc', ['-shared', '-xc', '-', '-o', join(root, 'node_modules/addon/addon.node')], {
-    input: `void ${symbol}(void) {}`,
-  });
+  const folder = join(root, 'node_modules/addon/build/Release');
+  mkdirSync(folder, { recursive: true });
+  // A build may leave other libraries beside the addon, and they do not stand in for it.
+  for (const [file, name] of [
+    ['addon.node', symbol],
+    ['extension.node', 'sqlite3_extension_init'],
+  ])
+    execFileSync('gcc', ['-shared', '-xc', '-', '-o', join(folder, file)], {
+      input: `void ${name}(void) {}`,
+    });
   const build = () => synth(root, { defaults: HERE }).functionOf('a').directory;
   if (refusal) expect(build).toThrow(refusal);
-  else expect(existsSync(join(build(), 'node_modules/addon/addon.node'))).toBe(true);
+  else expect(existsSync(join(build(), 'node_modules/addon/build/Release/addon.node'))).toBe(true);
 });
 
 test('a compressed program for another processor is refused, with the line to paste', () => {
@@ -138,6 +145,6 @@ test('invoke takes a synthesised folder, gives a sandbox a temporary folder of i
   expect((await cli(['invoke', 'a', '--app', 'lambdas'], { cwd })).stderr).toContain('no manifest.json');
   for (const number of ['9007199254740993', '0.12345678901234567891'])
     expect((await cli(['invoke', 'a', '--input', `{"order":${number}}`], { cwd })).stderr).toContain(
-      `cannot hold the number ${number}`,
+      `cannot keep the number ${number}`,
     );
 });

@@ -181,7 +181,9 @@ test.each([
     /elasticfilesystem:ClientMount.*secretsmanager:GetSecretValue/,
   );
   expect(
-    stack.warnings.filter((text) => /Job 'report'.*endpoint for DynamoDB.*endpoint for Lambda/.test(text)),
+    stack.warnings.filter((text) =>
+      /Job 'report'.*EndpointAwsService.DYNAMODB.*EndpointAwsService.LAMBDA/.test(text),
+    ),
   ).toHaveLength(warnings);
 });
 

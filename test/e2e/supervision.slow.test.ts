@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { afterAll, describe, expect, test } from 'vitest';
 import { tickKey } from '../../lib/core/tick';
+import { JOB_FLAGS, LAMBDA_FLAGS } from '../../lib/lambda/runtime';
 import { listen } from '../../lib/local/loopback';
 import { lockKey } from '../../lib/store/format';
 import { isRunning } from '../support/cli';
@@ -262,7 +263,7 @@ describe.each([
       [job === 'stuck' ? 'failed' : 'succeeded'],
     ]);
     const isProcess = ['child', 'detached', 'daemon'].includes(job);
-    expect((await aws.state(job)).health.faults?.[0].detail).toEqual(
+    expect((await aws.state(job)).health.faults?.find(({ kind }) => kind === 'leftover')?.detail).toEqual(
       isProcess ? expect.stringMatching(/was killed.*close\(\)/) : undefined,
     );
   });
@@ -270,7 +271,11 @@ describe.each([
   test.each(Object.keys(UNAWAITED))('%s gets to finish, though it was not awaited', async (job) => {
     await aws.tick(job, minutesAgo(1));
     const [{ outcome, note }] = await aws.history(job);
-    expect([aws.trace(job, 'finished').length, outcome, note]).toEqual([3, 'succeeded', undefined]);
+    expect([aws.trace(job, 'finished').length, outcome, note]).toEqual([
+      3,
+      'succeeded',
+      job === 'callback' ? expect.stringContaining('still going on') : undefined,
+    ]);
   });
 
   test('a job does not outlive its wrapper, even with its event loop blocked', async () => {
@@ -342,7 +347,12 @@ describe.each([
     await twice('inherits');
     const seen = aws.trace('inherits', 'saw').map(({ data }) => data);
     expect(seen).toEqual(
-      seen.map(([, , id]) => [['--max-old-space-size=460'], runtimeClient ? `Root=${id}` : null, id, '1000']),
+      seen.map(([, , id]) => [
+        [...LAMBDA_FLAGS, '--max-old-space-size=460', ...JOB_FLAGS],
+        runtimeClient ? `Root=${id}` : null,
+        id,
+        '1000',
+      ]),
     );
     expect([new Set(seen.map(([, , id]) => id)).size, pidsOf('inherits')]).toEqual([2, 1]);
   });

@@ -7,7 +7,9 @@ import { resolveOptions } from '../../lib/job/settings';
 import { findMarked, markedCommand, newMark } from '../../lib/process/marks';
 
 test('input is refused only for a number that may have been rounded', () => {
-  expect(() => inputJson({ order: 2 ** 53 + 2 })).toThrow(/9007199254740994 exactly. Give it as a string/);
+  expect(() => inputJson({ order: 2 ** 53 + 2 })).toThrow(
+    /9007199254740994 apart from its neighbours. Give it as a string/,
+  );
   expect(inputJson([2 ** 53 - 1, '9007199254740993', 0.1 + 0.2, 1e300, -5e-7])).toContain('9007199254740991');
 });
 

@@ -63,7 +63,12 @@ function usableFiles(owner: Package, optional: boolean, platform: Platform): str
   const mismatches = forCpu.map((file) => mismatchOf(join(directory, file), directory, platform));
   const usable = forCpu.filter((_, index) => !mismatches[index]);
   const isSuited = suits(manifestOf(owner), platform);
-  if (isSuited && (addons.length === 0 || usable.length > 0)) {
+  // What was compiled here is needed whole, unless the package also came with a build that suits.
+  const isCompiled = (file: string): boolean => /^build\/(Release|Debug)\//.test(file);
+  const lacksOne =
+    forCpu.some((file, index) => mismatches[index] && isCompiled(file)) && usable.every(isCompiled);
+  const mismatch = mismatches.find(Boolean);
+  if (isSuited && !lacksOne && (addons.length === 0 || usable.length > 0)) {
     if (platform.glibc !== undefined && !optional && addons.length === 0)
       requirePrograms(owner, files, platform);
     return files.filter((file) => !addons.includes(file) || usable.includes(file));
@@ -74,11 +79,11 @@ function usableFiles(owner: Package, optional: boolean, platform: Platform): str
   const rebuild = `npm rebuild ${name}`;
   if (platform.glibc === undefined)
     throw new InputError(
-      `${name} has native code that ${mismatches[0] ?? 'is not for this machine'}. Run: ${rebuild}`,
+      `${name} has native code that ${mismatch ?? 'is not for this machine'}. Run: ${rebuild}`,
     );
-  if (isSuited && mismatches[0])
+  if (isSuited && mismatch)
     throw new InputError(
-      `${name} has native code that ${mismatches[0]}. With Node ${LAMBDA_NODE} on ${mismatches[0].includes('glibc') ? 'Amazon Linux 2023' : 'Linux'}, run: ${rebuild}\n${orLayer}`,
+      `${name} has native code that ${mismatch}. With Node ${LAMBDA_NODE} on ${mismatch.includes('glibc') ? 'Amazon Linux 2023' : 'Linux'}, run: ${rebuild}\n${orLayer}`,
     );
   throw new InputError(
     `${name} has native code, but none for ${platform.os}-${platform.cpu}: it has only what was made when it was installed. ` +
