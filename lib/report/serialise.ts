@@ -19,7 +19,14 @@ export function serialiseLine(line: object): string {
   }
 }
 
+/** Alarms and queries go by these, and a secret such as a database's name may happen to be part of one. */
+const OWN_FIELD = /^(_aws|job|tick|event|level|time|source|outcome|reason|trigger|holder|health|trouble)$/;
+
 /** As it leaves for the log. */
 export function logText(line: object): string {
-  return redactJson(serialiseLine(line));
+  const whole = serialiseLine(line);
+  const masked = redactJson(whole);
+  if (masked === whole) return whole;
+  const own = Object.entries(line).filter(([name]) => OWN_FIELD.test(name));
+  return JSON.stringify({ ...JSON.parse(masked), ...Object.fromEntries(own) });
 }

@@ -101,6 +101,12 @@ test.each(['', 'u:', 'user:', 'us:'])('a known value is masked in base64 after %
   expect(redact(btoa(`${before}a-long-known-value`))).toMatch(/^.{0,8}\*\*\*.{0,4}$/);
 });
 
+test(`a secret that is also a job's or a stack's name leaves the alarm's metric as it is`, () => {
+  rememberSecret('{"database":"warehouse"}');
+  const line = { job: 'warehouse-sync', message: 'no warehouse', _aws: { Namespace: 'onetick/warehouse' } };
+  expect(JSON.parse(logText(line))).toEqual({ ...line, message: 'no ***' });
+});
+
 test('errors keep their host, status, stack and cause, and lose their credentials', async () => {
   const headers = { Authorization: 'Bearer hunter2', 'X-Odd': 'hunter2' };
   const config = { method: 'get', url: 'https://db.internal/v1?token=hunter2', headers };
