@@ -14,3 +14,10 @@ export function listPids(): number[] {
 export function groupOf(pid: number): number {
   return Number(/.*\) \S+ \d+ (\d+)/s.exec(readProc(`${pid}/stat`) ?? '')?.[1]);
 }
+
+/** True if a thread other than the main one is running, or is waiting for a processor. */
+export function hasBusyThread(): boolean {
+  return (attempt(() => readdirSync('/proc/self/task')) ?? []).some(
+    (id) => Number(id) !== process.pid && /\) R /.test(readProc(`self/task/${id}/stat`) ?? ''),
+  );
+}

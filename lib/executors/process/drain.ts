@@ -1,5 +1,7 @@
 // Waits for what job code has left going after it returned.
+
 import { monotonicMs } from '../../basics/clock';
+import { hasBusyThread } from '../../process/proc';
 import { BACKGROUND_WORK, type Leftovers } from './leftovers';
 import { PATIENCE_MS, type Pending } from './pending';
 import type { WrapperLink } from './wrapper-link';
@@ -51,8 +53,8 @@ function watcher(
   let [maybeMs, idleLooks] = [0, 0];
   return () => {
     const [nowMs, elapsedMs] = [monotonicMs(), monotonicMs() - lookedMs];
-    // Beside an open connection, only the CPU time shows that the thread pool is at work.
-    const isComputing = process.cpuUsage(cpu).user / 1000 > elapsedMs / 2;
+    // Nothing else shows the thread pool at work beside an open connection. A small function gets too little CPU time to go by that alone.
+    const isComputing = hasBusyThread() || process.cpuUsage(cpu).user / 1000 > elapsedMs / 2;
     const found = [...leftovers.pending(), ...link.pending(), ...(isComputing ? [BACKGROUND_WORK] : [])];
     [lookedMs, cpu] = [nowMs, process.cpuUsage()];
     const has = (kind: Pending['kind']): boolean => found.some((each) => each.kind === kind);
