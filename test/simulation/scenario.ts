@@ -130,6 +130,9 @@ export async function playScenario(seed, released = undefined) {
   for (const { options } of jobs)
     void world.send(options.name, tickMessage(options.name, isoTime(probe), 'rate'));
   await world.advance(4 * MINUTE);
+  // News that repeats another job's may wait for half an hour.
+  const hasAlerts = ({ options }) => world.state(options.name).health?.alerts;
+  for (let minute = 0; minute < 31 && everyJob.some(hasAlerts); minute++) await world.advance(MINUTE);
 
   const histories = new Map();
   for (const { options } of everyJob) histories.set(options.name, await world.history(options.name));

@@ -60,8 +60,8 @@ test('a job that waits for a slower one each hour is healthy, and its history na
 });
 
 test.each([
-  ['one error', () => 'ECONNREFUSED', 7],
-  ['an error for each', (job) => `no route to ${job.replace(/\d/g, (digit) => 'abcdefghij'[digit])}`, 11],
+  ['one error', () => 'ECONNREFUSED', 9],
+  ['an error for each', (job) => `no route to ${job.replace(/\d/g, (digit) => 'abcdefghij'[digit])}`, 13],
 ])(`an hour's outage across 60 jobs, with %s`, async (_, errorOf, count) => {
   const world = new World();
   const run = async ({ job }) =>
