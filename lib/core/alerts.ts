@@ -4,7 +4,7 @@ import { DAY, HOUR } from '../basics/time';
 import type { SentEvent } from './events';
 import { causeOf } from './fan-out/listing';
 import { healthOf, type Subject, worstFault } from './health';
-import type { Alert, Fault, HealthRecord, Setback } from './health-record';
+import { type Alert, type Fault, type HealthRecord, RULES, type Setback } from './health-record';
 import type { JobState } from './state';
 
 /** While delivery fails, the oldest give way: the newest says how the job stands. */
@@ -54,7 +54,8 @@ export function announce(subject: Subject): void {
 
 /** For trouble that is as bad as people know. If it had eased, only a new cause or a run of failures is news. */
 function isNews({ health: { told }, open }: JobState, fault: Fault): boolean {
-  const { at = 0, betterSince, causes = [], hasLasted } = told ?? {};
+  const { at = 0, betterSince, causes = [], kinds = [], hasLasted } = told ?? {};
+  if (RULES[fault.kind].isDistinct && !kinds.includes(fault.kind)) return true;
   if (betterSince !== undefined) return causes.length < MAX_CAUSES && !causes.includes(causeOfSetback(fault));
   return open?.isNews ?? (!hasLasted && fault.since > at && isLasting(fault));
 }
@@ -75,6 +76,7 @@ function tell(subject: Subject, fault: Fault, since: number): void {
     causes: [
       ...new Set([...(told?.type === fault.level ? (told.causes ?? []) : []), causeOfSetback(fault)]),
     ].slice(-MAX_CAUSES),
+    kinds: [...new Set([...(told?.kinds ?? []), fault.kind])],
     hasLasted: told?.hasLasted ?? (isLasting(fault) || undefined),
     isRelapse: told?.isRelapse ?? ((goodNewsAt < at && at - goodNewsAt < RELAPSE_MS) || undefined),
   };

@@ -13,6 +13,8 @@ interface Rule {
   mustRecur?: true;
   /** One run that covers its tick ends it, and no other fault takes its place before that. */
   isOwed?: true;
+  /** It has a remedy of its own, so it is told even if the job is known to be unhealthy. */
+  isDistinct?: true;
 }
 
 const TABLE = {
@@ -34,13 +36,13 @@ const TABLE = {
   leftover: { level: 'degraded' },
   'paused-tick': { level: 'degraded', isOwed: true },
   'items-failing': { level: 'degraded', lapsesMs: 15 * MINUTE },
-  'no-worker': { level: 'unhealthy', lapsesMs: 15 * MINUTE },
-  'not-stopping': { level: 'unhealthy', lapsesMs: 15 * MINUTE },
-  history: { level: 'unhealthy', lapsesMs: 15 * MINUTE, mustRecur: true },
+  'no-worker': { level: 'unhealthy', isDistinct: true, lapsesMs: 15 * MINUTE },
+  'not-stopping': { level: 'unhealthy', isDistinct: true, lapsesMs: 15 * MINUTE },
+  history: { level: 'unhealthy', isDistinct: true, lapsesMs: 15 * MINUTE, mustRecur: true },
   unserved: { level: 'unhealthy', lapsesMs: 3 * MINUTE, mustRecur: true },
   // These are read off the job's state, and last as long as it does.
   'open-items': { level: 'unhealthy' },
-  renamed: { level: 'unhealthy' },
+  renamed: { level: 'unhealthy', isDistinct: true },
   'paused-by-failure': { level: 'unhealthy' },
   removed: { level: 'unhealthy' },
 } satisfies Record<string, Rule>;
@@ -93,6 +95,7 @@ export interface Told {
   since: number;
   at: number;
   causes?: string[];
+  kinds?: FaultKind[];
   /** It came soon after good news, so the next good news must first prove to last. */
   isRelapse?: true;
   /** They have heard of several setbacks in a row. */

@@ -61,6 +61,7 @@ test.each([
   ['paused-tick 100h', 'degraded', 'degraded reminder'],
   ['seen:history', 'healthy', ''],
   ['seen:history seen:history run', 'unhealthy', 'unhealthy'],
+  ['failed seen:no-worker 6m seen:no-worker', 'unhealthy', 'unhealthy unhealthy'],
   ['seen:no-worker 20m', 'healthy', 'unhealthy recovered'],
   [RELAPSE, 'healthy', 'unhealthy recovered unhealthy'],
   [`${RELAPSE} 37h`, 'healthy', 'unhealthy recovered unhealthy recovered'],
