@@ -176,6 +176,8 @@ export interface JobState {
   newest?: number;
   /** The latest run whose window is done, and where that window ends. An `end` of 0 means that no time is done yet. */
   covered?: RunId & { end: number };
+  /** The latest backfill whose window ended short of its time. It has used the key of that time's tick. */
+  backfilledAt?: number;
   tried?: Tried;
   /** Stored before the code goes on, so that it is known even if the sandbox is then lost. */
   uses?: { run?: Usage; each?: Usage };

@@ -3,7 +3,16 @@ import type { Window } from '../job/context';
 import type { Draft } from './events';
 import type { Failure } from './outcome';
 import type { JobState, Result, Run, Usage } from './state';
-import { bareTick, hasSameKey, isWholeWork, type Tick, tickKey, tickLabel, tickTime } from './tick';
+import {
+  bareTick,
+  hasSameKey,
+  isScheduled,
+  isWholeWork,
+  type Tick,
+  tickKey,
+  tickLabel,
+  tickTime,
+} from './tick';
 
 /** Where the next window starts. `undefined` before the first success. */
 export function windowEnd({ covered }: JobState): number | undefined {
@@ -27,6 +36,8 @@ export function planRun(state: JobState, waiting: Tick): Pick<Run, 'tick' | 'win
 export function ownWindow(state: JobState, tick: Tick): Window<number> {
   if (tick.trigger === 'backfill' && !tick.uncovered) return { from: tick.from, to: tick.at };
   const from = windowEnd(state);
+  // Its key may have stood for another window, so what is left goes to the next tick.
+  if (isScheduled(tick) && tick.at <= (state.backfilledAt ?? 0)) return { from, to: from ?? 0 };
   return { from, to: Math.max(Math.min(tick.at, tick.until ?? tick.at), from ?? 0) };
 }
 
@@ -42,6 +53,8 @@ export function moveWindow({ state }: Draft, { tick, repeats = tick, window }: R
   const latest = covered && isCovered(state, repeats.at) ? covered : { tick: tickKey(repeats), fence };
   state.covered = { ...latest, end: Math.max(window.to, covered?.end ?? 0) };
   state.tried = undefined;
+  if (repeats.trigger === 'backfill' && window.to < repeats.at)
+    state.backfilledAt = Math.max(repeats.at, state.backfilledAt ?? 0);
 }
 
 /** Remembers the window of an invocation that may have had an effect under its key, until that window is done. */

@@ -3,6 +3,9 @@ import { job } from 'onetick';
 import { testJob } from 'onetick/testing';
 import { expect, test } from 'vitest';
 import { HOUR, MINUTE } from '../../lib/basics/time';
+import { emptyState } from '../../lib/core/state';
+import { tickKey } from '../../lib/core/tick';
+import { moveWindow, ownWindow } from '../../lib/core/window';
 import { settingsFor } from '../support/settings';
 import { worldWith } from '../support/world';
 
@@ -214,4 +217,16 @@ test.each([
   });
   for (isLost of [false, true, false]) await kit.tick();
   expect(calls.slice(1)).toEqual(['1-2 under 2', '1-2 under 2', '2-3 under 3']);
+});
+
+test('a tick gets no new time under a key that a backfill with a shorter window has used', () => {
+  const state = { ...emptyState(), covered: { tick: tickKey({ at: 3 }), end: 3 } };
+  moveWindow(
+    { state },
+    { tick: { at: 6, trigger: 'backfill', uncovered: true }, window: { from: 3, to: 5 } },
+  );
+  expect([6, 9].map((at) => ownWindow(state, { at, trigger: 'schedule' }))).toEqual([
+    { from: 5, to: 5 },
+    { from: 5, to: 9 },
+  ]);
 });
