@@ -1,7 +1,7 @@
 /** A job's FIFO queue. */
 export interface ItemQueue {
   send(messages: { group: string; body: object }[]): Promise<void>;
-  /** Has a message that was received come again after this long. */
+  /** Makes a received message visible again after this long. */
   handBack(receipt: string, inMs: number): Promise<void>;
 }
 

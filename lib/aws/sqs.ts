@@ -1,5 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import { ChangeMessageVisibilityCommand, SendMessageBatchCommand, SQSClient } from '@aws-sdk/client-sqs';
+import {
+  ChangeMessageVisibilityCommand,
+  SendMessageBatchCommand,
+  SendMessageCommand,
+  SQSClient,
+} from '@aws-sdk/client-sqs';
 import { chunksOf, inParallel } from '../basics/parallel';
 import { SECOND } from '../basics/time';
 import { Connections } from './connections';
@@ -7,7 +12,7 @@ import type { ItemQueue } from './item-queue';
 
 const BATCH_SIZE = 10;
 
-export function sqsQueue(QueueUrl: string, endpoint?: string): ItemQueue {
+function connect(endpoint?: string): SQSClient {
   const connections = new Connections();
   const client = new SQSClient({
     endpoint,
@@ -15,6 +20,18 @@ export function sqsQueue(QueueUrl: string, endpoint?: string): ItemQueue {
     useQueueUrlAsEndpoint: false,
   });
   connections.watch(client.middlewareStack);
+  return client;
+}
+
+export function sqsDelayer(QueueUrl: string): (body: object, seconds: number) => Promise<void> {
+  const client = connect();
+  return async (body, DelaySeconds) => {
+    await client.send(new SendMessageCommand({ QueueUrl, MessageBody: JSON.stringify(body), DelaySeconds }));
+  };
+}
+
+export function sqsQueue(QueueUrl: string, endpoint?: string): ItemQueue {
+  const client = connect(endpoint);
   return {
     send: (messages) =>
       inParallel(chunksOf(messages, BATCH_SIZE), async (chunk) => {

@@ -1,9 +1,9 @@
 const WIDTH = 8;
 
 /** Works through the entries a few at a time. Nothing is left running when it settles. */
-export async function inParallel<Entry>(
-  entries: Entry[],
-  work: (entry: Entry) => Promise<void>,
+export async function inParallel<Value>(
+  entries: Value[],
+  work: (entry: Value) => Promise<void>,
 ): Promise<void> {
   const queue = entries.values();
   const worker = async (): Promise<void> => {
@@ -14,7 +14,7 @@ export async function inParallel<Entry>(
   if (failure) throw failure.reason;
 }
 
-export function chunksOf<Entry>(entries: Entry[], size: number): Entry[][] {
+export function chunksOf<Value>(entries: Value[], size: number): Value[][] {
   return Array.from({ length: Math.ceil(entries.length / size) }, (_, index) =>
     entries.slice(index * size, (index + 1) * size),
   );

@@ -98,7 +98,7 @@ const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"(\s*:)?|[[\]{}]/g;
 /** Longest first, so that a part never leaves the rest of its whole in view. */
 let known: string[] = [];
 
-/** Has a value masked from now on, in the forms in which it is likely to be shown. */
+/** Masks a value from now on, in the forms in which it is likely to be shown. */
 export function rememberSecret(value: string): void {
   const parts = [
     value.trim(),

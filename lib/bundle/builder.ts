@@ -20,7 +20,7 @@ export interface BuildRequest {
   root: string;
   /** Files with equal options share one run of esbuild, and no output. */
   groups: { files: string[]; bundling: BundlingOptions; preloads?: Preloads }[];
-  /** Has source maps name the project's real files. */
+  /** Makes source maps name the project's real files. */
   isLocal: boolean;
   /** An absolute path. */
   middleware?: string;

@@ -33,6 +33,10 @@ export function buildSweeper(): Files {
   return buildEntry('sweeper-handler.ts', 'index');
 }
 
+export function buildTimer(): Files {
+  return buildEntry('timer-handler.ts', 'index');
+}
+
 /** Splitting keeps rare paths off the cold start. */
 function buildEntry(source: string, name: string): Files {
   const built = entries.get(source);

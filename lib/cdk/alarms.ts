@@ -9,21 +9,21 @@ import {
 import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import type { Construct } from 'constructs';
-import type { Commons } from './commons';
 import { onetickMetric } from './metrics';
+import type { SharedResources } from './shared-resources';
 
 /** Long enough for a deploy, during which the sweeper compares no schedules and sends no heartbeat. */
 const SWEEPER_SILENCE_MINUTES = 15;
 
 /** The sweeper repeats a job's health, so the alarm needs no look-back, and suits a monthly job as well. */
-export function addJobAlarm(scope: Construct, commons: Commons, job: string): Alarm {
-  return addAlarm(scope, 'Alarm', commons.recipients.ofJobAlarms, {
-    alarmName: `${commons.names.prefix}-${job}`,
+export function addJobAlarm(scope: Construct, shared: SharedResources, job: string): Alarm {
+  return addAlarm(scope, 'Alarm', shared.recipients.ofJobAlarms, {
+    alarmName: `${shared.names.prefix}-${job}`,
     alarmDescription:
       `Job ${job} failed, lost a tick, is far behind or keeps being skipped. ` +
-      `See: onetick status ${job} --table ${commons.table.tableName}`,
+      `See: onetick status ${job} --table ${shared.table.tableName}`,
     metric: onetickMetric(
-      commons.namespace,
+      shared.namespace,
       'Unhealthy',
       { job },
       { statistic: 'Maximum', period: Duration.minutes(1) },
@@ -32,13 +32,13 @@ export function addJobAlarm(scope: Construct, commons: Commons, job: string): Al
   });
 }
 
-export function addSweeperAlarm(scope: Construct, commons: Commons): Alarm {
-  const alarm = addAlarm(scope, 'Alarm', commons.recipients.ofSharedAlarms, {
-    alarmName: commons.names.own('sweeper-silent'),
+export function addSweeperAlarm(scope: Construct, shared: SharedResources): Alarm {
+  const alarm = addAlarm(scope, 'Alarm', shared.recipients.ofSharedAlarms, {
+    alarmName: shared.names.own('sweeper-silent'),
     alarmDescription:
-      'The sweeper is silent, or cannot deliver alerts. Ticks still run safely, but trouble may go untold. ' +
-      `See: onetick status --table ${commons.table.tableName}`,
-    metric: onetickMetric(commons.namespace, 'Sweeps', {}, { period: Duration.minutes(5) }),
+      'The sweeper is silent, or cannot deliver alerts. Ticks run on time, but those with `after` wait, and trouble may go untold. ' +
+      `See: onetick status --table ${shared.table.tableName}`,
+    metric: onetickMetric(shared.namespace, 'Sweeps', {}, { period: Duration.minutes(5) }),
     comparisonOperator: ComparisonOperator.LESS_THAN_THRESHOLD,
     evaluationPeriods: SWEEPER_SILENCE_MINUTES / 5,
     treatMissingData: TreatMissingData.BREACHING,
@@ -50,12 +50,12 @@ export function addSweeperAlarm(scope: Construct, commons: Commons): Alarm {
   return alarm;
 }
 
-export function addDeadLetterAlarm(scope: Construct, commons: Commons): Alarm {
-  return addAlarm(scope, 'DeadLetterAlarm', commons.recipients.ofSharedAlarms, {
-    alarmName: commons.names.own('dead-letters'),
+export function addDeadLetterAlarm(scope: Construct, shared: SharedResources): Alarm {
+  return addAlarm(scope, 'DeadLetterAlarm', shared.recipients.ofSharedAlarms, {
+    alarmName: shared.names.own('dead-letters'),
     alarmDescription:
       'Scheduler or Lambda gave up on an event. Read the reason in the dead-letter queue, then purge it.',
-    metric: commons.deadLetterQueue.metricApproximateNumberOfMessagesVisible(),
+    metric: shared.deadLetterQueue.metricApproximateNumberOfMessagesVisible(),
     treatMissingData: TreatMissingData.NOT_BREACHING,
   });
 }

@@ -15,9 +15,9 @@ import {
 } from 'aws-cdk-lib/aws-cloudwatch';
 import type { Construct } from 'constructs';
 import { OUTCOMES, type OutcomeKind, SKIP_REASONS } from '../core/outcome';
-import type { Commons } from './commons';
 import { onetickMetric } from './metrics';
 import { QUERIES } from './queries';
+import type { SharedResources } from './shared-resources';
 
 const COLORS: Record<OutcomeKind, string> = {
   succeeded: Color.GREEN,
@@ -32,7 +32,7 @@ const COLORS: Record<OutcomeKind, string> = {
 /** Read from the top: what is wrong, which ticks did not run and why, then what will go wrong next. */
 export function addDashboard(
   scope: Construct,
-  { namespace, names, logGroup }: Commons,
+  { namespace, names, logGroup }: SharedResources,
 ): { dashboard: Dashboard; show(alarm: Alarm): void } {
   const graph = (title: string, left: IMetric[], props: GraphWidgetProps = {}): GraphWidget =>
     new GraphWidget({ title, left, width: 8, leftYAxis: { min: 0, showUnits: false }, ...props });

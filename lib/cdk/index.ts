@@ -1,5 +1,5 @@
 export type { BundlingOptions } from '../bundle/esbuild-options';
-export type { OutcomeEvent } from '../sweeper/post';
+export type { OutcomeEvent } from '../sweeper/publish';
 export type { ExecutionProps } from './elsewhere/execution';
 export type { TaskProps } from './elsewhere/task';
 export type { WorkOptions } from './elsewhere/work';

@@ -5,7 +5,7 @@ import type { Construct } from 'constructs';
 import type { JobSettings } from '../job/options';
 import { visibilityMsOf } from '../job/timeouts';
 import { ENV } from '../lambda/environment';
-import { acknowledge } from './commons';
+import { acknowledge } from './shared-resources';
 
 /** The job's own function is its worker, so `each` has the same grants and variables as `run`. */
 export function addItemQueue(scope: Construct, fn: LambdaFunction, settings: JobSettings): Queue {

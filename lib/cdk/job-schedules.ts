@@ -8,7 +8,7 @@ import { formatSchedule } from '../schedule/format';
 import type { Schedule } from '../schedule/schedule';
 import { nextTick } from '../schedule/ticks';
 import { Timetable } from '../schedule/timetable';
-import type { Commons, ScheduleProps } from './commons';
+import type { ScheduleProps, SharedResources } from './shared-resources';
 
 /** Scheduler refuses an expression that will never fire, and that must not stop a deploy. */
 const NEVER = 'cron(0 0 1 1 ? 2199)';
@@ -25,7 +25,7 @@ function withFarYear(part: Schedule): Schedule {
 
 export function addJobSchedules(
   scope: Construct,
-  commons: Commons,
+  shared: SharedResources,
   settings: JobSettings,
   arn: string,
 ): CfnSchedule[] {
@@ -34,12 +34,15 @@ export function addJobSchedules(
   // Its last tick may be on its way for a while yet.
   const lately = Date.now() - HOUR - jitterMs;
   // Scheduler may refuse a StartDate or an EndDate that has passed, so the wrapper keeps those bounds.
-  return Timetable.of(settings).deliveries.map(({ schedule: part, kind }, index) => {
-    const isOver = endAt < lately || (part.kind === 'cron' && nextTick(part, lately) === undefined);
+  const timetable = Timetable.of(settings);
+  return timetable.deliveries.map(({ schedule: part, kind }, index) => {
+    const next =
+      kind === 'seconds' ? timetable.next(lately) : part.kind === 'cron' ? nextTick(part, lately) : lately;
+    const isOver = endAt < lately || next === undefined;
     const expression = isOver ? NEVER : formatSchedule(withFarYear(part));
     const props: ScheduleProps = {
-      // The dot has the name end in a digest, which no other job's does.
-      name: commons.names.job(index === 0 ? name : `${name}.+${index + 1}`).replace('+', '_'),
+      // The dot makes the name end in a digest, which no other job's does.
+      name: shared.names.job(index === 0 ? name : `${name}.+${index + 1}`).replace('+', '_'),
       // Any update may fire a rate at once, and shift its phase.
       description: part.kind === 'rate' ? undefined : settings.description,
       scheduleExpression: expression,
@@ -51,10 +54,10 @@ export function addJobSchedules(
       target: {
         arn,
         input: JSON.stringify(tickMessage(name, '<aws.scheduler.scheduled-time>', kind)),
-        deadLetterConfig: { arn: commons.deadLetterQueue.queueArn },
+        deadLetterConfig: { arn: shared.deadLetterQueue.queueArn },
         retryPolicy: { maximumRetryAttempts: 185, maximumEventAgeInSeconds: Duration.days(1).toSeconds() },
       },
     };
-    return commons.addSchedule(scope, props, index === 0 ? 'Schedule' : `Schedule${index + 1}`);
+    return shared.addSchedule(scope, props, index === 0 ? 'Schedule' : `Schedule${index + 1}`);
   });
 }

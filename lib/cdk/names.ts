@@ -44,6 +44,10 @@ export class Names {
     return this.own('sweeper');
   }
 
+  get timer(): string {
+    return this.own('timer');
+  }
+
   get everyJob(): string {
     return `${this.prefix}-*`;
   }

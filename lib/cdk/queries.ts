@@ -1,6 +1,6 @@
 import { CfnQueryDefinition } from 'aws-cdk-lib/aws-logs';
 import type { Construct } from 'constructs';
-import type { Commons } from './commons';
+import type { SharedResources } from './shared-resources';
 
 const newest = ['sort @timestamp desc', 'limit 200'];
 
@@ -32,7 +32,7 @@ export const QUERIES = {
 
 export function addSavedQueries(
   scope: Construct,
-  { namespace, logGroup }: Commons,
+  { namespace, logGroup }: SharedResources,
   exampleJob: string,
 ): void {
   const queries = { Skips: QUERIES.skips, Failures: QUERIES.failures, Runs: QUERIES.runs(exampleJob) };

@@ -11,10 +11,9 @@ import { type JobSettings, storedName } from '../job/options';
 import { functionTimeoutMs } from '../job/timeouts';
 import { ENV } from '../lambda/environment';
 import type { MetricName } from '../report/metrics';
-import { CATALOG_PARTITION, jobPartition, LOCK_PARTITION, TIMER_PARTITION } from '../store/format';
+import { CATALOG_PARTITION, jobPartition, LOCK_PARTITION } from '../store/format';
 import { addJobAlarm } from './alarms';
 import { toCode } from './asset';
-import { acknowledgeRuntime, type Commons } from './commons';
 import { addItemQueue } from './item-queue';
 import { addJobSchedules } from './job-schedules';
 import { checkEnvironment } from './limits';
@@ -22,6 +21,7 @@ import { onetickMetric } from './metrics';
 import { networkWarnings, withSharedGroup } from './network';
 import type { JobPlan } from './plan';
 import { addSecrets } from './secrets';
+import { acknowledgeRuntime, type SharedResources } from './shared-resources';
 
 /** One job's Lambda function: grant it access and give it variables like any other. */
 export class ScheduledJob extends LambdaFunction {
@@ -36,24 +36,25 @@ export class ScheduledJob extends LambdaFunction {
    * Made by `ScheduledJobs`. The role, schedule and alarm go in `scope`, beside the function.
    * @internal
    */
-  constructor(scope: Construct, commons: Commons, plan: JobPlan) {
+  constructor(scope: Construct, shared: SharedResources, plan: JobPlan) {
     const { settings, functionProps } = plan;
-    const functionName = commons.names.job(storedName(settings));
-    const common = commons.functionProps(scope);
+    const functionName = shared.names.job(storedName(settings));
+    const common = shared.functionProps(scope);
     super(scope, 'Function', {
       ...common,
-      ...withSharedGroup(commons.scope, functionProps),
+      ...withSharedGroup(shared.scope, functionProps),
       functionName,
       description: settings.description,
       code: toCode(scope, plan.code),
       timeout: Duration.millis(functionTimeoutMs(settings)),
       memorySize: settings.memoryMb,
-      deadLetterQueue: commons.deadLetterQueue,
+      deadLetterQueue: shared.deadLetterQueue,
       environment: {
         ...functionProps.environment,
         ...common.environment,
         [ENV.export]: plan.exportName,
-        [ENV.sweeper]: commons.names.sweeper,
+        [ENV.sweeper]: shared.names.sweeper,
+        [ENV.timer]: shared.names.timer,
         // A `metric…` helper or `onOutcome` may yet add to them.
         [ENV.settings]: Lazy.uncachedString({
           produce: () => JSON.stringify({ ...settings, description: undefined }),
@@ -61,21 +62,17 @@ export class ScheduledJob extends LambdaFunction {
       },
     });
     this.settings = settings;
-    this.namespace = commons.namespace;
+    this.namespace = shared.namespace;
     Tags.of(this).add('onetick:job', settings.name);
     acknowledgeRuntime(this);
 
     const own = [jobPartition(storedName(settings)), `${jobPartition(storedName(settings))}#*`];
-    commons.grantItems(
-      this,
-      ['GetItem', 'BatchGetItem', 'PutItem'],
-      [...own, LOCK_PARTITION, TIMER_PARTITION],
-    );
+    shared.grantItems(this, ['GetItem', 'BatchGetItem', 'PutItem'], [...own, LOCK_PARTITION]);
     // For items, which may still be open after a deploy has taken `fanOut` away.
-    commons.grantItems(this, ['Query', 'BatchWriteItem'], own);
+    shared.grantItems(this, ['Query', 'BatchWriteItem'], own);
     // Before its first run, a job checks that it was not renamed.
-    commons.grantItems(this, ['BatchGetItem'], [CATALOG_PARTITION]);
-    commons.grantInvoke(this, functionName, commons.names.sweeper);
+    shared.grantItems(this, ['BatchGetItem'], [CATALOG_PARTITION]);
+    shared.grantInvoke(this, functionName, shared.names.sweeper, shared.names.timer);
     if (functionProps.vpc) {
       common.role.addManagedPolicy(
         ManagedPolicy.fromAwsManagedPolicyName('service-role/AWSLambdaVPCAccessExecutionRole'),
@@ -90,9 +87,9 @@ export class ScheduledJob extends LambdaFunction {
 
     addSecrets(this, plan.secrets ?? {});
     if (settings.fanOut) addItemQueue(scope, this, settings);
-    this.schedules = addJobSchedules(scope, commons, settings, this.functionArn);
+    this.schedules = addJobSchedules(scope, shared, settings, this.functionArn);
     this.node.addValidation({ validate: () => checkEnvironment(this, settings.name) });
-    if (settings.alarm) this.alarm = addJobAlarm(scope, commons, settings.name);
+    if (settings.alarm) this.alarm = addJobAlarm(scope, shared, settings.name);
   }
 
   /** The first of its schedules. */

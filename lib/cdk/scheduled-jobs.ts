@@ -16,14 +16,13 @@ import { type JobSettings, storedName } from '../job/options';
 import { parseFlag } from '../job/settings';
 import { CATALOG_PARTITION, jobPartition, LOCK_PARTITION } from '../store/format';
 import { addDeadLetterAlarm } from './alarms';
-import { Commons } from './commons';
 import { addDashboard } from './dashboard';
 import type { ExecutionProps } from './elsewhere/execution';
 import { functionWork, stateMachineWork } from './elsewhere/execution';
 import { connectLauncher, planLauncher } from './elsewhere/launcher';
 import type { TaskProps } from './elsewhere/task';
 import { taskWork } from './elsewhere/task';
-import type { Work, WorkOptions } from './elsewhere/work';
+import type { ExternalWork, WorkOptions } from './elsewhere/work';
 import { localRunOf } from './local-run';
 import { topStackOf } from './names';
 import type { OnOutcomeOptions } from './outcome-rule';
@@ -34,6 +33,7 @@ import type { ScheduledJobsProps } from './props';
 import { addSavedQueries } from './queries';
 import { Recipients } from './recipients';
 import { ScheduledJob } from './scheduled-job';
+import { SharedResources } from './shared-resources';
 import { checkStackLimit } from './stack-limit';
 import { Sweeper } from './sweeper';
 
@@ -49,7 +49,7 @@ export class ScheduledJobs extends Construct {
   private readonly ownSweeper: Sweeper;
   private readonly deadLetterAlarm: Alarm;
   private readonly board?: ReturnType<typeof addDashboard>;
-  private readonly commons: Commons;
+  private readonly shared: SharedResources;
   private readonly defaults: Defaults;
   private readonly subscribers: ((settings: JobSettings) => void)[] = [];
 
@@ -58,18 +58,23 @@ export class ScheduledJobs extends Construct {
     const { plans, ...defaults } = planJobs(props, localRunOf(this));
     this.defaults = defaults;
     this.namespace = this.chooseNamespace(props.namespace);
-    const commons = new Commons(this, this.namespace, defaults.retentionMs, new Recipients(this, props));
-    this.commons = commons;
-    this.table = commons.table;
-    this.logGroup = commons.logGroup;
-    this.deadLetterQueue = commons.deadLetterQueue;
-    this.ownSweeper = new Sweeper(this, commons);
+    const shared = new SharedResources(
+      this,
+      this.namespace,
+      defaults.retentionMs,
+      new Recipients(this, props),
+    );
+    this.shared = shared;
+    this.table = shared.table;
+    this.logGroup = shared.logGroup;
+    this.deadLetterQueue = shared.deadLetterQueue;
+    this.ownSweeper = new Sweeper(this, shared);
     this.sweeper = this.ownSweeper.function;
     for (const plan of plans) this.addJob(plan);
 
-    this.deadLetterAlarm = addDeadLetterAlarm(this, commons);
-    if (readInput('dashboard', props.dashboard ?? true, parseFlag)) this.board = addDashboard(this, commons);
-    addSavedQueries(this, commons, this.jobs[0]?.settings.name ?? 'JOB');
+    this.deadLetterAlarm = addDeadLetterAlarm(this, shared);
+    if (readInput('dashboard', props.dashboard ?? true, parseFlag)) this.board = addDashboard(this, shared);
+    addSavedQueries(this, shared, this.jobs[0]?.settings.name ?? 'JOB');
     new CfnOutput(this, 'TableName', {
       value: this.table.tableName,
       description: 'For onetick --table, or ONETICK_TABLE',
@@ -133,32 +138,32 @@ export class ScheduledJobs extends Construct {
   /** Allows `onetick status`, `history`, `logs`, `next`, `locks` and `ui`. */
   grantRead(grantee: IGrantable): Grant {
     const partitions = [CATALOG_PARTITION, jobPartition('*'), LOCK_PARTITION];
-    return this.commons
+    return this.shared
       .grantItems(grantee, ['GetItem', 'BatchGetItem', 'Query'], partitions)
-      .combine(this.commons.grantReadLogs(grantee))
-      .combine(this.commons.grantFindStack(grantee));
+      .combine(this.shared.grantReadLogs(grantee))
+      .combine(this.shared.grantFindStack(grantee));
   }
 
   /** Allows what `grantRead` does, and `onetick run`, `pause`, `resume`, `cancel`, `backfill` and `dismiss`. */
   grantOperate(grantee: IGrantable): Grant {
     return this.grantRead(grantee)
-      .combine(this.commons.grantItems(grantee, ['PutItem'], [jobPartition('*')]))
-      .combine(this.commons.grantInvoke(grantee, this.commons.names.everyJob));
+      .combine(this.shared.grantItems(grantee, ['PutItem'], [jobPartition('*')]))
+      .combine(this.shared.grantInvoke(grantee, this.shared.names.everyJob));
   }
 
   /** Allows `onetick exec`, `onetick locks` and `withLock`, and reaches no job's state. It may nudge the sweeper to wake a job that waits for a lock. */
   grantLocks(grantee: IGrantable): Grant {
-    return this.commons
+    return this.shared
       .grantItems(grantee, ['GetItem', 'PutItem', 'Query'], [LOCK_PARTITION])
-      .combine(this.commons.grantInvoke(grantee, this.commons.names.sweeper))
-      .combine(this.commons.grantFindStack(grantee));
+      .combine(this.shared.grantInvoke(grantee, this.shared.names.sweeper))
+      .combine(this.shared.grantFindStack(grantee));
   }
 
-  private addWork(options: WorkOptions, makeWork: () => Work): ScheduledJob {
+  private addWork(options: WorkOptions, makeWork: () => ExternalWork): ScheduledJob {
     return readingAt(`Job ${quote(options.name)}`, () => {
       const work = makeWork();
       const job = this.addJob(planLauncher(this, options, work, this.defaults));
-      connectLauncher(job, this.commons, work);
+      connectLauncher(job, this.shared, work);
       return job;
     });
   }
@@ -170,10 +175,10 @@ export class ScheduledJobs extends Construct {
     );
     // A renamed job keeps its resources, so its runs, queue and logs carry on through the deploy.
     const name = storedName(plan.settings);
-    const job = new ScheduledJob(new Construct(this, `Job-${name}`), this.commons, plan);
+    const job = new ScheduledJob(new Construct(this, `Job-${name}`), this.shared, plan);
     this.jobs.push(job);
-    this.ownSweeper.enlist(plan, this.commons.names.job(name));
-    this.ownSweeper.bracket(job.schedules.length > 0 ? job.schedules : [job.node.defaultChild as Construct]);
+    this.ownSweeper.addJob(plan, this.shared.names.job(name));
+    this.ownSweeper.orderDeploy([job.node.defaultChild as Construct, ...job.schedules]);
     return job;
   }
 

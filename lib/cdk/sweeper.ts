@@ -8,15 +8,17 @@ import { Construct } from 'constructs';
 import { buildSweeper } from '../bundle/own-code';
 import type { DeployedJob, Manifest } from '../core/catalog';
 import { sweepMessage } from '../core/messages';
+import { type Registration, SERVICES } from '../executors/launch/services';
 import { ENV, MANIFEST_FILE, OUTCOME_EVENT } from '../lambda/environment';
-import { CATALOG_PARTITION, jobPartition, LOCK_PARTITION, TIMER_PARTITION } from '../store/format';
+import { CATALOG_PARTITION, FORMAT, jobPartition, LOCK_PARTITION } from '../store/format';
 import { SWEEPER_TIMEOUT_MS } from '../sweeper/sweeper';
 import { addSweeperAlarm } from './alarms';
 import { hashOf, writeAsset } from './asset';
-import { acknowledgeJobWildcard, acknowledgeRuntime, type Commons } from './commons';
 import { localRunOf } from './local-run';
 import { digest } from './names';
 import type { JobPlan } from './plan';
+import { acknowledgeJobWildcard, acknowledgeRuntime, type SharedResources } from './shared-resources';
+import { addTimer } from './timer';
 
 export class Sweeper extends Construct {
   readonly function: LambdaFunction;
@@ -24,13 +26,13 @@ export class Sweeper extends Construct {
   private readonly schedule: CfnSchedule;
   private readonly jobs: DeployedJob[] = [];
 
-  constructor(scope: Construct, commons: Commons) {
+  constructor(scope: Construct, shared: SharedResources) {
     super(scope, 'Sweeper');
     const isLocal = localRunOf(this) !== undefined;
-    const common = commons.functionProps(this);
+    const common = shared.functionProps(this);
     this.function = new LambdaFunction(this, 'Function', {
       ...common,
-      functionName: commons.names.sweeper,
+      functionName: shared.names.sweeper,
       description: 'Records crashes and missed ticks, wakes due work, and sends alerts.',
       code: Code.fromInline('// Replaced at synth.'),
       timeout: Duration.millis(SWEEPER_TIMEOUT_MS),
@@ -39,22 +41,24 @@ export class Sweeper extends Construct {
       retryAttempts: 0,
       maxEventAge: Duration.minutes(1),
     });
-    commons.grantItems(
+    shared.grantItems(
       this.function,
       ['BatchGetItem', 'GetItem', 'PutItem', 'Query'],
-      [jobPartition('*'), LOCK_PARTITION, TIMER_PARTITION],
+      [jobPartition('*'), LOCK_PARTITION],
     );
-    commons.grantItems(this.function, ['GetItem', 'Query', 'BatchWriteItem'], [CATALOG_PARTITION]);
-    commons.grantInvoke(this.function, commons.names.everyJob, commons.names.sweeper);
-    allowWatching(this.function, commons);
-    const flags = isLocal ? '--dev' : `--table ${commons.table.tableName} --region ${Stack.of(this).region}`;
+    shared.grantItems(this.function, ['GetItem', 'Query', 'BatchWriteItem'], [CATALOG_PARTITION]);
+    shared.grantInvoke(this.function, shared.names.everyJob, shared.names.sweeper);
+    // Jobs are deployed after this function, and so after the timer.
+    (this.function.node.defaultChild as Construct).node.addDependency(addTimer(scope, shared));
+    allowWatching(this.function, shared);
+    const flags = isLocal ? '--dev' : `--table ${shared.table.tableName} --region ${Stack.of(this).region}`;
     this.function.addEnvironment(ENV.flags, flags);
-    if (!isLocal) commons.recipients.connect(this.function);
+    if (!isLocal) shared.recipients.connect(this.function);
     acknowledgeJobWildcard(common.role);
     acknowledgeRuntime(this.function);
 
-    this.schedule = commons.addSchedule(this, {
-      name: commons.names.sweeper,
+    this.schedule = shared.addSchedule(this, {
+      name: shared.names.sweeper,
       scheduleExpression: 'rate(1 minute)',
       flexibleTimeWindow: { mode: 'OFF' },
       target: {
@@ -64,11 +68,11 @@ export class Sweeper extends Construct {
       },
     });
     // No data counts as silence, so the alarm must not be there before the first sweep is due.
-    this.alarm = addSweeperAlarm(this, commons);
+    this.alarm = addSweeperAlarm(this, shared);
     this.alarm.node.addDependency(this.schedule);
   }
 
-  enlist({ settings, code, sources }: JobPlan, functionName: string): void {
+  addJob({ settings, code, sources }: JobPlan, functionName: string): void {
     const version = settings.runOnDeploy
       ? digest(hashOf(code), JSON.stringify(settings)).slice(0, 12)
       : undefined;
@@ -82,10 +86,10 @@ export class Sweeper extends Construct {
   }
 
   /**
-   * Has CloudFormation update the manifest before a job's schedules, or a manual job's function, and the sweeper's own schedule after.
+   * Makes CloudFormation update the manifest before a job's function and schedules, and the sweeper's own schedule after.
    * While those two disagree the sweeper knows that a deploy is under way, and so invents no missed ticks.
    */
-  bracket(resources: Construct[]): void {
+  orderDeploy(resources: Construct[]): void {
     for (const resource of resources) {
       resource.node.addDependency(this.function.node.defaultChild as Construct);
       this.schedule.node.addDependency(resource);
@@ -116,19 +120,15 @@ export class Sweeper extends Construct {
 }
 
 /** For the work of a job that was removed. It is always granted, since the last such job takes its own grants with it. */
-function allowWatching(grantee: LambdaFunction, { names }: Commons): void {
+function allowWatching(grantee: LambdaFunction, { names }: SharedResources): void {
   const stack = Stack.of(grantee);
-  const allow = (action: string, arn: string, conditions?: Record<string, Record<string, unknown>>): Grant =>
-    Grant.addToPrincipal({ grantee, actions: [action], resourceArns: [arn], conditions });
-  const clusters = stack.formatArn({ service: 'ecs', resource: 'cluster/*' });
-  allow('ecs:DescribeTasks', stack.formatArn({ service: 'ecs', resource: 'task/*' }));
-  allow('ecs:ListTasks', '*', { ArnLike: { 'ecs:cluster': clusters } });
-  allow(
-    'states:DescribeExecution',
-    stack.formatArn({ service: 'states', region: '*', resource: `execution:*:${names.everyJob}` }),
-  );
+  const arnOf = (service: string, resource: string, region?: string): string =>
+    stack.formatArn({ service, resource, region });
+  for (const { toWatch } of Object.values<Registration>(SERVICES))
+    for (const { action, resource, conditions } of toWatch(arnOf, names.everyJob))
+      Grant.addToPrincipal({ grantee, actions: [action], resourceArns: [resource], conditions });
 }
 
 function manifestOf(jobs: DeployedJob[]): Manifest {
-  return { id: digest(JSON.stringify(jobs)).slice(0, 16), jobs };
+  return { id: digest(JSON.stringify([FORMAT, jobs])).slice(0, 16), jobs };
 }

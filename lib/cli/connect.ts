@@ -1,10 +1,10 @@
+import type { Backend } from '../client/backend';
 import { OnetickClient } from '../client/client';
-import type { Target } from '../client/target';
 import { warn } from './output';
 import { resolveTarget, type TargetOptions } from './target';
 import type { TimeContext } from './times';
 
-export function clientOf({ table, config }: Target): OnetickClient {
+export function clientOf({ table, config }: Backend): OnetickClient {
   return new OnetickClient({ table: table.name, clientConfig: config, onWarning: warn });
 }
 

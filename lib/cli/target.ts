@@ -1,8 +1,8 @@
 import { InputError } from '../basics/errors';
 import { quote, readInput } from '../basics/input';
 import { oneOf } from '../basics/suggest';
-import type { ClientConfig, Target } from '../client/target';
-import { targetOf } from '../client/target';
+import type { Backend, ClientConfig } from '../client/backend';
+import { backendOf } from '../client/backend';
 import { localConfig } from '../local/loopback';
 import { TABLE_VARIABLE } from '../store/table';
 import { type DevMarker, findRunningDev } from './dev-marker';
@@ -17,7 +17,7 @@ export interface TargetOptions {
 }
 
 /** A flag wins. Without one there must be exactly one candidate: guessing could pause production. */
-export async function resolveTarget(options: TargetOptions): Promise<Target> {
+export async function resolveTarget(options: TargetOptions): Promise<Backend> {
   const [stack, table, fromEnv] = [options.stack, options.table, process.env[TABLE_VARIABLE]].map((value) =>
     value?.trim(),
   );
@@ -34,7 +34,7 @@ export async function resolveTarget(options: TargetOptions): Promise<Target> {
   const config = clientConfig(options);
   if (stack) {
     const { tableOfStack } = await import('../client/stack-table.js');
-    return targetOf(await tableOfStack(stack, config), config);
+    return backendOf(await tableOfStack(stack, config), config);
   }
   if (dev && !table && fromEnv && !dev.tables.includes(fromEnv)) {
     throw new InputError(
@@ -48,17 +48,17 @@ export async function resolveTarget(options: TargetOptions): Promise<Target> {
     throw new InputError(
       `Which deployment? Pass --stack or --table, set ${TABLE_VARIABLE}, or start \`onetick dev\` in this folder.`,
     );
-  return targetOf(name, config);
+  return backendOf(name, config);
 }
 
-export function devTarget({ endpoint, tables }: Omit<DevMarker, 'pid'>, table?: string): Target {
+export function devTarget({ endpoint, tables }: Omit<DevMarker, 'pid'>, table?: string): Backend {
   if (table === undefined && tables.length > 1)
     throw new InputError(
       `\`onetick dev\` runs several ScheduledJobs. Choose with --dev --table: ${tables.join(', ')}.`,
     );
   const config = localConfig(endpoint);
   const name = readInput('--table', table ?? tables[0], (value) => oneOf(value, tables));
-  return targetOf(name, config);
+  return backendOf(name, config);
 }
 
 function clientConfig({ profile, region, endpoint }: TargetOptions): ClientConfig {

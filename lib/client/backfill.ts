@@ -1,7 +1,7 @@
 import { InputError } from '../basics/errors';
 import { isoTime, isoTimeOf } from '../basics/time';
 import type { Outcome } from '../core/outcome';
-import { findInItem, type JobState, openTicks } from '../core/state';
+import { findInState, type JobState, openTicks } from '../core/state';
 import { type Tick, tickKey, tickTime } from '../core/tick';
 import { isCovered, windowEnd } from '../core/window';
 import { exceptedDate } from '../schedule/except';
@@ -33,7 +33,7 @@ export async function planBackfill(
       `Job '${name}' ${schedule ? `runs at ${schedule} with no startAt` : 'has no schedule'}, so its past due times are unknown. \`onetick run\` covers the window since its last success.`,
     );
   }
-  const id = newId('backfill', job.target.clock);
+  const id = newId('backfill', job.backend.clock);
   const unlessCovered = covered || rerun ? undefined : true;
   const due: Tick[] = [];
   // A tick's period takes in the dates in `except` before it, as its regular run's window did.
@@ -93,7 +93,7 @@ export async function* runBackfill(
     const batch = queue.slice(0, IN_FLIGHT - inFlight.length);
     if (batch.length > 0) {
       const seen = await job.apply({ type: 'request', ticks: batch });
-      const taken = batch.filter((tick) => findInItem(seen.state, tick));
+      const taken = batch.filter((tick) => findInState(seen.state, tick));
       inFlight.push(...taken);
       queue = queue.filter((tick) => !taken.includes(tick));
     }

@@ -14,6 +14,7 @@ import { readActivity } from '../store/history';
 import type { Table } from '../store/table';
 import { TABLE_VARIABLE } from '../store/table';
 import { parseKey, parseTick, pauseEvent, rangeOf } from './arguments';
+import { type Backend, backendOf } from './backend';
 import { planBackfill, runBackfill } from './backfill';
 import type { ItemReport } from './items';
 import { readItems, readOpenItems } from './items';
@@ -40,7 +41,6 @@ import type {
 } from './options';
 import { type DismissOptions, isRedo, planDismissal, planRedo } from './redo';
 import { NO_JOBS_YET, RemoteJob } from './remote-job';
-import { type Target, targetOf } from './target';
 
 /** One read of the catalog serves a burst of calls. */
 const CATALOG_LIFE_MS = 5 * SECOND;
@@ -48,26 +48,26 @@ const CATALOG_LIFE_MS = 5 * SECOND;
 /** Operates the jobs of one `ScheduledJobs`. Every change goes through a job's lease, and nothing here prints. */
 export class OnetickClient {
   readonly table: string;
-  private readonly target: Target<Table>;
+  private readonly backend: Backend<Table>;
   private readonly onWarning: (message: string) => void;
   private cached?: { catalog: Catalog; atMs: number };
 
   constructor(options?: OnetickClientOptions);
   /** @internal The test kit and the simulator bring a table and a clock of their own. */
-  constructor(options: OnetickClientOptions, target: Target<Table>);
-  constructor(options: OnetickClientOptions = {}, target?: Target<Table>) {
+  constructor(options: OnetickClientOptions, backend: Backend<Table>);
+  constructor(options: OnetickClientOptions = {}, backend?: Backend<Table>) {
     readingAt('OnetickClient', () => refuseUnknownKeys(options, ['table', 'clientConfig', 'onWarning']));
     const table = (options.table ?? process.env[TABLE_VARIABLE])?.trim();
     if (!table)
       throw new InputError(`OnetickClient needs the table's name. Pass { table }, or set ${TABLE_VARIABLE}.`);
     this.table = table;
-    this.target = target ?? targetOf(table, options.clientConfig ?? {});
+    this.backend = backend ?? backendOf(table, options.clientConfig ?? {});
     this.onWarning = options.onWarning ?? (() => {});
   }
 
   /** Of every job, or of one. */
   async status(job?: string): Promise<StatusReport> {
-    const report = await readStatus(this.target.table);
+    const report = await readStatus(this.backend.table);
     if (job === undefined) return report;
     return { ...report, jobs: [readInput('Job', job, () => oneNamed(job, report.jobs, (each) => each.job))] };
   }
@@ -77,7 +77,7 @@ export class OnetickClient {
     const job = await this.find(name);
     const { state, now } = await job.read();
     return {
-      ...(await readReport(this.target.table, job.entry, state, now)),
+      ...(await readReport(this.backend.table, job.entry, state, now)),
       now: isoTime(now.at),
       removed: job.entry.removed === true,
     };
@@ -166,7 +166,7 @@ export class OnetickClient {
     const job = await this.find(name);
     const found = new Map<string, OutcomeReport>();
     for await (const outcome of readActivity(
-      this.target.table,
+      this.backend.table,
       storedName(job.settings),
       (await job.read()).state,
       {
@@ -256,7 +256,7 @@ export class OnetickClient {
   }
 
   locks(): Promise<{ now: string; locks: LockReport[] }> {
-    return readLockReports(this.target.table);
+    return readLockReports(this.backend.table);
   }
 
   /** One job's fault must not keep the others from being paused. */
@@ -283,13 +283,13 @@ export class OnetickClient {
   }
 
   private async find(name: string): Promise<RemoteJob> {
-    return RemoteJob.find(this.target, await this.catalog(), name, this.onWarning);
+    return RemoteJob.find(this.backend, await this.catalog(), name, this.onWarning);
   }
 
   private async catalog(): Promise<Catalog> {
-    const { clock } = this.target;
+    const { clock } = this.backend;
     if (!this.cached?.catalog.entries.length || clock.monotonicMs() - this.cached.atMs > CATALOG_LIFE_MS)
-      this.cached = { catalog: await readCatalog(this.target.table), atMs: clock.monotonicMs() };
+      this.cached = { catalog: await readCatalog(this.backend.table), atMs: clock.monotonicMs() };
     return this.cached.catalog;
   }
 }

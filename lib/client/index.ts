@@ -1,5 +1,6 @@
 export { InputError, StoreError } from '../basics/errors';
 export type { OutcomeReport, TickReport } from '../report/outcome-report';
+export type { ClientConfig } from './backend';
 export { OnetickClient } from './client';
 export type { ItemProgress, ItemReport } from './items';
 export type { JobReport, RunReport, StatusReport } from './job-report';
@@ -7,4 +8,3 @@ export type { LockReport } from './lock-report';
 export type { Cancellation, PauseChange, RequestedRun } from './operations';
 export type * from './options';
 export type { DismissOptions, RedoOptions } from './redo';
-export type { ClientConfig } from './target';

@@ -7,19 +7,19 @@ import { redactValue } from '../basics/redact';
 import { isoTime, isoTimeOf, MINUTE } from '../basics/time';
 import type { CatalogEntry } from '../core/catalog';
 import { type Health, healthOf, isPaused, isRecovering, worstFault } from '../core/health';
-import type { Fault } from '../core/health-record';
+import type { OpenFault } from '../core/health-record';
 import { hasLapsed, type StoreTime } from '../core/lease';
 import type { LaunchAway, Pause } from '../core/state';
 import { emptyState, type JobState, leaseOf, leaseOfRun, type Run } from '../core/state';
 import { type Tick, tickKey } from '../core/tick';
 import { type JobSettings, storedName } from '../job/options';
-import { commandFor, describeSetback } from '../report/alert-text';
+import { commandFor, describeFault } from '../report/alert-text';
 import type { TickReport } from '../report/outcome-report';
 import { dateOfDay } from '../schedule/except';
 import { Timetable } from '../schedule/timetable';
 import { readCatalog } from '../store/catalog';
 import { jobKey } from '../store/format';
-import { jobStateOf } from '../store/job-format';
+import { jobStateOf } from '../store/job-store';
 import type { Table } from '../store/table';
 import type { ItemProgress } from './items';
 import { readProgress } from './items';
@@ -183,14 +183,14 @@ export function reportJob(
   };
 }
 
-function reportTrouble(job: string, trouble: Fault): JobReport['trouble'] {
+function reportTrouble(job: string, trouble: OpenFault): JobReport['trouble'] {
   const { kind, at, since, tick } = trouble;
   return {
     kind,
     at: isoTime(at),
     since: isoTime(since),
     tick,
-    message: describeSetback(trouble),
+    message: describeFault(trouble),
     command: commandFor(job, trouble),
     isRecovering: isRecovering(trouble),
   };

@@ -4,7 +4,7 @@ import { liveLine } from '../core/lock-line';
 import type { LockParty } from '../job/context';
 import { describeParty } from '../report/wording';
 import { lockKey } from '../store/format';
-import { readLocks } from '../store/lock-item';
+import { readLocks } from '../store/lock-store';
 import type { Table } from '../store/table';
 
 export interface LockReport {

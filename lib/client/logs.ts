@@ -35,7 +35,7 @@ export async function* readLogs(job: RemoteJob, query: LogQuery): AsyncIterable<
   const client = new CloudWatchLogsClient({
     requestHandler: { ...REQUEST_TIMEOUTS, requestTimeout: MINUTE, socketTimeout: MINUTE },
     maxAttempts: 10,
-    ...job.target.config,
+    ...job.backend.config,
   });
   pace(client);
   const isWanted = selector(namesOf(job), query.tick && tickKey(query.tick), query.key);

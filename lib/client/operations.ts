@@ -9,7 +9,7 @@ import { isoTime } from '../basics/time';
 import type { OperatorEvent } from '../core/events';
 import { isPaused } from '../core/health';
 import { MAX_REQUESTED } from '../core/limits';
-import { findInItem, leaseOf, openTicks } from '../core/state';
+import { findInState, leaseOf, openTicks } from '../core/state';
 import type { Tick } from '../core/tick';
 import { tickKey } from '../core/tick';
 import { storedName } from '../job/options';
@@ -68,14 +68,14 @@ export async function requestRun(
   request: Request,
   idempotencyKey?: string,
 ): Promise<RequestedRun> {
-  const { settings, target } = job;
+  const { settings, backend } = job;
   const { now } = await job.read();
   // The earliest that it can be, so that the window never reaches into the future.
-  const fresh = manualTick(now.earliest, target.clock, request);
+  const fresh = manualTick(now.earliest, backend.clock, request);
   const tick =
     idempotencyKey === undefined
       ? fresh
-      : await tickForKey(target.table, settings, idempotencyKey, fresh, now.earliest);
+      : await tickForKey(backend.table, settings, idempotencyKey, fresh, now.earliest);
   const key = tickKey(tick);
   if (!isDeepStrictEqual(fromJson(tick.input), fromJson(request.input))) {
     throw new InputError(
@@ -85,8 +85,8 @@ export async function requestRun(
   // A repeat asks again too, in case the first caller died before it had.
   const { state, now: later } = await job.apply({ type: 'request', ticks: [tick] });
   if (
-    !findInItem(state, tick) &&
-    (await lookUpRows(target.table, storedName(settings), [key])).length === 0
+    !findInState(state, tick) &&
+    (await lookUpRows(backend.table, storedName(settings), [key])).length === 0
   ) {
     throw new InputError(
       `Job '${settings.name}' has ${MAX_REQUESTED} requested runs waiting. ${isPaused(state, later) ? 'It is paused. Resume it' : 'Let them finish'}, or \`onetick cancel --waiting\`.`,

@@ -1,9 +1,9 @@
 import type { Duration } from '../basics/duration';
 import type { OutcomeKind, SkipReason } from '../core/outcome';
 import type { OutcomeReport } from '../report/outcome-report';
+import type { ClientConfig } from './backend';
 import type { ItemProgress } from './items';
 import type { RedoOptions } from './redo';
-import type { ClientConfig } from './target';
 
 export interface OnetickClientOptions {
   /** @default the variable ONETICK_TABLE, which every job has */

@@ -88,7 +88,7 @@ async function requireOpen(source: ItemSource, base: Redo, keys: string[] | unde
   const { name } = settings;
   const redo = { ...base, keys: keys?.map(idOfGiven) };
   // Its function has yet to open the items that failed under format 2, and does that first.
-  if (!state.upgraded && isUnhealthy(state) && settings.fanOut) return redo;
+  if (state.needsAdoption && isUnhealthy(state) && settings.fanOut) return redo;
   const ofRun = redo.tick ? ` of the run ${tickLabel(tickKey(redo.tick))}` : '';
   const others = state.open
     ? ` \`onetick history ${name} --items\` lists the ${state.open.count} that it has.`

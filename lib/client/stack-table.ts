@@ -6,7 +6,7 @@ import {
 import { REQUEST_TIMEOUTS } from '../aws/connections';
 import { InputError } from '../basics/errors';
 import { quote } from '../basics/input';
-import type { ClientConfig } from './target';
+import type { ClientConfig } from './backend';
 
 const SWEEPER_ID = /^(.*)SweeperFunction[0-9A-F]{8}$/;
 

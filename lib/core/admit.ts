@@ -2,12 +2,13 @@ import { exceptedDate } from '../schedule/except';
 import type { Draft, Facts } from './events';
 import { isPaused } from './health';
 import { DELIVERY_MS, MAX_SETTLING } from './limits';
-import { enqueue, isHeldBack, settledAt, skipIfStale, waitsForJobs } from './queue';
+import { deliverPlanned } from './planned';
+import { enqueue, skipIfStale } from './queue';
 import { holderOf, skip } from './record';
 import { askToStop } from './run';
 import type { JobState, Run } from './state';
-import { findInItem } from './state';
-import { isScheduled, type Tick, tickKey } from './tick';
+import { findInState } from './state';
+import { isHeldBack, isScheduled, settledAt, type Tick, tickKey, waitsForJobs } from './tick';
 
 /** Takes a scheduled tick that is not a duplicate. Until it has settled it is only remembered. */
 export function receive(draft: Draft, tick: Tick): void {
@@ -23,14 +24,13 @@ export function receive(draft: Draft, tick: Tick): void {
 
 /** Admits the ticks that have settled by now, and says whether there were any. */
 export function admitSettled(draft: Draft): boolean {
-  const { state, settings, now, history } = draft;
+  const { state, settings, now } = draft;
+  deliverPlanned(draft);
   const settled = state.settling.filter(
     (tick) => tick.cancelled || settledAt(tick, settings) <= now.earliest,
   );
   state.settling = state.settling.filter((tick) => !settled.includes(tick));
   for (const tick of settled) {
-    // Release 0.1.0 does not see a settling tick, and may have taken a second delivery of it.
-    if (isDuplicate(state, tick, history)) continue;
     if (tick.cancelled) state.waiting.push(tick);
     else admit(draft, tick);
     state.newest = Math.max(state.newest ?? tick.at, tick.at);
@@ -40,7 +40,7 @@ export function admitSettled(draft: Draft): boolean {
 
 /** A tick that was given up as `missed` may still arrive, and is then new. */
 export function isDuplicate(state: JobState, tick: Tick, history: Facts['history']): boolean {
-  const known = findInItem(state, tick) ?? history.get(tickKey(tick));
+  const known = findInState(state, tick) ?? history.get(tickKey(tick));
   return known !== undefined && known !== 'missed';
 }
 
@@ -60,8 +60,9 @@ function admit(draft: Draft, tick: Tick): void {
   } else if (skipIfStale(draft, tick)) {
     return;
   } else if (settings.overlap === 'reschedule') {
-    reschedule(draft, tick);
-  } else if (settings.overlap === 'skip' && state.run && isToBlame(draft, tick, state.run)) {
+    if (isLineFull(draft)) skip(draft, tick, 'backlog-full', holderOf(state));
+    else enqueue(state, tick);
+  } else if (settings.overlap === 'skip' && state.run && isSlowRun(draft, tick, state.run)) {
     skip(draft, tick, 'overlap', holderOf(state));
   } else {
     keepLatest(draft, tick);
@@ -74,7 +75,7 @@ function admitInPause(draft: Draft, tick: Tick): void {
   const { state, settings } = draft;
   const { since = 0, reason } = state.pause ?? {};
   const keepsAll = settings.overlap === 'reschedule';
-  if (!settings.catchUp || (keepsAll && state.waiting.filter(isScheduled).length >= settings.maxWaiting)) {
+  if (!settings.catchUp || (keepsAll && isLineFull(draft))) {
     skip(draft, tick, 'paused', undefined, reason);
     return;
   }
@@ -86,14 +87,12 @@ function admitInPause(draft: Draft, tick: Tick): void {
   for (const each of dropped) skip(draft, { ...each, trigger: 'schedule' }, 'paused', undefined, reason);
 }
 
-function reschedule(draft: Draft, tick: Tick): void {
-  const { state, settings } = draft;
-  if (state.waiting.filter(isScheduled).length < settings.maxWaiting) enqueue(state, tick);
-  else skip(draft, tick, 'backlog-full', holderOf(state));
+function isLineFull({ state, settings }: Draft): boolean {
+  return state.waiting.filter(isScheduled).length >= settings.maxWaiting;
 }
 
-/** `skip` is for a job that is slow. A tick waits for a run that is in its way for any other reason. */
-function isToBlame({ settings }: Draft, tick: Tick, run: Run): boolean {
+/** True if the run is in the tick's way because it is slow. Only then does `skip` drop the tick. */
+function isSlowRun({ settings }: Draft, tick: Tick, run: Run): boolean {
   if (!isScheduled(run.tick) || run.lock?.waited || run.tick.after) return false;
   // After an outage, ticks arrive in any order. One that was due when a late, older one started has only lost a race.
   const startedAt = run.startedAt - settings.settleMs;

@@ -2,14 +2,12 @@
 
 import { replaceRun } from './admit';
 import { noticesOf, notify } from './effects';
-import type { AfterEvent, Draft, JobEvent } from './events';
+import type { AfterEvent, Draft } from './events';
 import { keepRaised } from './health';
 import { storedText } from './limits';
 import { nudgeMessage } from './messages';
-import { isHeldBack, waitsForJobs } from './queue';
 import { skip } from './record';
-import { type Dependency, isScheduled, type Tick, tickKey } from './tick';
-import { MAX_HOPS } from './wake';
+import { type Dependency, isHeldBack, isScheduled, type Tick, tickKey, waitsForJobs } from './tick';
 import { windowEnd } from './window';
 
 export function takeVerdicts(draft: Draft, { verdicts }: AfterEvent): void {
@@ -25,7 +23,7 @@ export function takeVerdicts(draft: Draft, { verdicts }: AfterEvent): void {
     } else if (unmet.length === 0) {
       release(draft, tick, dependencies);
     } else if (tick === state.waiting.find((each) => waitsForJobs(each, settings))) {
-      // Only the first in line, which keeps the item small.
+      // Only the first in line, which keeps the state small.
       keepWaiting(draft, tick, unmet);
     }
   }
@@ -72,11 +70,8 @@ function describe({ job, why }: Dependency, what: string): string {
   return storedText(`${job} ${what}${why ? ` (${why})` : ''}`);
 }
 
-/** Has the sweeper look at a tick that has just joined the line, at a new job, and at the jobs that wait for this one's outcome. */
-export function planNudge(
-  { state, settings, effects, admitted, mayBeRenamed }: Draft,
-  event: JobEvent,
-): void {
+/** Asks the sweeper to check this job if it has begun to wait for the sweeper, and its dependents if it has an outcome. */
+export function planNudge({ state, settings, effects, admitted, mayBeRenamed }: Draft): void {
   const hasNews = noticesOf(effects).some(
     (notice) => notice.type === 'outcome' && (notice.outcome.reason ?? 'declined') === 'declined',
   );
@@ -85,6 +80,5 @@ export function planNudge(
     ...(state.waiting.some(isNew) || (mayBeRenamed && state.hold) ? [settings.name] : []),
     ...((hasNews && settings.dependents) || []),
   ];
-  const hops = 'hops' in event ? event.hops + 1 : 1;
-  if (jobs.length > 0 && hops < MAX_HOPS) effects.push({ type: 'nudge', message: nudgeMessage(jobs, hops) });
+  if (jobs.length > 0) effects.push({ type: 'nudge', message: nudgeMessage(jobs) });
 }

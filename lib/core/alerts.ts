@@ -4,7 +4,7 @@ import { DAY, HOUR } from '../basics/time';
 import type { SentEvent } from './events';
 import { causeOf } from './fan-out/listing';
 import { healthOf, type Subject, worstFault } from './health';
-import { type Alert, type Fault, type HealthRecord, RULES, type Setback } from './health-record';
+import { type Alert, type Fault, type HealthRecord, type OpenFault, RULES } from './health-record';
 import type { JobState } from './state';
 
 /** While delivery fails, the oldest give way: the newest says how the job stands. */
@@ -53,18 +53,18 @@ export function announce(subject: Subject): void {
 }
 
 /** For trouble that is as bad as people know. If it had eased, only a new cause or a run of failures is news. */
-function isNews({ health: { told }, open }: JobState, fault: Fault): boolean {
+function isNews({ health: { told }, open }: JobState, fault: OpenFault): boolean {
   const { at = 0, betterSince, causes = [], kinds = [], hasLasted } = told ?? {};
   if (RULES[fault.kind].isDistinct && !kinds.includes(fault.kind)) return true;
-  if (betterSince !== undefined) return causes.length < MAX_CAUSES && !causes.includes(causeOfSetback(fault));
+  if (betterSince !== undefined) return causes.length < MAX_CAUSES && !causes.includes(causeOfFault(fault));
   return open?.isNews ?? (!hasLasted && fault.since > at && isLasting(fault));
 }
 
-function isLasting({ inARow = 0 }: Fault): boolean {
+function isLasting({ inARow = 0 }: OpenFault): boolean {
   return inARow >= LASTING;
 }
 
-function tell(subject: Subject, fault: Fault, since: number): void {
+function tell(subject: Subject, fault: OpenFault, since: number): void {
   const { health, open } = subject.state;
   const { told, goodNewsAt = Number.NEGATIVE_INFINITY } = health;
   const { at } = subject.now;
@@ -74,17 +74,17 @@ function tell(subject: Subject, fault: Fault, since: number): void {
     since,
     at,
     causes: [
-      ...new Set([...(told?.type === fault.level ? (told.causes ?? []) : []), causeOfSetback(fault)]),
+      ...new Set([...(told?.type === fault.level ? (told.causes ?? []) : []), causeOfFault(fault)]),
     ].slice(-MAX_CAUSES),
     kinds: [...new Set([...(told?.kinds ?? []), fault.kind])],
     hasLasted: told?.hasLasted ?? (isLasting(fault) || undefined),
     isRelapse: told?.isRelapse ?? ((goodNewsAt < at && at - goodNewsAt < RELAPSE_MS) || undefined),
   };
-  queueAlert(subject, { type: fault.level, since, setback: setbackIn(fault) });
+  queueAlert(subject, { type: fault.level, since, fault: faultToTell(fault) });
 }
 
-/** The same for setbacks that differ only in their ticks and figures. */
-export function causeOfSetback({ kind, detail = '' }: Setback): string {
+/** The same for faults that differ only in their ticks and figures. */
+export function causeOfFault({ kind, detail = '' }: Fault): string {
   const hasFigures = kind === 'slow' || kind === 'behind';
   return causeOf({ key: '', error: hasFigures ? kind : `${kind} ${detail}` });
 }
@@ -94,14 +94,14 @@ export function remind(subject: Subject): void {
   const { health, pause } = state;
   const { told } = health;
   const type = healthOf(state, settings, now);
-  const setback = setbackIn(worstFault(state));
+  const fault = faultToTell(worstFault(state));
   if (told?.type === type && now.at - told.at >= REMIND_MS) {
     told.at = now.at;
-    queueAlert(subject, { type: told.type, since: told.since, isReminder: true, setback });
-  } else if (type === 'paused' && pause && (pause.until === undefined || setback)) {
+    queueAlert(subject, { type: told.type, since: told.since, isReminder: true, fault });
+  } else if (type === 'paused' && pause && (pause.until === undefined || fault)) {
     if (now.at - (pause.remindedAt ?? pause.since) < REMIND_OF_PAUSE_MS) return;
     pause.remindedAt = now.at;
-    queueAlert(subject, { type: 'paused', since: pause.since, isReminder: true, setback });
+    queueAlert(subject, { type: 'paused', since: pause.since, isReminder: true, fault });
   }
 }
 
@@ -113,7 +113,7 @@ export function markSent(health: HealthRecord, progress: SentEvent['alerts']): v
   health.alerts = left?.length ? left : undefined;
 }
 
-function setbackIn(fault: Fault | undefined): Setback | undefined {
+function faultToTell(fault: OpenFault | undefined): Fault | undefined {
   if (!fault) return undefined;
   const { kind, at, tick, detail, holder } = fault;
   return { kind, at, tick, detail, holder };

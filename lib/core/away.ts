@@ -1,20 +1,22 @@
 // A run whose work is elsewhere. No lease stands for that work, so the job is busy until it is seen to have ended.
+import { quote } from '../basics/input';
 import { MINUTE } from '../basics/time';
-import type { Draft, JobEvent, WatchedEvent } from './events';
+import type { Draft, JobEvent, Observation, WatchedEvent } from './events';
 import { clear, keepRaised } from './health';
 import { storedText } from './limits';
 import { askToStop, pastMaxDuration, takeResult } from './run';
-import type { Away, Run } from './state';
+import type { Away, Run, StopRequest } from './state';
 import { tickKey } from './tick';
 
+const WATCH_EVERY_MS = MINUTE;
 /** One throttled request is no reason to wake anyone. */
 const OUT_OF_SIGHT_MS = 3 * MINUTE;
 /** ECS kills a container two minutes after a stop at the latest, and then takes a while to clear it away. */
 const STOPPING_MS = 10 * MINUTE;
 
-export function takeSighting(
+export function takeObservation(
   draft: Draft,
-  { fence, result, away, stop, fault, symptom }: WatchedEvent,
+  { fence, result, away, stop, fault, newFault }: WatchedEvent,
 ): void {
   const { state, now } = draft;
   const { run } = state;
@@ -29,7 +31,7 @@ export function takeSighting(
   const abandoned = message ? run.away.abandoned : undefined;
   run.away = { ...run.away, ...away, abandoned, fault: message ? { message, since } : undefined };
   if (stop) askToStop(run, stop);
-  if (symptom) keepRaised(draft, { ...symptom, tick: tickKey(run.tick) });
+  if (newFault) keepRaised(draft, { ...newFault, tick: tickKey(run.tick) });
   if (message && now.at - since >= OUT_OF_SIGHT_MS)
     keepRaised(draft, { kind: 'out-of-sight', tick: tickKey(run.tick), detail: message });
 }
@@ -46,20 +48,35 @@ export function reviewAway(draft: Draft, run: Run, away: Away): void {
     keepRaised(draft, { kind: 'not-stopping', tick: tickKey(run.tick), detail: away.arn });
 }
 
-export function planWatch({ state: { run, fence, open, uses }, effects }: Draft, event: JobEvent): void {
-  if (!run?.away) return;
-  const { type } = event;
+/** The job's own function checks on the work once a minute, and when an event says that it may have ended. */
+export function planWatch({ state: { run, fence, open, uses }, now, effects }: Draft, event: JobEvent): void {
+  const away = run?.away;
+  if (!away) return;
+  const isFirst = away.watchAt === undefined;
+  const isDue = ('offer' in event || event.type === 'finish') && (away.watchAt ?? 0) <= now.latest;
+  const mayHaveEnded = event.type === 'wake' && event.at === undefined;
   // A job that was removed has no function, so the sweeper watches its work.
-  const isRemoved = event.type === 'sweep' && event.removed === true;
-  const isDue =
-    isRemoved || type === 'wake' || type === 'finish' || (type === 'tick' && run.phase.name === 'stopping');
-  if (isDue)
-    effects.push({
-      type: 'watch',
-      run,
-      away: run.away,
-      fence,
-      hasOpenItems: open !== undefined,
-      uses: uses?.each,
-    });
+  if (!isDue && !mayHaveEnded && !(event.type === 'sweep' && event.removed)) return;
+  if (isDue) away.watchAt = now.earliest + WATCH_EVERY_MS;
+  effects.push({
+    type: 'watch',
+    run,
+    away,
+    fence,
+    isFirst,
+    hasOpenItems: open !== undefined,
+    uses: uses?.each,
+  });
+}
+
+/** For a look that failed. */
+export function outOfSight({ abandoned }: Away, fault: string): Observation {
+  return abandoned
+    ? { result: { kind: 'cancelled', note: 'freed by force, with the state of its work unknown' } }
+    : { fault };
+}
+
+export function lockLost(lock: string): StopRequest {
+  const error = `The job did not keep lock ${quote(lock)} while its work was under way.`;
+  return { note: error, failure: { outcome: 'failed', error } };
 }

@@ -1,7 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { DAY, HOUR } from '../basics/time';
 import { type JobSettings, storedName } from '../job/options';
+import { Timetable } from '../schedule/timetable';
 import type { HealthRecord } from './health-record';
+import { PLAN_AHEAD_MS } from './planned';
 import type { JobState } from './state';
 import { openTicks } from './state';
 
@@ -21,7 +23,7 @@ export interface CatalogEntry extends DeployedJob {
   changedAt: number;
   /** Due times up to here are accounted for. It starts at the moment the schedule took effect. */
   checkedThrough: number;
-  /** For when the sweeper cannot serve the job, and so cannot use the record in its item. */
+  /** For when the sweeper cannot serve the job, and so cannot use the record in its state. */
   health?: HealthRecord;
   /** When it began to send the data that clears the job's alarm. */
   clearedAt?: number;
@@ -30,7 +32,7 @@ export interface CatalogEntry extends DeployedJob {
   /** The stored name of a job that was removed as this one was added, and that it seems to be. */
   renamedFrom?: string;
   removed?: true;
-  /** When a removed job was found to have nothing left open. The sweeper reads its item no more. */
+  /** When a removed job was found to have nothing left open. The sweeper reads its state no more. */
   retiredAt?: number;
 }
 
@@ -47,7 +49,7 @@ export function reconcile(entries: CatalogEntry[], manifest: Manifest, now: numb
   const current = manifest.jobs.map((job): CatalogEntry => {
     const entry = unmatched.get(storedName(job.settings));
     unmatched.delete(storedName(job.settings));
-    if (!entry || entry.removed) return { ...job, changedAt: now, checkedThrough: now };
+    if (!entry || entry.removed) return { ...job, changedAt: now, checkedThrough: firstCheckAt(job, now) };
     const fields = ['settings', 'functionName', 'version', 'sources'] as const;
     if (fields.every((field) => isDeepStrictEqual(entry[field], job[field]))) return entry;
     return {
@@ -56,13 +58,18 @@ export function reconcile(entries: CatalogEntry[], manifest: Manifest, now: numb
       ...job,
       changedAt: now,
       wokenAt: entry.wokenAt ?? entry.changedAt,
-      checkedThrough: hasSameTicks(entry, job) ? entry.checkedThrough : now,
+      checkedThrough: hasSameTicks(entry, job) ? entry.checkedThrough : firstCheckAt(job, now),
     };
   });
   const removed = [...unmatched.values()].map(
     (entry): CatalogEntry => (entry.removed ? entry : { ...entry, removed: true, changedAt: now }),
   );
   return [...current, ...removed];
+}
+
+/** A schedule of seconds has no ticks until its first delivery has planned some. */
+function firstCheckAt({ settings }: DeployedJob, now: number): number {
+  return Timetable.of(settings).hasSeconds ? now + PLAN_AHEAD_MS : now;
 }
 
 function hasSameTicks({ settings: a }: DeployedJob, { settings: b }: DeployedJob): boolean {

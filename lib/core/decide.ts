@@ -3,26 +3,27 @@ import { isInTimetable } from '../schedule/timetable';
 import { isDuplicate, receive } from './admit';
 import { planNudge, takeVerdicts } from './after';
 import { announce, markSent, remind } from './alerts';
-import { planWatch, takeSighting } from './away';
+import { planWatch, takeObservation } from './away';
+import { dueAt } from './due';
 import type { Effect } from './effects';
 import { notify } from './effects';
+import { applyElapsed } from './elapsed';
 import type { Draft, Facts, FinishEvent, JobEvent } from './events';
+import { judgeDelay, judgeHistory } from './faults';
 import { recover } from './health';
-import { keepHouse } from './housekeeping';
 import type { Grant, LeaseRequest } from './lease';
 import { isHeld } from './lease';
 import { MAX_AHEAD_MS, MAX_OUTBOX, MAX_OUTBOX_BYTES } from './limits';
 import { operate } from './operate';
-import { isHeldBack } from './queue';
+import { planTicks } from './planned';
 import { holderOf } from './record';
 import { takeRenameCheck } from './rename';
 import { grantLease, takeResult } from './run';
 import { noteLock, noteNudge } from './run-lock';
 import { fitState } from './size';
-import { findInItem, type JobState, leaseOfRun, type Result, type Run } from './state';
+import { findInState, type JobState, leaseOfRun, type Result, type Run } from './state';
 import { sweep } from './sweep';
-import { judgeDelay, judgeHistory } from './symptoms';
-import { type Tick, tickKey } from './tick';
+import { isHeldBack, type Tick, tickKey } from './tick';
 import { markPublished } from './unpublished';
 import { upgrade } from './upgrade';
 import { planWake } from './wake';
@@ -35,7 +36,7 @@ export interface Decision {
   effects: Effect[];
 }
 
-/** Every change to a job's item is made here. Pure: no clock, no store, and `before` is left alone. */
+/** Every change to a job's state is made here. Pure: no clock, no store, and `before` is left alone. */
 export function decide(before: JobState, event: JobEvent, facts: Facts): Decision {
   const json = JSON.stringify(before);
   const draft: Draft = { ...facts, state: JSON.parse(json), effects: [], admitted: [] };
@@ -44,19 +45,19 @@ export function decide(before: JobState, event: JobEvent, facts: Facts): Decisio
   judgeHistory(draft, event);
   announce(draft);
   if (event.type === 'sweep') remind(draft);
-  planWake(draft, event);
-  planNudge(draft, event);
   planWatch(draft, event);
+  planNudge(draft);
+  planWake(draft, event, dueAt(before, facts.settings));
   return { state: draft.state, changed: fitState(draft, event) !== json, effects: draft.effects };
 }
 
 /** The ticks whose history rows `decide` needs. A tick newer than the newest seen needs none. */
 export function ticksToLookUp(state: JobState, event: JobEvent): Tick[] {
   const isOld = (tick: Tick): boolean => tick.at <= (state.newest ?? -1);
-  const unknown = (tick: Tick): boolean => findInItem(state, tick) === undefined;
+  const unknown = (tick: Tick): boolean => findInState(state, tick) === undefined;
   const named = event.type === 'sweep' ? event.absent : event.type === 'request' ? event.ticks : [];
   const arriving = event.type === 'tick' ? [event.tick].filter(isOld) : [];
-  return [...[...named, ...arriving].filter(unknown), ...state.settling.filter(isOld)];
+  return [...named, ...arriving].filter(unknown);
 }
 
 /** The run whose lease is this grant. */
@@ -64,11 +65,11 @@ export function runHeldBy({ run, fence }: JobState, grant: Grant): Run | undefin
   return run && isHeld(leaseOfRun(run), fence, grant) ? run : undefined;
 }
 
-/** The holder asks now and then whether to go on. That changes nothing. */
-export function checkIn(state: JobState, grant: Grant): Effect[] {
+/** Why the holder of this grant must abort its work, if it must. */
+export function reasonToStop(state: JobState, grant: Grant): string | undefined {
   const phase = runHeldBy(state, grant)?.phase;
-  if (!phase) return [{ type: 'stop', why: 'it no longer holds the lease' }];
-  return phase.name === 'stopping' ? [{ type: 'stop', why: phase.request.note }] : [];
+  if (!phase) return 'it no longer holds the lease';
+  return phase.name === 'stopping' ? phase.request.note : undefined;
 }
 
 function apply(draft: Draft, event: JobEvent): void {
@@ -79,8 +80,13 @@ function apply(draft: Draft, event: JobEvent): void {
         arrive(draft, event.tick, event.offer);
       else notify(draft, { type: 'not-due', tick: tickKey(event.tick) });
       break;
+    case 'plan':
+      requireRoom(draft);
+      applyElapsed(draft);
+      planTicks(draft);
+      break;
     case 'wake':
-      keepHouse(draft);
+      applyElapsed(draft);
       if (event.fence === state.fence) takeOffer(draft, event.offer);
       break;
     case 'nudge':
@@ -102,15 +108,15 @@ function apply(draft: Draft, event: JobEvent): void {
       break;
     case 'sweep':
       if (event.absent.length > 0) requireRoom(draft);
-      keepHouse(draft);
+      applyElapsed(draft);
       sweep(draft, event);
-      keepHouse(draft);
+      applyElapsed(draft);
       judgeDelay(draft);
       recover(draft);
       break;
     case 'watched':
-      takeSighting(draft, event);
-      keepHouse(draft);
+      takeObservation(draft, event);
+      applyElapsed(draft);
       break;
     case 'after':
       takeVerdicts(draft, event);
@@ -138,10 +144,10 @@ function arrive(draft: Draft, tick: Tick, offer: LeaseRequest | undefined): void
     return;
   }
   requireRoom(draft);
-  keepHouse(draft);
+  applyElapsed(draft);
   receive(draft, tick);
   // Under `replace`, a run that is between invocations ends at once.
-  keepHouse(draft);
+  applyElapsed(draft);
   takeOffer(draft, offer);
 }
 
@@ -173,7 +179,7 @@ function finish(draft: Draft, event: FinishEvent): void {
   }
   if (run) {
     takeResult(draft, run, result);
-    keepHouse(draft);
+    applyElapsed(draft);
   }
   const phase = state.run?.phase;
   draft.effects.push({
@@ -186,7 +192,7 @@ function takeOffer(draft: Draft, offer: LeaseRequest | undefined): void {
   const { state, now, mayBeRenamed } = draft;
   const { outbox } = state;
   if (mayBeRenamed) state.hold = { since: now.at };
-  if (!state.upgraded && !state.run) upgrade(draft);
+  if (state.needsAdoption && !state.run) upgrade(draft);
   const hasRoom = outbox.length < MAX_OUTBOX && Buffer.byteLength(JSON.stringify(outbox)) < MAX_OUTBOX_BYTES;
   if (offer && hasRoom) grantLease(draft, offer);
 }

@@ -4,7 +4,7 @@ import type { CatalogEntry } from './catalog';
 import { findFault, healthOf } from './health';
 import type { StoreTime } from './lease';
 import type { Outcome } from './outcome';
-import { findInItem, type JobState } from './state';
+import { findInState, type JobState } from './state';
 import { type Dependency, tickKey } from './tick';
 import { isCovered, windowEnd } from './window';
 
@@ -34,7 +34,7 @@ export function standingOf(upstream: Upstream, at: number, now: StoreTime): Depe
   const [due, arrived] = ticksNeeded(upstream, at);
   // The sweeper has checked that time and recorded no tick, so the job had another schedule then.
   const wasNeverDue =
-    due <= entry.checkedThrough && !outcomeOf(due) && !findInItem(state, { at: due, trigger: 'schedule' });
+    due <= entry.checkedThrough && !outcomeOf(due) && !findInState(state, { at: due, trigger: 'schedule' });
   const hasNeverRun = !state.covered && state.newest === undefined;
   // Under `dev --every`, the ticks that arrive are later than the last that was due.
   const needed = wasNeverDue && (isOver || !hasNeverRun) ? arrived : Math.max(due, arrived);

@@ -1,5 +1,5 @@
 import type { Grant } from './lease';
-import type { NudgeMessage, TimerMessage, WakeMessage } from './messages';
+import type { NudgeMessage, WakeMessage } from './messages';
 import type { Failure, Outcome, RunId } from './outcome';
 import type { Away, Run, Usage } from './state';
 import type { TickKey } from './tick';
@@ -14,32 +14,31 @@ export type Notice =
   | { type: 'blocked'; tick: TickKey; note?: string; fault?: true }
   | { type: 'retrying'; tick: TickKey; attempt: number; failure: Failure; inMs: number };
 
-/** What is to be done once a decision is stored. If it is lost, a lock lapses, or the sweeper finds the same need in the item. */
+/** What is to be done once a decision is stored. If it is lost, a lock lapses, or the sweeper finds the same need in the state. */
 export type Effect =
   /** Execute the run. `resumed`: its attempt has had an earlier invocation. */
   | { type: 'start'; run: Run; grant: Grant; resumed: boolean; uses?: Usage }
-  /** See how the work that is away stands, and start, resend or stop it as needed. */
-  | { type: 'watch'; run: Run; away: Away; fence: number; hasOpenItems: boolean; uses?: Usage }
-  /** Abort the run's work. */
-  | { type: 'stop'; why: string }
+  /** See how the work that is away stands, and start, resend or stop it as needed. `isFirst`: nobody has yet. */
+  | {
+      type: 'watch';
+      run: Run;
+      away: Away;
+      fence: number;
+      isFirst: boolean;
+      hasOpenItems: boolean;
+      uses?: Usage;
+    }
   /** Let go of the invocation's locks. The job's own `lock` is kept if its attempt continues. */
   | { type: 'release'; continues: boolean }
   /** Give up a lock that was kept between invocations under this fence, or the job's place in its line. */
   | { type: 'leave'; lock: string; fence?: number; leavesLine: boolean }
-  /** Invoke the job's function after this long. */
+  /** Invoke the job's function at its due time, which is this far off. */
   | { type: 'wake'; inMs: number; message: WakeMessage }
-  /** Have the sweeper wake the job at this time. */
-  | { type: 'timer'; message: TimerMessage }
-  /** Have the sweeper look at jobs whose `after` may be met. */
+  /** Tell the sweeper that the `after` of these jobs may be met. */
   | { type: 'nudge'; message: NudgeMessage }
   | { type: 'notify'; notice: Notice };
 
-export function effectOf<Type extends Effect['type']>(
-  effects: Effect[],
-  type: Type,
-): Extract<Effect, { type: Type }> | undefined {
-  return effects.find((effect): effect is Extract<Effect, { type: Type }> => effect.type === type);
-}
+export type EffectOf<Type extends Effect['type']> = Extract<Effect, { type: Type }>;
 
 export function noticesOf(effects: Effect[]): Notice[] {
   return effects.flatMap((effect) => (effect.type === 'notify' ? effect.notice : []));

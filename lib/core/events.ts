@@ -1,7 +1,7 @@
 import type { JobSettings } from '../job/options';
 import type { Delivery } from '../schedule/timetable';
 import type { Effect } from './effects';
-import type { Symptom } from './health-record';
+import type { NewFault } from './health-record';
 import type { Grant, LeaseRequest, StoreTime } from './lease';
 import type { Outcome, OutcomeKind } from './outcome';
 import type { ItemsAway, JobState, LaunchAway, Result, StopRequest, Usage } from './state';
@@ -31,11 +31,10 @@ export interface SentEvent {
 export interface AfterEvent {
   type: 'after';
   verdicts: { tick: TickKey; dependencies: Dependency[] }[];
-  hops: number;
 }
 
 /** What a look at work that is away has found. */
-export interface Sighting {
+export interface Observation {
   /** The work has ended. */
   result?: Result;
   /** What to remember of it. */
@@ -44,13 +43,12 @@ export interface Sighting {
   /** Why its state could not be learnt. */
   fault?: string;
   /** What is wrong with work that is still going on. */
-  symptom?: Symptom;
+  newFault?: NewFault;
 }
 
-export interface WatchedEvent extends Sighting {
+export interface WatchedEvent extends Observation {
   type: 'watched';
   fence: number;
-  hops: number;
 }
 
 export type OperatorEvent =
@@ -70,21 +68,22 @@ export interface FinishEvent {
   usage?: Usage;
   /** The fence of the job's `lock`, if the invocation had it. */
   lockFence?: number;
-  hops: number;
 }
 
-/** `offer` asks for the lease, for as long as the invocation can live. `hops` counts the invocations that led to this one. */
+/** `offer` asks for the lease, for as long as the invocation can live. */
 export type JobEvent =
   | { type: 'tick'; tick: Tick; kind?: Delivery['kind']; offer?: LeaseRequest }
+  /** The minutely delivery for a schedule of seconds. */
+  | { type: 'plan' }
   /** Starts work only if no lease was granted since `fence`, so Lambda's redelivery of it starts none. */
-  | { type: 'wake'; fence: number; hops: number; offer?: LeaseRequest }
-  /** What the job waits for may have come about. */
-  | { type: 'nudge'; hops: number }
+  | { type: 'wake'; fence: number; at?: number; offer?: LeaseRequest }
+  /** The job's lock may be free. */
+  | { type: 'nudge' }
   | { type: 'save'; grant: Grant; progress: string }
   /** The job's code has read this much of its context, and waits until that is stored. */
   | { type: 'usage'; method: 'run' | 'each'; usage: Usage }
   /** The sweeper's answer to a new job that asked whether it was renamed. */
-  | { type: 'rename'; renamedFrom?: string; hops: number }
+  | { type: 'rename'; renamedFrom?: string }
   | FinishEvent
   | SweepEvent
   | SentEvent
@@ -92,19 +91,19 @@ export type JobEvent =
   | WatchedEvent
   | OperatorEvent;
 
-/** All that a decision may depend on, besides the item and the event. */
+/** All that a decision may depend on, besides the state and the event. */
 export interface Facts {
   settings: JobSettings;
   now: StoreTime;
   /** From 0 to 1, for jitter. */
   random: number;
-  /** The history rows of `ticksToLookUp`, by key, read after the item. */
+  /** The history rows of `ticksToLookUp`, by key, read after the state. */
   history: ReadonlyMap<TickKey, OutcomeKind>;
   /** Why outcomes could not be copied to history just now. */
   historyFault?: string;
   /** For a job that has never run: the catalog does not show it to be simply new. */
   mayBeRenamed?: boolean;
-  /** For a job that is not yet upgraded: the fan-outs in its history that left items unfinished. */
+  /** With `needsAdoption`: the fan-outs in its history that left items unfinished. */
   unfinished?: Outcome[];
 }
 

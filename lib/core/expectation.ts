@@ -1,9 +1,9 @@
 import { MINUTE } from '../basics/time';
-import { DELIVERY_MS } from '../core/limits';
-import type { JobState } from '../core/state';
-import type { Tick } from '../core/tick';
 import { Timetable } from '../schedule/timetable';
 import type { CatalogEntry } from './catalog';
+import { DELIVERY_MS } from './limits';
+import type { JobState } from './state';
+import type { Tick } from './tick';
 
 /** Scheduler's minute, then Lambda's two redeliveries, with a minute to spare. Jitter is added. */
 const GRACE_MS = DELIVERY_MS + 4 * MINUTE;
@@ -38,11 +38,11 @@ export function expectationOf(entry: CatalogEntry, state: JobState, now: number)
     if (due.length === MAX_TICKS_PER_SWEEP) break;
     const overdue = at <= horizon;
     if (overdue) checkedThrough = at;
-    // If the tick before the spring gap arrived, the schedule is alive, and only the clock change is to blame.
+    // If the tick before the spring gap arrived, the schedule is alive, and only the clock change lost this one.
     const fillsGap = clockChange === 'gap' && (state.newest ?? -1) >= (timetable.previous(at) ?? at);
     // AWS does not say what an hourly schedule does in the repeated hour. A tick that is delivered twice runs once.
-    const standsIn = fillsGap || bothPasses || clockChange === 'second-pass';
-    if (standsIn || (overdue && clockChange !== 'repeated')) {
+    const standsIn = !timetable.hasSeconds && (fillsGap || bothPasses || clockChange === 'second-pass');
+    if (standsIn || (overdue && (clockChange !== 'repeated' || timetable.hasSeconds))) {
       due.push({ at, trigger: standsIn || settings.catchUp ? 'catch-up' : 'schedule' });
     }
   }

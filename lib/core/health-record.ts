@@ -5,7 +5,7 @@ import type { TickKey } from './tick';
 export type Level = 'degraded' | 'unhealthy';
 
 interface Rule {
-  /** A symptom may raise it further. */
+  /** A single fault may be given a higher one. */
   level: Level;
   /** It is a condition, and ends once it has not been seen for this long. Any other fault is ended by successes. */
   lapsesMs?: number;
@@ -51,7 +51,7 @@ export type FaultKind = keyof typeof TABLE;
 export const RULES: Record<FaultKind, Rule> = TABLE;
 
 /** Something that went wrong with a job. */
-export interface Setback {
+export interface Fault {
   kind: FaultKind;
   at: number;
   tick?: TickKey;
@@ -61,10 +61,10 @@ export interface Setback {
   holder?: TickKey;
 }
 
-export type Symptom = Omit<Setback, 'at'> & { level?: Level };
+export type NewFault = Omit<Fault, 'at'> & { level?: Level };
 
-/** The latest setback of a bad spell, and what it takes to end the spell. */
-export interface Fault extends Setback {
+/** The latest fault of a period of trouble, and what must happen to end that period. */
+export interface OpenFault extends Fault {
   level: Level;
   since: number;
   /** Successes still to come. */
@@ -84,7 +84,7 @@ export interface Alert {
   /** When the job got well, which may be long before this is told. */
   until?: number;
   isReminder?: true;
-  setback?: Setback;
+  fault?: Fault;
   /** The channels that have taken it. */
   sentTo?: string[];
 }
@@ -98,14 +98,14 @@ export interface Told {
   kinds?: FaultKind[];
   /** It came soon after good news, so the next good news must first prove to last. */
   isRelapse?: true;
-  /** They have heard of several setbacks in a row. */
+  /** They have heard of several faults in a row. */
   hasLasted?: true;
   /** Since then the job has been better than they know. */
   betterSince?: number;
 }
 
 export interface HealthRecord {
-  faults?: Fault[];
+  faults?: OpenFault[];
   /** Ticks lost to a busy job since it last succeeded or declined. */
   skips?: number;
   /** When it last stopped being unhealthy. */

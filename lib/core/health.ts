@@ -1,9 +1,16 @@
-// How a fault starts and ends. What counts as one is in symptoms.ts. A pause hides none from the record.
+// How a fault starts and ends. What counts as one is in faults.ts. A pause hides none from the record.
 
 import { DAY, HOUR, MINUTE, SECOND } from '../basics/time';
 import type { JobSettings } from '../job/options';
 import type { Draft } from './events';
-import { type Fault, type FaultKind, type Level, RULES, type Setback, type Symptom } from './health-record';
+import {
+  type Fault,
+  type FaultKind,
+  type Level,
+  type NewFault,
+  type OpenFault,
+  RULES,
+} from './health-record';
 import type { StoreTime } from './lease';
 import { storedText } from './limits';
 import type { Outcome } from './outcome';
@@ -29,15 +36,15 @@ export function isStopped({ state, settings, now }: Subject): boolean {
   return !settings.enabled || isPaused(state, now) || state.hold?.formerly !== undefined;
 }
 
-export function findFault({ health }: JobState, kind: FaultKind): Fault | undefined {
+export function findFault({ health }: JobState, kind: FaultKind): OpenFault | undefined {
   return health.faults?.find((fault) => fault.kind === kind);
 }
 
 /** The fault that people should look at first. */
-export function worstFault({ hold, health, open, pause }: JobState): Fault | undefined {
-  const standing = (setback: Setback, since = setback.at): Fault => ({
-    ...setback,
-    level: RULES[setback.kind].level,
+export function worstFault({ hold, health, open, pause }: JobState): OpenFault | undefined {
+  const standing = (fault: Fault, since = fault.at): OpenFault => ({
+    ...fault,
+    level: RULES[fault.kind].level,
     since,
     needs: 1,
     quietUntil: 0,
@@ -51,7 +58,7 @@ export function worstFault({ hold, health, open, pause }: JobState): Fault | und
       ? [standing({ kind: 'paused-by-failure', at: pause.since, detail: pause.reason })]
       : []),
   ];
-  const rank = (fault: Fault): number =>
+  const rank = (fault: OpenFault): number =>
     (fault.level === 'unhealthy' ? 2 : 0) + (isRecovering(fault) ? 0 : 1);
   return faults.sort((a, b) => rank(b) - rank(a) || b.at - a.at)[0];
 }
@@ -61,12 +68,12 @@ export function isUnhealthy(state: JobState): boolean {
   return worstFault(state)?.level === 'unhealthy';
 }
 
-function counts({ kind, at, since }: Fault): boolean {
+function counts({ kind, at, since }: OpenFault): boolean {
   return !RULES[kind].mustRecur || at - since >= RECURS_AFTER_MS;
 }
 
 /** The job has succeeded since, and must only stay well for a while. */
-export function isRecovering({ kind, needs }: Fault): boolean {
+export function isRecovering({ kind, needs }: OpenFault): boolean {
   return needs === 0 && RULES[kind].lapsesMs === undefined;
 }
 
@@ -77,26 +84,26 @@ export function healthOf(state: JobState, settings: JobSettings, now: StoreTime)
   return worstFault(state)?.level ?? (state.fence === 0 || !state.last ? 'new' : 'healthy');
 }
 
-/** A setback takes the place of the last in its slot, so the record stays small. */
-function slotOf({ kind, level = RULES[kind].level }: Symptom): string {
+/** A new fault replaces the last one in its slot, so the record stays small. */
+function slotOf({ kind, level = RULES[kind].level }: NewFault): string {
   return RULES[kind].lapsesMs || RULES[kind].isOwed ? kind : level;
 }
 
-function earlierOf({ health }: JobState, symptom: Symptom): Fault | undefined {
-  return health.faults?.find((fault) => slotOf(fault) === slotOf(symptom));
+function earlierOf({ health }: JobState, newFault: NewFault): OpenFault | undefined {
+  return health.faults?.find((fault) => slotOf(fault) === slotOf(newFault));
 }
 
-export function raise(subject: Subject, symptom: Symptom): void {
+export function raise(subject: Subject, newFault: NewFault): void {
   const { state, settings, now } = subject;
-  const { kind, level = RULES[kind].level, tick, detail, holder } = symptom;
+  const { kind, level = RULES[kind].level, tick, detail, holder } = newFault;
   const { lapsesMs, isOwed } = RULES[kind];
-  const earlier = earlierOf(state, symptom);
+  const earlier = earlierOf(state, newFault);
   const since = earlier?.since ?? now.at;
   const isRelapse = since - (state.health.recoveredAt ?? Number.NEGATIVE_INFINITY) < DAY;
   const isRepeat = earlier !== undefined && (earlier.tick !== tick || earlier.needs > 1);
   const needsSeveral = (isRelapse || isRepeat) && settings.intervalMs < DAY && !isOwed;
   const quietMs = lapsesMs ?? (isOwed ? 0 : isRelapse ? QUIET_AFTER_RELAPSE_MS : QUIET_MS);
-  const replaced = [slotOf(symptom), slotOf(symptom) === 'unhealthy' && 'degraded'];
+  const replaced = [slotOf(newFault), slotOf(newFault) === 'unhealthy' && 'degraded'];
   state.health.faults = [
     ...(state.health.faults ?? []).filter((fault) => !replaced.includes(slotOf(fault))),
     {
@@ -115,11 +122,11 @@ export function raise(subject: Subject, symptom: Symptom): void {
 }
 
 /** For what is found again at every look. It is written down now and then, rather than by every sweep. */
-export function keepRaised(subject: Subject, symptom: Symptom): void {
-  const earlier = earlierOf(subject.state, symptom);
-  const { level, lapsesMs = QUIET_MS } = RULES[symptom.kind];
-  const isCurrent = earlier && counts(earlier) && earlier.level === (symptom.level ?? level);
-  if (!isCurrent || subject.now.at - earlier.at >= lapsesMs / 3) raise(subject, symptom);
+export function keepRaised(subject: Subject, newFault: NewFault): void {
+  const earlier = earlierOf(subject.state, newFault);
+  const { level, lapsesMs = QUIET_MS } = RULES[newFault.kind];
+  const isCurrent = earlier && counts(earlier) && earlier.level === (newFault.level ?? level);
+  if (!isCurrent || subject.now.at - earlier.at >= lapsesMs / 3) raise(subject, newFault);
 }
 
 /** For a run that succeeded or declined. An operator's is proof enough. A scheduled one counts unless it is older than the fault. */
@@ -149,7 +156,7 @@ export function clear(subject: Subject, ...kinds: FaultKind[]): void {
   endFaults(subject, ({ kind }) => kinds.includes(kind));
 }
 
-function endFaults({ state: { health }, now }: Subject, isOver: (fault: Fault) => boolean): void {
+function endFaults({ state: { health }, now }: Subject, isOver: (fault: OpenFault) => boolean): void {
   const { faults = [] } = health;
   if (faults.some((fault) => isOver(fault) && fault.level === 'unhealthy' && counts(fault)))
     health.recoveredAt = now.at;

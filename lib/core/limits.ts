@@ -2,7 +2,7 @@ import { clip } from '../basics/error-text';
 import { redact } from '../basics/redact';
 import { MINUTE, SECOND } from '../basics/time';
 
-// These keep an item small. size.ts bounds the whole.
+// These keep a state small. size.ts bounds the whole.
 
 /** With this many outcomes not yet copied to history, no tick is admitted and no run starts. */
 export const MAX_OUTBOX = 50;
@@ -16,7 +16,7 @@ export const OPERATOR_ROOM = 5;
 /** Far more than an hour's `settle` of a minutely job. */
 export const MAX_SETTLING = 200;
 export const MAX_CHECKPOINT_BYTES = 32 * 1024;
-/** For error messages and pause reasons in the item. The log has the full error. */
+/** For error messages and pause reasons in the state. The log has the full error. */
 export const MAX_TEXT_LENGTH = 400;
 
 /** Masked before it is cut short, since half a credential cannot be recognised. */

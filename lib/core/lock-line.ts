@@ -12,7 +12,7 @@ const JOB_ABSENCE_MS = 2.5 * MINUTE;
 const SPARE_MS = 10 * SECOND;
 
 /** It lapses like any lease, unless its owner keeps asking. */
-export interface Place extends Lease {
+export interface Waiter extends Lease {
   party: LockParty;
   since: number;
   /** The function to nudge when its turn comes. Any other waiter polls. */
@@ -24,27 +24,27 @@ export function pollLimitMs(ahead: number): number {
   return ahead === 0 ? SECOND / 2 : Math.max(SECOND, (ahead * SECOND) / 3);
 }
 
-export function liveLine(line: Place[] | undefined, now: StoreTime): Place[] {
+export function liveLine(line: Waiter[] | undefined, now: StoreTime): Waiter[] {
   return line?.filter((place) => !hasLapsed(place, now)) ?? [];
 }
 
 /** The end of the line, for an owner who has no place. */
-export function positionIn(line: Place[], owner: string): number {
+export function positionIn(line: Waiter[], owner: string): number {
   const index = line.findIndex((place) => place.owner === owner);
   return index < 0 ? line.length : index;
 }
 
-export function without(line: Place[] | undefined, owner: string): Place[] | undefined {
+export function without(line: Waiter[] | undefined, owner: string): Waiter[] | undefined {
   const rest = line?.filter((place) => place.owner !== owner);
   return rest?.length ? rest : undefined;
 }
 
 /** Joins the line, or renews a place in it. Returns the same array if neither is needed or possible. */
 export function keepPlace(
-  line: Place[],
+  line: Waiter[],
   now: StoreTime,
-  waiter: Pick<Place, 'owner' | 'party' | 'sweeper'>,
-): Place[] {
+  waiter: Pick<Waiter, 'owner' | 'party' | 'sweeper'>,
+): Waiter[] {
   const position = positionIn(line, waiter.owner);
   const absenceMs = waiter.sweeper ? JOB_ABSENCE_MS : pollLimitMs(position);
   const { expiresAt = 0, since = now.at } = line[position] ?? {};

@@ -2,7 +2,7 @@ import { SECOND } from '../basics/time';
 import type { LockParty } from '../job/context';
 import type { Grant, LeaseRequest } from './lease';
 import { grantAfter, hasLapsed, isHeld, type Lease, leaseFor, type StoreTime } from './lease';
-import type { Place } from './lock-line';
+import type { Waiter } from './lock-line';
 import { keepPlace, liveLine, positionIn, without } from './lock-line';
 
 const MAX_TURNED_AWAY = 5;
@@ -27,8 +27,8 @@ export type Holding = Lease & { party: LockParty; since: number };
 export interface LockState {
   fence: number;
   holding?: Holding;
-  /** Those who wait, in order of arrival. Release 0.1.0 keeps this as it is, and pays it no heed. */
-  line?: Place[];
+  /** Those who wait, in order of arrival. */
+  line?: Waiter[];
   /** Newest first. */
   turnedAway: { party: LockParty; at: number; why: 'held' | 'claimed' }[];
   claims: (TickClaim & { party: LockParty })[];
@@ -46,7 +46,7 @@ export type Granted = { kind: 'granted'; grant: Grant };
 /** `holding` is the holder's, or else the place of whoever has the next turn. `ahead` counts those in line before the caller. */
 export type Held = { kind: 'held'; holding: Holding; fence: number; ahead: number };
 /** `next` has the next turn. */
-export type Released = { kind: 'released'; next?: Place };
+export type Released = { kind: 'released'; next?: Waiter };
 export type Claimed = { kind: 'claimed'; claim: LockState['claims'][number] };
 /** The lock is no longer the caller's. */
 export type Lost = { kind: 'lost' };

@@ -1,8 +1,8 @@
 import { attempt, InputError } from '../basics/errors';
 import { quote } from '../basics/input';
 import { floorTo, MINUTE } from '../basics/time';
-import type { Tick } from '../core/tick';
 import type { Delivery } from '../schedule/timetable';
+import type { Tick } from './tick';
 
 /** The version of every event. */
 const FORMAT = 1;
@@ -24,26 +24,26 @@ export interface WakeMessage {
   job: string;
   /** The job's fence as the sender saw it. */
   fence: number;
-  /** How many invocations have led to this one. */
-  hops: number;
+  /** The due time that it stands for. With none, it says that work which is away may have ended or stalled. */
+  at?: number;
   /** From EventBridge: a task or an execution of this job has ended. */
   workEnded?: true;
 }
 
-/** Tells the sweeper that what these jobs wait for may have come about. Jobs do not invoke each other. */
+/** Tells the sweeper that the lock or the `after` of these jobs may be ready. Jobs do not invoke each other. */
 export interface NudgeMessage {
   onetick: typeof FORMAT;
   type: 'nudge';
   jobs: string[];
-  hops: number;
 }
 
-/** Tells the sweeper to wait until `at`, and then wake every job that has a settled tick. */
+/** Tells the timer function to send a wake-up after a delay. */
 export interface TimerMessage {
   onetick: typeof FORMAT;
   type: 'timer';
-  at: number;
-  hops: number;
+  functionName: string;
+  inMs: number;
+  wake: WakeMessage;
 }
 
 /** On a job's queue: work on this batch of items. */
@@ -52,7 +52,6 @@ export interface BatchMessage {
   type: 'batch';
   listing: number;
   batch: number;
-  hops: number;
 }
 
 export interface SweepMessage {
@@ -65,29 +64,23 @@ export interface SweepMessage {
 }
 
 export function tickMessage(job: string, scheduledAt: string, kind: Delivery['kind']): TickMessage {
-  return {
-    onetick: FORMAT,
-    type: 'tick',
-    job,
-    scheduledAt,
-    kind,
-  };
+  return { onetick: FORMAT, type: 'tick', job, scheduledAt, kind };
 }
 
-export function wakeMessage(job: string, fence: number, hops = 0): WakeMessage {
-  return { onetick: FORMAT, type: 'wake', job, fence, hops };
+export function wakeMessage(job: string, fence: number, at?: number): WakeMessage {
+  return { onetick: FORMAT, type: 'wake', job, fence, at };
 }
 
-export function nudgeMessage(jobs: string[], hops: number): NudgeMessage {
-  return { onetick: FORMAT, type: 'nudge', jobs, hops };
+export function nudgeMessage(jobs: string[]): NudgeMessage {
+  return { onetick: FORMAT, type: 'nudge', jobs };
 }
 
-export function timerMessage(at: number, hops: number): TimerMessage {
-  return { onetick: FORMAT, type: 'timer', at, hops };
+export function timerMessage(functionName: string, inMs: number, wake: WakeMessage): TimerMessage {
+  return { onetick: FORMAT, type: 'timer', functionName, inMs, wake };
 }
 
-export function batchMessage(listing: number, batch: number, hops: number): BatchMessage {
-  return { onetick: FORMAT, type: 'batch', listing, batch, hops };
+export function batchMessage(listing: number, batch: number): BatchMessage {
+  return { onetick: FORMAT, type: 'batch', listing, batch };
 }
 
 export function sweepMessage(manifest: string): SweepMessage {
@@ -99,7 +92,7 @@ const ISO_TIME = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/;
 export function parseJobMessage(
   event: unknown,
   job: string,
-): { type: 'tick'; tick: Tick; kind: TickMessage['kind'] } | WakeMessage {
+): { type: 'tick'; tick: Tick; kind: TickMessage['kind'] } | { type: 'plan' } | WakeMessage {
   // A dead letter of Scheduler's may be its whole request to Lambda, with the tick inside.
   const payload = attempt(() => JSON.parse(Object(event).Payload));
   const message: Partial<TickMessage> | Partial<WakeMessage> = Object(payload ?? event);
@@ -111,15 +104,14 @@ export function parseJobMessage(
   if (message.onetick !== FORMAT)
     throw refuse(`this function reads format ${FORMAT}. Deploy it with a newer onetick`);
   if (message.job !== job) throw refuse('it is addressed to another job');
-  if (message.type === 'wake' && Number.isFinite(message.fence) && Number.isFinite(message.hops)) {
-    return message as WakeMessage;
-  }
+  if (message.type === 'wake' && Number.isFinite(message.fence)) return message as WakeMessage;
   if (message.type !== 'tick') throw refuse('it is neither a tick nor a wake-up');
   const at = ISO_TIME.test(String(message.scheduledAt))
     ? Date.parse(String(message.scheduledAt))
     : Number.NaN;
   if (!(at >= 0)) throw refuse('scheduledAt must be a time such as 2027-01-01T09:00:00Z');
   const { kind = 'cron' } = message;
+  if (kind === 'seconds') return { type: 'plan' };
   return {
     type: 'tick',
     kind,
@@ -127,13 +119,13 @@ export function parseJobMessage(
   };
 }
 
-export function parseSweepMessage(event: unknown): SweepMessage | NudgeMessage | TimerMessage {
+export function parseSweepMessage(event: unknown): SweepMessage | NudgeMessage {
   const message: SweepMessage | NudgeMessage | TimerMessage = Object(event);
-  const isSound =
-    message.type === 'sweep' ||
-    (message.type === 'nudge' && Array.isArray(message.jobs) && Number.isFinite(message.hops)) ||
-    (message.type === 'timer' && Number.isFinite(message.at + message.hops));
-  if (message.onetick === FORMAT && isSound) return message;
+  if (message.onetick === FORMAT) {
+    if (message.type === 'sweep' || (message.type === 'nudge' && Array.isArray(message.jobs))) return message;
+    // Format 2 sent its timers here. The next sweep wakes the jobs that such a one was for.
+    if (message.type === 'timer') return nudgeMessage([]);
+  }
   throw new InputError(
     `The sweeper refused the event ${quote(event)}: only its own schedule starts it. Nothing was changed.`,
   );

@@ -1,10 +1,10 @@
+import { CANCELLED_BY_OPERATOR, endPause } from './elapsed';
 import type { Draft, OperatorEvent } from './events';
 import { isPaused } from './health';
-import { CANCELLED_BY_OPERATOR, endPause } from './housekeeping';
 import { MAX_REQUESTED, OPERATOR_ROOM, storedText } from './limits';
 import { enqueue } from './queue';
 import { askToStop } from './run';
-import { findInItem, type JobState } from './state';
+import { findInState, type JobState } from './state';
 import { isScheduled, tickKey } from './tick';
 
 /** Operators only leave requests and flags. Outcomes are decided in Lambda, where CloudWatch sees them. */
@@ -13,7 +13,7 @@ export function operate(draft: Draft, event: OperatorEvent): void {
   switch (event.type) {
     case 'request':
       for (const tick of event.ticks) {
-        const known = findInItem(state, tick) ?? history.get(tickKey(tick));
+        const known = findInState(state, tick) ?? history.get(tickKey(tick));
         if (!known && roomForRequests(state) + (tick.byApp ? 0 : roomForOperator(draft)) > 0)
           enqueue(state, tick);
       }
@@ -32,7 +32,8 @@ export function operate(draft: Draft, event: OperatorEvent): void {
     case 'cancel':
       if (state.run && event.ticks.includes(tickKey(state.run.tick))) {
         askToStop(state.run, { note: CANCELLED_BY_OPERATOR });
-        if (event.force && state.run.away?.fault) state.run.away.abandoned = true;
+        if (event.force && state.run.away?.fault)
+          Object.assign(state.run.away, { abandoned: true, watchAt: 0 });
       }
       for (const tick of [...state.waiting, ...state.settling]) {
         if (event.ticks.includes(tickKey(tick))) tick.cancelled = true;

@@ -1,5 +1,5 @@
 import type { Trigger, Window } from '../job/context';
-import type { ItemsSummary } from './fan-out/listing';
+import type { ItemsSummary } from './fan-out/summary';
 import type { Redo, TickKey } from './tick';
 
 export const OUTCOMES = [

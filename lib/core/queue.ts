@@ -1,11 +1,8 @@
-import { SECOND } from '../basics/time';
-import type { JobSettings } from '../job/options';
 import type { Draft } from './events';
 import { isPaused } from './health';
-import type { StoreTime } from './lease';
 import { skip } from './record';
 import type { JobState } from './state';
-import { hasId, isScheduled, type Tick, tickKey } from './tick';
+import { hasId, isHeldBack, isOperators, isScheduled, settledAt, type Tick, tickKey } from './tick';
 import { isCovered } from './window';
 
 /** Ticks wait in time order, but backfills go last, so that they never hold up the present. */
@@ -15,39 +12,12 @@ export function enqueue(state: JobState, tick: Tick): void {
   state.waiting.sort((a, b) => rank(a) - rank(b) || a.at - b.at);
 }
 
-/** Rounded up, since store time is known only to the second. */
-export function settledAt(
-  { at, redo }: Pick<Tick, 'at' | 'redo'>,
-  { settleMs }: Pick<JobSettings, 'settleMs'>,
-): number {
-  return settleMs === 0 || redo ? 0 : Math.ceil((at + settleMs) / SECOND) * SECOND;
-}
-
-/** True until the tick knows where the windows of the jobs in `after` end. Only a scheduled one waits for them to be done. */
-export function isHeldBack(tick: Tick, { after }: JobSettings): boolean {
-  return after !== undefined && !tick.redo && tick.until === undefined;
-}
-
-/** True while a scheduled tick is waiting for the jobs in `after`. */
-export function waitsForJobs(tick: Tick, settings: JobSettings): boolean {
-  return isScheduled(tick) && isHeldBack(tick, settings);
-}
-
-/** The waiting ticks that may run, once they have settled. A pause holds back all but what an operator asks for. */
-export function runnable(state: JobState, settings: JobSettings, now: StoreTime): Tick[] {
-  if (state.hold) return [];
-  const paused = isPaused(state, now);
-  return state.waiting
-    .filter((tick) => !paused || isOperators(tick))
-    .filter((tick) => !isHeldBack(tick, settings));
-}
-
-export function isOperators({ trigger, byApp }: Tick): boolean {
-  return (trigger === 'manual' && !byApp) || trigger === 'backfill';
-}
-
+/** A pause holds back all but what an operator asks for. */
 export function nextInLine({ state, settings, now }: Draft): Tick | undefined {
-  return runnable(state, settings, now).find((tick) => settledAt(tick, settings) <= now.earliest);
+  if (state.hold) return undefined;
+  const isReady = (tick: Tick): boolean =>
+    !isHeldBack(tick, settings) && settledAt(tick, settings) <= now.earliest;
+  return state.waiting.find((tick) => isReady(tick) && (isOperators(tick) || !isPaused(state, now)));
 }
 
 export function isOverdue({ state, settings, now }: Draft, tick: Tick): boolean {

@@ -1,16 +1,16 @@
 import { redactJson } from '../basics/redact';
 import { notify } from './effects';
 import type { Draft } from './events';
+import { judgeOutcome } from './faults';
 import { healthOf } from './health';
 import type { Outcome, RunId, SkipReason } from './outcome';
 import type { JobState } from './state';
-import { judgeOutcome } from './symptoms';
 import { isRerun, isWholeWork, type Tick, tickKey, tickTime } from './tick';
 import { markUnpublished } from './unpublished';
 
 export type Conclusion = Omit<Outcome, 'tick' | 'trigger' | 'endedAt'>;
 
-/** Ends a tick. The outcome goes into the item, so it is stored by the very write that decides it. */
+/** Ends a tick. The outcome goes into the state, so it is stored by the very write that decides it. */
 export function record(draft: Draft, tick: Tick, conclusion: Conclusion): void {
   const { state, settings, now } = draft;
   const outcome: Outcome = {

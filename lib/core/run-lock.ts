@@ -7,22 +7,16 @@ import { nextInLine } from './queue';
 import type { Result, Run } from './state';
 import { tickKey } from './tick';
 
-/** The release of the lock brings a nudge. Failing that, each sweep has the run ask again. */
+/** The release of the lock brings a nudge. Failing that, the run asks again after this long. */
 const RECHECK_MS = MINUTE;
 const FAULT_RECHECK_MS = 5 * SECOND;
 /** One throttled request is no reason to wake anyone. */
 const FAULTS_BEFORE_TROUBLE = 3;
 
-export function waitsForLock({ phase }: Run): boolean {
-  return phase.name === 'waiting' && phase.note !== undefined;
-}
-
 /** For an invocation that is about to start. A deploy may have changed the job's `lock`. */
-export function prepareLock(draft: Draft, run: Run, resumed: boolean): void {
+export function prepareLock(draft: Draft, run: Run): void {
   if (!run.lock) return;
   run.lock.nudged = undefined;
-  // Release 0.1.0 may have ended the attempt that kept it.
-  if (!resumed) run.lock.fence = undefined;
   if (run.lock.name === draft.settings.lock) return;
   letGoOfLock(draft, run);
   run.lock = undefined;
@@ -47,9 +41,10 @@ export function noteLock(draft: Draft, run: Run, result: Result, fence: number |
   }
 }
 
-/** A nudge that overtakes the refusal which it answers must not be lost. */
-export function noteNudge({ state: { run }, settings: { lock: name } }: Draft): void {
+/** The lock may be free. A run that is being refused it just now remembers that, and asks again at once. */
+export function noteNudge({ state: { run }, settings: { lock: name }, now }: Draft): void {
   if (run?.phase.name === 'executing' && name !== undefined) run.lock = { name, ...run.lock, nudged: true };
+  if (run?.phase.name === 'waiting' && run.lock?.inLine) run.phase.at = Math.min(run.phase.at, now.earliest);
 }
 
 export function nextTryAt({ lock }: Run, now: StoreTime): number {
@@ -57,7 +52,7 @@ export function nextTryAt({ lock }: Run, now: StoreTime): number {
   return now.at + (lock?.faults && lock.faults < FAULTS_BEFORE_TROUBLE ? FAULT_RECHECK_MS : RECHECK_MS);
 }
 
-/** Has the run give up what it keeps between invocations. The job's next tick inherits its place in line. */
+/** Releases the lock that the run keeps between invocations. The job's next tick inherits its place in line. */
 export function letGoOfLock(draft: Draft, run: Run): void {
   const { name, fence, inLine, waited } = run.lock ?? {};
   if (name === undefined) return;

@@ -3,9 +3,11 @@
 import { formatDuration } from '../basics/duration';
 import { redactJson } from '../basics/redact';
 import type { JobSettings } from '../job/options';
+import { paceAfterLease } from './due';
 import { notify } from './effects';
 import type { Draft } from './events';
 import { noteOpenItems } from './fan-out/open';
+import { judgeDuration, judgeRetry, judgeWarning } from './faults';
 import type { LeaseRequest, StoreTime } from './lease';
 import { grantAfter } from './lease';
 import { storedText } from './limits';
@@ -14,10 +16,9 @@ import { isOverdue, nextInLine } from './queue';
 import type { Conclusion } from './record';
 import { record } from './record';
 import { backoffMs } from './retry';
-import { letGoOfLock, nextTryAt, prepareLock, waitsForLock } from './run-lock';
+import { letGoOfLock, nextTryAt, prepareLock } from './run-lock';
 import type { Phase, Result, Run, StopRequest } from './state';
 import { leaseOfRun } from './state';
-import { judgeDuration, judgeRetry, judgeWarning } from './symptoms';
 import { isWholeWork, tickKey, tickLabel } from './tick';
 import { hasOwnWindow, moveWindow, ownWindow, planRun } from './window';
 
@@ -30,16 +31,16 @@ export function joinNotes(...notes: (string | undefined)[]): string | undefined 
 /** Grants the lease if it is free and work is due: the open run's next invocation, or the next tick in line. */
 export function grantLease(draft: Draft, offer: LeaseRequest): void {
   const { state, now } = draft;
-  if (state.leftover) return;
   const { lease, fence } = grantAfter(state.fence, offer, now);
   const resumed = state.run?.phase.name === 'waiting' && state.run.phase.step === 'continue';
   const phase: Phase = { name: 'executing', lease, resumed };
   const run = state.run ? nextInvocation(state.run, phase, now) : openRun(draft, phase);
   if (!run) return;
-  prepareLock(draft, run, resumed);
+  prepareLock(draft, run);
   state.run = run;
   state.fence = fence;
-  state.upgraded = true;
+  state.needsAdoption = undefined;
+  state.pacedUntil = paceAfterLease(state, now);
   const grant = { owner: offer.owner, fence };
   draft.effects.push({ type: 'start', run, grant, resumed, uses: state.uses?.run });
 }
@@ -59,7 +60,7 @@ function openRun(draft: Draft, phase: Phase): Run | undefined {
 }
 
 function nextInvocation(run: Run, phase: Phase, now: StoreTime): Run | undefined {
-  if (run.phase.name !== 'waiting' || (now.latest < run.phase.at && !waitsForLock(run))) return undefined;
+  if (run.phase.name !== 'waiting' || now.latest < run.phase.at) return undefined;
   const { step } = run.phase;
   return {
     ...run,
@@ -77,6 +78,7 @@ export function askToStop(run: Run, request: StopRequest): void {
   if (phase.name === 'stopping' && (request.failure || !phase.request.failure)) return;
   if (phase.name === 'ending' && phase.result.kind === 'succeeded') return;
   run.phase = { name: 'stopping', lease: leaseOfRun(run), request };
+  if (run.away) run.away.watchAt = 0;
 }
 
 /** Ends the invocation that holds the lease, and the lease with it. Or it ends the work that was away. */
@@ -101,7 +103,8 @@ export function takeResult(draft: Draft, run: Run, result: Result): void {
   } else if (result.kind === 'declined') {
     close(draft, run, { outcome: 'skipped', reason: 'declined', note });
   } else if (result.kind === 'failed') {
-    failAttempt(draft, run, result.failure, result.retryable && !stop, {
+    // A request with a failure of its own ends only the attempt.
+    failAttempt(draft, run, result.failure, result.retryable && (!stop || stop.failure !== undefined), {
       ...details,
       refused: result.refused,
     });

@@ -1,4 +1,4 @@
-// DynamoDB refuses an item over 400 KB, and a holder must always be able to record its outcome.
+// DynamoDB refuses a state over 400 KB, and a holder must always be able to record its outcome.
 import { clip } from '../basics/error-text';
 import type { Draft, JobEvent } from './events';
 import type { Outcome } from './outcome';

@@ -1,6 +1,5 @@
 import type { Window } from '../job/context';
-import type { ItemsSummary, Listing } from './fan-out/listing';
-import type { OpenItems, OpenSummary } from './fan-out/open';
+import type { ItemsSummary, Listing, OpenItems, OpenSummary } from './fan-out/summary';
 import type { HealthRecord } from './health-record';
 import type { Lease } from './lease';
 import type { Failure, Outcome, OutcomeKind, Repeated, RunId, WorkId } from './outcome';
@@ -44,9 +43,10 @@ export interface ItemsAway {
   sent?: { firstAt: number; lastAt: number };
 }
 
-/** An ECS task, or an execution of a state machine. */
+/** Work that another AWS service runs, such as an ECS task. */
 export interface LaunchAway {
-  kind: 'task' | 'execution';
+  kind: 'launch';
+  service: string;
   /** The exact request that starts it, as JSON, with a token of its own. It is stored before it is first sent. */
   request: string;
   /** When it was stored. */
@@ -62,6 +62,8 @@ export interface LaunchAway {
 
 /** Work that goes on with no invocation holding the job's lease. */
 export type Away = (ItemsAway | LaunchAway) & {
+  /** When it is next to be looked at. `undefined` until the first look. */
+  watchAt?: number;
   /** Why its state could not be learnt, and since when. */
   fault?: { message: string; since: number };
   /** An operator says that the job may be freed, if the state still cannot be learnt. */
@@ -82,7 +84,7 @@ export type Phase =
   /** `resumed`: this attempt has had an earlier invocation. */
   | { name: 'executing'; lease: Lease; resumed: boolean }
   /**
-   * Between invocations, until `at`. With a `note` it waits for its lock, and may ask again at any time.
+   * Between invocations, until `at`.
    * `rest`: it has repeated an earlier window, and its own is next.
    */
   | { name: 'waiting'; step: 'continue' | 'retry' | 'lock' | 'rest'; at: number; note?: string }
@@ -162,16 +164,18 @@ export interface Pause {
   earlier?: Pause;
 }
 
-/** A job's item. */
+/** A job's state. */
 export interface JobState {
   fence: number;
   run?: Run;
-  /** Release 0.1.0 kept a lease for a while after a failed attempt. Such a lease is only waited for. */
-  leftover?: Lease;
+  /** No wake-up starts work before this. It has passed, unless the job has taken a great many leases in a row. */
+  pacedUntil?: number;
   /** In the order in which they will run. */
   waiting: Tick[];
   /** Scheduled ticks that have arrived before they have settled. The overlap policy has not seen them yet. */
   settling: Tick[];
+  /** For a schedule of seconds: its ticks in this range are yet to settle, and need no delivery of their own. */
+  planned?: { at: number; through: number };
   /** The time of the newest scheduled tick seen. */
   newest?: number;
   /** The latest run whose window is done, and where that window ends. An `end` of 0 means that no time is done yet. */
@@ -186,8 +190,8 @@ export interface JobState {
   hold?: { since: number; formerly?: string };
   /** The sweeper has said whether the job was renamed: from this name, or with `''` from none. */
   checkedRename?: string;
-  /** A function that reads format 3 has taken over the job. Until then, an older one may have to finish its run. */
-  upgraded?: true;
+  /** It was stored in an earlier format, and its fan-outs may have left items unfinished. See upgrade.ts. */
+  needsAdoption?: true;
   /** Outcomes that are not yet known to be in their history rows. */
   outbox: Outcome[];
   last?: Pick<Outcome, 'tick' | 'outcome' | 'reason' | 'endedAt'>;
@@ -207,8 +211,8 @@ export function leaseOfRun({ phase }: Run): Lease | undefined {
   return 'lease' in phase ? phase.lease : undefined;
 }
 
-export function leaseOf({ run, leftover }: JobState): Lease | undefined {
-  return (run && leaseOfRun(run)) ?? leftover;
+export function leaseOf({ run }: JobState): Lease | undefined {
+  return run && leaseOfRun(run);
 }
 
 /** The ticks that have arrived and have no outcome yet. */
@@ -216,9 +220,11 @@ export function openTicks({ run, waiting, settling }: JobState): Tick[] {
   return [...(run ? [run.tick] : []), ...waiting, ...settling];
 }
 
-/** What the item alone knows of a tick. */
-export function findInItem(state: JobState, tick: Tick): OutcomeKind | 'open' | undefined {
+/** What the state alone knows of a tick. */
+export function findInState(state: JobState, tick: Tick): OutcomeKind | 'open' | undefined {
   if (openTicks(state).some(({ at, id }) => at === tick.at && id === tick.id)) return 'open';
+  const { planned } = state;
+  if (planned && !tick.id && planned.at <= tick.at && tick.at <= planned.through) return 'open';
   const key = tickKey(tick);
   return state.outbox.find((outcome) => outcome.tick === key)?.outcome;
 }

@@ -1,6 +1,6 @@
 // In an outage, jobs fail and recover one by one. The same news of further jobs is gathered into a few messages.
 import { HOUR, MINUTE } from '../basics/time';
-import { causeOfSetback } from './alerts';
+import { causeOfFault } from './alerts';
 import type { Alert } from './health-record';
 
 /** After the first message of a cause, the second, and any later one. */
@@ -38,6 +38,6 @@ export function stormAfter(stored: Storm | undefined, alerts: JobAlert[], now: n
   return { sentAt: now, count: count + 1, causes: [...told].slice(-MAX_CAUSES) };
 }
 
-function causeOf({ type, setback }: Alert): string {
-  return setback ? `${type} ${causeOfSetback(setback)}` : type;
+function causeOf({ type, fault }: Alert): string {
+  return fault ? `${type} ${causeOfFault(fault)}` : type;
 }

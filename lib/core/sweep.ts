@@ -9,7 +9,7 @@ import { enqueue } from './queue';
 import { record } from './record';
 import { takeRenameCheck } from './rename';
 import { askToStop, joinNotes } from './run';
-import { findInItem } from './state';
+import { findInState } from './state';
 import { tickKey } from './tick';
 
 const REMOVED = 'the job was removed';
@@ -20,7 +20,7 @@ export function sweep(draft: Draft, event: SweepEvent): void {
   const { state, settings, now, history } = draft;
   if (!removed) takeRenameCheck(draft, renamedFrom);
   for (const tick of absent) {
-    if (findInItem(state, tick) ?? history.get(tickKey(tick))) continue;
+    if (findInState(state, tick) ?? history.get(tickKey(tick))) continue;
     if (tick.trigger === 'catch-up' || exceptedDate(settings, tick.at)) receive(draft, tick);
     else record(draft, tick, { outcome: 'missed' });
   }
@@ -43,13 +43,13 @@ function remove(draft: Draft): void {
   if (run?.away && run.away.kind !== 'items' && !run.away.isOrphaned) {
     run.away.isOrphaned = true;
     const detail = [run.away.arn, run.lock && `It keeps the lock ${quote(run.lock.name)} until then.`];
-    const setback = {
+    const fault = {
       kind: 'removed',
       at: now.at,
       tick: tickKey(run.tick),
       detail: joinNotes(...detail),
     } as const;
-    queueAlert(draft, { type: 'removed', since: now.at, setback });
+    queueAlert(draft, { type: 'removed', since: now.at, fault });
   }
   if (run) askToStop(run, { note: REMOVED });
   for (const tick of [...state.waiting.splice(0), ...state.settling.splice(0)])

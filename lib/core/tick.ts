@@ -1,6 +1,7 @@
-import { isoTime } from '../basics/time';
+import { isoTime, SECOND } from '../basics/time';
 import type { Trigger, Window } from '../job/context';
-import type { Listing } from './fan-out/listing';
+import type { JobSettings } from '../job/options';
+import type { Listing } from './fan-out/summary';
 
 /** A tick's identity within its job. Keys sort by time. */
 export type TickKey = string;
@@ -108,4 +109,26 @@ export function hasSameKey(a: Tick, b: Tick): boolean {
 /** Without what only matters while it waits in line. */
 export function bareTick({ at, id, trigger, input, uncovered, rerun }: Tick): Tick {
   return { at, id, trigger, input, uncovered, rerun };
+}
+
+/** Rounded up, since store time is known only to the second. */
+export function settledAt(
+  { at, redo }: Pick<Tick, 'at' | 'redo'>,
+  { settleMs }: Pick<JobSettings, 'settleMs'>,
+): number {
+  return settleMs === 0 || redo ? 0 : Math.ceil((at + settleMs) / SECOND) * SECOND;
+}
+
+/** True until the tick knows where the windows of the jobs in `after` end. Only a scheduled one waits for them to be done. */
+export function isHeldBack(tick: Tick, { after }: JobSettings): boolean {
+  return after !== undefined && !tick.redo && tick.until === undefined;
+}
+
+/** True while a scheduled tick is waiting for the jobs in `after`. */
+export function waitsForJobs(tick: Tick, settings: JobSettings): boolean {
+  return isScheduled(tick) && isHeldBack(tick, settings);
+}
+
+export function isOperators({ trigger, byApp }: Tick): boolean {
+  return (trigger === 'manual' && !byApp) || trigger === 'backfill';
 }

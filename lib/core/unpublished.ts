@@ -2,7 +2,7 @@ import type { Draft } from './events';
 import type { Outcome } from './outcome';
 import { tickTime } from './tick';
 
-/** Past this many, outcomes share a range, so that the item stays small while the sweeper is down. */
+/** Past this many, outcomes share a range, so that the state stays small while the sweeper is down. */
 const MAX_SINGLE = 20;
 const MAX_SHARING = 200;
 

@@ -1,4 +1,4 @@
-// A job whose item the sweeper cannot use has a health record in the catalog, under the same rules.
+// A job whose state the sweeper cannot use has a health record in the catalog, under the same rules.
 import { announce, remind } from './alerts';
 import type { CatalogEntry } from './catalog';
 import { keepRaised, recover } from './health';

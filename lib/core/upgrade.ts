@@ -21,7 +21,7 @@ export function findUnfinished(state: JobState, history: Outcome[]): Outcome[] {
 
 /** Puts first in line a run for each such fan-out, which opens its unfinished items and moves the window. */
 export function upgrade({ state, unfinished = [] }: Draft): void {
-  state.upgraded = true;
+  state.needsAdoption = undefined;
   for (const outcome of unfinished.toReversed()) {
     const tick = tickOfOutcome(outcome);
     const listing = outcome.items && listingOf(outcome.items);

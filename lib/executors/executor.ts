@@ -1,4 +1,4 @@
-import type { Entry } from '../core/fan-out/listing';
+import type { ItemEntry } from '../core/fan-out/listing';
 import type { Grant } from '../core/lease';
 import type { Granted, Held } from '../core/lock';
 import type { HalfRead, Result, Usage } from '../core/state';
@@ -32,7 +32,7 @@ export interface Assignment {
   /** Variables for the job's process. */
   secrets?: Record<string, string>;
   /** For a call of `each`. */
-  entry?: Entry;
+  entry?: ItemEntry;
   /** The monotonic time at which the work will be told to stop. */
   stopAtMs: number;
   lambda: LambdaFields;
@@ -44,7 +44,7 @@ export interface Services {
   lock(name: string, waitMs: number): Promise<Granted | Held>;
   unlock(grant: Grant): Promise<void>;
   /** Takes the next items of a fan-out. */
-  list(entries: Entry[]): Promise<void>;
+  list(entries: ItemEntry[]): Promise<void>;
   /** The job's code has read this much. If that `isNew` to the store, its process blocks until it is stored. */
   noteUsage(usage: Usage, isNew: boolean): Promise<void>;
 }
@@ -63,7 +63,7 @@ export interface StopReason {
   message: string;
 }
 
-export interface Remains {
+export interface WorkEnd {
   /** `undefined` if the job's code never came to an end by itself. */
   result?: Result;
   /** What was still going on, and was killed. */
@@ -81,7 +81,7 @@ export interface Work {
   /** Aborts the job's signal. */
   stop(reason: StopReason): void;
   /** Kills whatever is left, and waits this long at most for it to be dead. */
-  end(withinMs: number): Promise<Remains>;
+  end(withinMs: number): Promise<WorkEnd>;
 }
 
 /** One way to do a run's work. It knows nothing of leases or outcomes. */

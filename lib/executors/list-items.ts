@@ -3,7 +3,7 @@ import { messageOf } from '../basics/errors';
 import { quote } from '../basics/input';
 import { toJson } from '../basics/json';
 import { keyFilter } from '../core/fan-out/key-filter';
-import { type Entry, MAX_ITEM_BYTES, MAX_ITEMS } from '../core/fan-out/listing';
+import { type ItemEntry, MAX_ITEM_BYTES, MAX_ITEMS } from '../core/fan-out/listing';
 import { NonRetryableError } from '../job/errors';
 
 const CHUNK_BYTES = 256 * 1024;
@@ -14,7 +14,7 @@ export async function listItems<Item>(
   job: string,
   items: Iterable<Item> | AsyncIterable<Item>,
   keyOf: (item: Item) => unknown,
-  send: (entries: Entry[]) => Promise<void>,
+  send: (entries: ItemEntry[]) => Promise<void>,
 ): Promise<void> {
   const refuse = (why: string): Error =>
     new NonRetryableError(`Job '${job}' cannot fan out, and no item has run: ${why}`);
@@ -28,7 +28,7 @@ export async function listItems<Item>(
     refuse(`it has over ${MAX_ITEMS.toLocaleString('en')} items. Make each item a group, or split the job.`);
   if (Array.isArray(items) && items.length > MAX_ITEMS) throw tooMany();
   const isNew = keyFilter();
-  let [chunk, bytes, count] = [[] as Entry[], 0, 0];
+  let [chunk, bytes, count] = [[] as ItemEntry[], 0, 0];
   for await (const item of items) {
     if (++count > MAX_ITEMS) throw tooMany();
     const given = keyOf(item);

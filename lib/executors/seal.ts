@@ -1,5 +1,5 @@
 // A job needs its checkpoint and its items back whole, so a secret in one is stored as its name, and put back on reading.
-import { type Entry, parseEntry } from '../core/fan-out/listing';
+import { type ItemEntry, parseEntry } from '../core/fan-out/listing';
 import { NonRetryableError } from '../job/errors';
 
 type Secrets = Record<string, string>;
@@ -23,7 +23,7 @@ export function seal(json: string, secrets: Secrets = {}): string {
 }
 
 /** The key is the item's identity, and stays as it is. */
-export function sealItem(entry: Entry, secrets: Secrets | undefined): Entry {
+export function sealItem(entry: ItemEntry, secrets: Secrets | undefined): ItemEntry {
   const sealed = seal(entry, secrets);
   return sealed === entry ? entry : JSON.stringify([parseEntry(entry).key, parseEntry(sealed).item]);
 }

@@ -1,7 +1,7 @@
 import { InputError, messageOf } from '../basics/errors';
 import { toJson } from '../basics/json';
 
-/** Fifty requested runs must fit in the job's item, and the job's own input in Lambda's variables. */
+/** Fifty requested runs must fit in the job's state, and the job's own input in Lambda's variables. */
 export const MAX_INPUT_BYTES = 2048;
 
 export function inputJson(input: unknown): string | undefined {

@@ -14,7 +14,7 @@ export interface JobOptions {
    */
   formerly?: string;
   /**
-   * Cron, with or without a seconds field of 0; `@daily` and its kin; AWS's `cron(…)`, `rate(…)` or `at(…)`; or a list.
+   * Cron, with or without seconds; `@daily`, `@every 10s` and their kin; AWS's `cron(…)`, `rate(…)` or `at(…)`; or a list.
    * @default none: the job runs only when asked
    */
   schedule?: string | readonly string[];
@@ -66,13 +66,13 @@ export interface JobOptions {
    */
   overlap?: OverlapPolicy;
   /**
-   * The Lambda timeout, from 3 s to 15 min. For longer work, see `JobContext.continue`.
+   * The limit on one invocation, from 3 s to 15 min. For longer work, see `JobContext.continue`.
    * @default '5m'
    */
   timeout?: Duration;
   /**
    * A run starts no sooner than this after its window's end, so that late writes are in. Up to 1 h.
-   * @default '10s'
+   * @default '10s', or half the interval if that is less
    */
   settle?: Duration;
   /**
@@ -107,7 +107,7 @@ export interface JobOptions {
   lock?: string;
   /**
    * The job's alarm and alerts, and how many skips in a row make it unhealthy.
-   * @default { consecutiveSkips: 3 }, or 1 for a job that is daily or rarer
+   * @default { consecutiveSkips: 3 }, or 1 for a job that is daily or rarer, or 3 minutes' worth for a schedule of seconds
    */
   alarm?: boolean | { consecutiveSkips?: number };
   /**
@@ -165,8 +165,8 @@ export interface JobSettings extends TimetableText {
   dependents?: string[];
   pauseOnFailure?: true;
   fanOut?: { concurrency: number };
-  /** For a job whose work is not a class of the project's. */
-  runsOn?: 'task' | 'state machine' | 'function';
+  /** For a job whose work is not a class of the project's: what it is, such as `task`. */
+  runsOn?: string;
   /** That work uses its window and its idempotency key together. */
   idempotent?: true;
   /** The outcomes that a rule of `onOutcome` asks for. */

@@ -29,7 +29,7 @@ const DEFAULTS: Record<keyof JobOptions, unknown> = {
   fanOut: undefined,
   overlap: 'skip',
   timeout: '5m',
-  settle: '10s',
+  settle: undefined,
   retries: 0,
   maxDelay: '24h',
   maxWaiting: 100,
@@ -73,7 +73,7 @@ export function resolveOptions(written: object[], historyRetentionMs: number, no
     intervalMs,
     overlap,
     timeoutMs: read('timeout', parseTimeout),
-    settleMs: read('settle', (value) => within(parseDuration(value), 0, HOUR)),
+    settleMs: read('settle', (value) => parseSettle(value, intervalMs)),
     retries: read('retries', wholeNumber(0, 100)),
     maxDelayMs: read('maxDelay', (value) => parseMaxDelay(value, jitterMs, historyRetentionMs)),
     maxWaiting: read('maxWaiting', wholeNumber(1, 500)),
@@ -92,6 +92,10 @@ export function resolveOptions(written: object[], historyRetentionMs: number, no
     ...read('after', parseAfter),
     pauseOnFailure: read('pauseOnFailure', parseFlag) || undefined,
   };
+  if (jitterMs > 0 && timetable.hasSeconds)
+    throw new InputError(
+      `jitter is in minutes, and ${timing.schedule} is in seconds. Set jitter: '0m' for this job.`,
+    );
   if (settings.catchUp && !timetable.isKnown) {
     throw new InputError(
       'catchUp needs a cron schedule, or a rate with startAt, so that its due times are known.',
@@ -181,6 +185,12 @@ function parseTimeout(value: unknown): number {
   return within(ms, 3 * SECOND, LAMBDA_TIMEOUT_LIMIT_MS);
 }
 
+/** By default 10 s, or half the interval if that is less. */
+function parseSettle(value: unknown, intervalMs: number): number {
+  if (value !== undefined) return within(parseDuration(value), 0, HOUR);
+  return Math.min(10, Math.ceil(intervalMs / 2 / SECOND)) * SECOND;
+}
+
 function parseJitter(value: unknown): number {
   const ms = parseDuration(value);
   if (ms % MINUTE !== 0 || ms > DAY)
@@ -206,7 +216,8 @@ function parseMaxDelay(value: unknown, jitterMs: number, historyRetentionMs: num
 function parseAlarm(value: unknown, intervalMs: number): Pick<JobSettings, 'alarm' | 'consecutiveSkips'> {
   const tuned = typeof value === 'object' && value !== null;
   if (tuned) refuseUnknownKeys(value, ['consecutiveSkips']);
-  const { consecutiveSkips = intervalMs < DAY ? 3 : 1 }: { consecutiveSkips?: unknown } = tuned ? value : {};
+  const byDefault = intervalMs < DAY ? Math.max(3, Math.ceil((3 * MINUTE) / intervalMs)) : 1;
+  const { consecutiveSkips = byDefault }: { consecutiveSkips?: unknown } = tuned ? value : {};
   return {
     alarm: tuned || parseFlag(value),
     consecutiveSkips: readInput('consecutiveSkips', consecutiveSkips, wholeNumber(1, 1_000_000)),

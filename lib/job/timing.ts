@@ -1,8 +1,9 @@
 // The options that say when a job is due.
+import { formatDuration } from '../basics/duration';
 import { InputError } from '../basics/errors';
 import { quote, readInput } from '../basics/input';
-import { isoTime, MINUTE } from '../basics/time';
-import { checkSchedule } from '../schedule/check';
+import { isoTime, MINUTE, SECOND } from '../basics/time';
+import { checkSchedule, MIN_INTERVAL_MS, shortestIntervalMs } from '../schedule/check';
 import { parseInstant } from '../schedule/instant';
 import { splitZone } from '../schedule/parse';
 import { SEPARATOR, Timetable, type TimetableText } from '../schedule/timetable';
@@ -75,14 +76,21 @@ function checkBounds(text: TimetableText): void {
   const timetable = Timetable.of(text);
   if (timetable.drifting && timetable.schedules.length > 1)
     throw new InputError('a rate in a list of schedules needs startAt, which fixes its due times.');
+  const intervalMs = shortestIntervalMs(timetable);
+  if (intervalMs < MIN_INTERVAL_MS)
+    throw new InputError(
+      `${schedule} has ticks ${formatDuration(intervalMs)} apart, and the least is ${formatDuration(MIN_INTERVAL_MS)}. ` +
+        `Write '*/5 * * * * *' or '@every 5s'. For cron with no seconds, give five fields.`,
+    );
   if (startAt === undefined && endAt === undefined) return;
   if (schedule === '')
     throw new InputError(
       'startAt and endAt bound a schedule, and this job has none. Add one, or leave them out.',
     );
-  if (schedule.includes('rate(') && (startAt ?? 0) % MINUTE !== 0)
+  const [unit, unitMs] = timetable.hasSeconds ? ['second', SECOND] : ['minute', MINUTE];
+  if (schedule.includes('rate(') && (startAt ?? 0) % unitMs !== 0)
     throw new InputError(
-      `startAt ${isoTime(startAt ?? 0)} is the first tick of a rate. Give a whole minute.`,
+      `startAt ${isoTime(startAt ?? 0)} is the first tick of a rate. Give a whole ${unit}.`,
     );
   if (timetable.isKnown && timetable.next(-1) === undefined)
     throw new InputError(`${schedule} has no tick from startAt to endAt. Check their order and their years.`);

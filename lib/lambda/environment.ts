@@ -5,6 +5,7 @@ export const ENV = {
   table: TABLE_VARIABLE,
   namespace: 'ONETICK_NAMESPACE',
   sweeper: 'ONETICK_SWEEPER',
+  timer: 'ONETICK_TIMER',
   /** The job's class, by its export. Its name may come from a variable that only synth had. */
   export: 'ONETICK_EXPORT',
   /** Set by `--inspect`: the debugger's port. */

@@ -15,6 +15,7 @@ export function jobHandler(executor: Executor, service?: JobFunction['service'])
     namespace: requireEnv(ENV.namespace),
     functionName: requireEnv('AWS_LAMBDA_FUNCTION_NAME'),
     sweeperName: requireEnv(ENV.sweeper),
+    timerName: requireEnv(ENV.timer),
     executor,
     service,
     readSecrets: secretsReader(settings.name, process.env),

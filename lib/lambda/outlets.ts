@@ -1,5 +1,6 @@
 import { postToWebhook } from '../report/webhook';
-import type { Channel, OutcomeEvent, Outlets } from '../sweeper/post';
+import type { Channel, Outlets } from '../sweeper/alert-sender';
+import type { OutcomeEvent } from '../sweeper/publish';
 import { ENV, OUTCOME_EVENT, requireEnv } from './environment';
 
 /** Most sweeps send nothing, so each client is loaded only when it is needed. */

@@ -1,12 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { loadService } from '../executors/launch/services';
 import type { Deployment } from '../sweeper/deployment';
 import { handleSweep } from '../sweeper/sweeper';
 import { ENV, MANIFEST_FILE, requireEnv } from './environment';
 import type { Handler } from './lambda-host';
 import { lambdaHandler } from './lambda-host';
 import { outletsFromEnv } from './outlets';
-import { loadService } from './services';
 
 const deployment: Deployment = {
   manifest: JSON.parse(readFileSync(join(requireEnv('LAMBDA_TASK_ROOT'), MANIFEST_FILE), 'utf8')),

@@ -13,7 +13,7 @@ export const LOCAL_QUEUE_PREFIX = 'http://127.0.0.1/queue/';
 
 export interface LocalFunction {
   name: string;
-  /** `undefined` for the sweeper. */
+  /** `undefined` for the sweeper and the timer. */
   job?: string;
   directory: string;
   layers: string[];

@@ -1,7 +1,11 @@
 import { createHash } from 'node:crypto';
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import { buffer } from 'node:stream/consumers';
-import type { ChangeMessageVisibilityRequest, SendMessageBatchRequest } from '@aws-sdk/client-sqs';
+import type {
+  ChangeMessageVisibilityRequest,
+  SendMessageBatchRequest,
+  SendMessageRequest,
+} from '@aws-sdk/client-sqs';
 import { messageOf } from '../basics/errors';
 import { SECOND } from '../basics/time';
 import { LOCAL_QUEUE_PREFIX } from './app';
@@ -70,27 +74,37 @@ async function route(
   }
 }
 
-/** The two calls that a job's wrapper makes. */
+/** The calls that a job's wrapper and the timer make. */
 async function serveQueue(
   lambda: LocalLambda,
-  request: SendMessageBatchRequest & Partial<ChangeMessageVisibilityRequest>,
+  request: Partial<SendMessageRequest & SendMessageBatchRequest & ChangeMessageVisibilityRequest>,
 ): Promise<object> {
-  const { QueueUrl = '', Entries = [], ReceiptHandle, VisibilityTimeout = 0 } = request;
-  const queue = lambda.queueOf(QueueUrl.slice(LOCAL_QUEUE_PREFIX.length));
+  const {
+    QueueUrl = '',
+    Entries = [],
+    ReceiptHandle,
+    VisibilityTimeout = 0,
+    MessageBody,
+    DelaySeconds = 0,
+  } = request;
+  const name = QueueUrl.slice(LOCAL_QUEUE_PREFIX.length);
+  // The SDK checks the digests.
+  const receiptOf = (body = ''): object => ({
+    MD5OfMessageBody: createHash('md5').update(body).digest('hex'),
+  });
+  if (MessageBody) {
+    void lambda.deliverLater(name, MessageBody, DelaySeconds * SECOND);
+    return receiptOf(MessageBody);
+  }
+  const queue = lambda.queueOf(name);
   if (ReceiptHandle) await queue.handBack(ReceiptHandle, VisibilityTimeout * SECOND);
   await queue.send(
-    Entries.map(({ MessageGroupId: group = '', MessageBody = '' }) => ({
+    Entries.map(({ MessageGroupId: group = '', MessageBody: body = '' }) => ({
       group,
-      body: JSON.parse(MessageBody),
+      body: JSON.parse(body),
     })),
   );
-  // The SDK checks the digests.
-  return {
-    Successful: Entries.map(({ Id, MessageBody = '' }) => ({
-      Id,
-      MD5OfMessageBody: createHash('md5').update(MessageBody).digest('hex'),
-    })),
-  };
+  return { Successful: Entries.map(({ Id, MessageBody: body }) => ({ Id, ...receiptOf(body) })) };
 }
 
 function refuse(

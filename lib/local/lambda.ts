@@ -75,6 +75,12 @@ export class LocalLambda extends EventEmitter<{ line: [OutputLine]; failure: [In
     return queue;
   }
 
+  /** Stands in for the timer's queue and its event source. */
+  async deliverLater(name: string, body: string, delayMs: number): Promise<void> {
+    if (await systemClock.sleep(delayMs, this.stopped.signal))
+      await this.invoke(name, { Records: [{ body }] });
+  }
+
   /** One attempt, awaited. */
   async invoke(name: string, event: unknown, requestId: string = randomUUID()): Promise<SandboxReply> {
     const sandbox = await this.acquire(name);

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import type { IncomingMessage, Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import type { ClientConfig } from '../client/target';
+import type { ClientConfig } from '../client/backend';
 
 export interface Listening {
   url: string;

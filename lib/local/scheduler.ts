@@ -19,6 +19,8 @@ export function* dueTimes(
   } else if (schedule.kind === 'rate') {
     for (let at = floorTo(from, SECOND); ; at += schedule.everyMs) yield at;
   } else {
+    // So that its first ticks need not wait for the next minute.
+    if (message.type === 'tick' && message.kind === 'seconds') yield from;
     for (const { at, clockChange } of ticksAfter(schedule, from))
       if (clockChange !== 'gap' && clockChange !== 'second-pass') yield at;
   }

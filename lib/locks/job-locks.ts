@@ -1,8 +1,9 @@
+import type { Invoke } from '../aws/invoke';
 import type { Clock } from '../basics/clock';
 import { messageOf } from '../basics/errors';
 import { quote } from '../basics/input';
 import { MINUTE } from '../basics/time';
-import type { Effect } from '../core/effects';
+import type { EffectOf } from '../core/effects';
 import type { Grant } from '../core/lease';
 import type { Granted, Held, LockRequest, Lost, Released } from '../core/lock';
 import { acquireLock, releaseLock, renewLock, resumeLock } from '../core/lock';
@@ -10,14 +11,14 @@ import { failed } from '../core/retry';
 import type { Result, Run, RunLock } from '../core/state';
 import type { TickKey } from '../core/tick';
 import { describeHeld } from '../report/wording';
-import type { LockRule } from '../store/lock-item';
-import { LockItem } from '../store/lock-item';
+import type { LockRule } from '../store/lock-store';
+import { LockStore } from '../store/lock-store';
 import type { Table } from '../store/table';
-import type { Nudge, Wait } from './lock-wait';
+import type { Wait } from './lock-wait';
 import { letGo, waitForLock } from './lock-wait';
 import { Turns } from './turns';
 
-/** How long a job's `lock` is kept for its next invocation. The sweeper starts one within a minute. */
+/** How long a job's `lock` is kept for its next invocation. */
 const BETWEEN_INVOCATIONS_MS = 10 * MINUTE;
 
 export interface JobLocksProps {
@@ -28,7 +29,7 @@ export interface JobLocksProps {
   runLock?: RunLock;
   /** The function that wakes this job when its turn comes. */
   sweeper: string;
-  nudge: Nudge;
+  invoke: Invoke;
   /** The time until Lambda ends the invocation. */
   remainingMs(): number;
   /** Told of a lock that could not be let go. It lapses by itself, so the run's result stands. */
@@ -36,7 +37,7 @@ export interface JobLocksProps {
 }
 
 interface HeldByRun {
-  lock: LockItem;
+  lock: LockStore;
   grant: Grant;
 }
 
@@ -45,15 +46,14 @@ const ownerFor = (job: string): string => `job#${job}`;
 
 /** Carries out a `leave` effect. */
 export function leaveLock(
-  { table, clock }: Pick<JobLocksProps, 'table' | 'clock'>,
+  { table, clock, invoke }: Pick<JobLocksProps, 'table' | 'clock' | 'invoke'>,
   job: string,
-  { lock, fence, leavesLine }: Omit<Extract<Effect, { type: 'leave' }>, 'type'>,
-  nudge: Nudge,
+  { lock, fence, leavesLine }: Omit<EffectOf<'leave'>, 'type'>,
 ): Promise<void> {
   return letGo(
-    new LockItem(table, clock, lock),
+    new LockStore(table, clock, lock),
     (state, now) => releaseLock(state, now, { owner: ownerFor(job), fence }, leavesLine),
-    nudge,
+    invoke,
   );
 }
 
@@ -66,7 +66,7 @@ export async function keepLock(
   forMs: number,
 ): Promise<boolean> {
   const grant = { owner: ownerFor(job), fence };
-  const { kind } = await new LockItem(table, clock, lock).apply((state, now) =>
+  const { kind } = await new LockStore(table, clock, lock).apply((state, now) =>
     renewLock(state, now, grant, forMs),
   );
   return kind === 'granted';
@@ -78,7 +78,7 @@ export class JobLocks {
   private readonly held = new Map<string, HeldByRun>();
   private readonly requests: Set<Promise<unknown>> = new Set();
   private own?: HeldByRun;
-  /** Has the run's own calls of `withLock` take turns at the job's `lock`. */
+  /** Orders the run's own calls of `withLock` on the job's `lock`. */
   private readonly turns: Turns;
 
   constructor(private readonly props: JobLocksProps) {
@@ -119,7 +119,7 @@ export class JobLocks {
 
   /** For `ctx.withLock`. */
   acquire(name: string, waitMs: number, signal: AbortSignal): Promise<Granted | Held> {
-    const wait = { owner: this.props.clock.token(), waitMs, signal, nudge: this.props.nudge };
+    const wait = { owner: this.props.clock.token(), waitMs, signal, invoke: this.props.invoke };
     if (this.own?.lock.name === name) return this.track(this.takeTurn(this.own, wait));
     const { runLock } = this.props;
     const isHeldByRun = runLock?.name === name && runLock.fence !== undefined;
@@ -143,7 +143,7 @@ export class JobLocks {
     ]);
   }
 
-  private async takeOther(lock: LockItem, wait: Wait): Promise<Granted | Held> {
+  private async takeOther(lock: LockStore, wait: Wait): Promise<Granted | Held> {
     const { owner } = wait;
     const verdict = await waitForLock(
       lock,
@@ -173,8 +173,8 @@ export class JobLocks {
     return request.finally(() => this.requests.delete(request));
   }
 
-  private item(name: string): LockItem {
-    return new LockItem(this.props.table, this.props.clock, name);
+  private item(name: string): LockStore {
+    return new LockStore(this.props.table, this.props.clock, name);
   }
 
   private request(owner: string): Omit<LockRequest, 'record'> {
@@ -184,6 +184,6 @@ export class JobLocks {
   private async end({ lock, grant }: HeldByRun, keepMs?: number): Promise<void> {
     const rule: LockRule<Released | Granted | Lost> = (state, now) =>
       keepMs ? renewLock(state, now, grant, keepMs) : releaseLock(state, now, grant);
-    await letGo(lock, rule, this.props.nudge).catch(this.props.onFault);
+    await letGo(lock, rule, this.props.invoke).catch(this.props.onFault);
   }
 }

@@ -5,12 +5,10 @@ import { MINUTE, SECOND } from '../basics/time';
 import type { StoreTime } from '../core/lease';
 import type { Granted, LockDecision, LockRequest, LockState, Lost, Released } from '../core/lock';
 import { releaseLock } from '../core/lock';
-import type { Place } from '../core/lock-line';
 import { pollLimitMs } from '../core/lock-line';
 import { nudgeMessage } from '../core/messages';
-import { MAX_HOPS } from '../core/wake';
-import type { LockItem, LockReply, LockRule } from '../store/lock-item';
-import { Outraced } from '../store/revised-item';
+import type { LockReply, LockRule, LockStore } from '../store/lock-store';
+import { Outraced } from '../store/revised-row';
 
 const FIRST_POLL_MS = 25;
 /** A guess, until the line has been seen to move. */
@@ -24,28 +22,18 @@ export interface Wait {
   owner: string;
   waitMs: number;
   signal?: AbortSignal;
-  nudge: Nudge;
-}
-
-/** Tells the sweeper of a job whose turn has come. It never rejects: failing this, the next sweep wakes the job. */
-export type Nudge = (next: Place) => Promise<void>;
-
-export function nudgeBy(invoke: Invoke, hops: number): Nudge {
-  return async ({ sweeper, party }) => {
-    if (sweeper === undefined || !('job' in party) || hops >= MAX_HOPS) return;
-    await invoke(sweeper, nudgeMessage([party.job], hops)).catch(() => {});
-  };
+  invoke: Invoke;
 }
 
 /** Keeps a place in line until the lock is no longer held, the wait is over or the signal aborts. */
 export async function waitForLock<Verdict extends { kind: string; ahead?: number }>(
-  lock: LockItem,
+  lock: LockStore,
   ask: (
     state: LockState,
     now: StoreTime,
     manner: Pick<LockRequest, 'record' | 'waits'>,
   ) => LockDecision<Verdict>,
-  { owner, waitMs, signal, nudge }: Wait,
+  { owner, waitMs, signal, invoke }: Wait,
 ): Promise<LockReply<Verdict>> {
   const { clock } = lock;
   const giveUpMs = clock.monotonicMs() + waitMs;
@@ -73,7 +61,7 @@ export async function waitForLock<Verdict extends { kind: string; ahead?: number
     );
   }
   if (ahead !== undefined)
-    await letGo(lock, (state, now) => releaseLock(state, now, { owner }, true), nudge).catch(() => {});
+    await letGo(lock, (state, now) => releaseLock(state, now, { owner }, true), invoke).catch(() => {});
   throw signal.reason;
 }
 
@@ -87,16 +75,18 @@ function pauseFor(ahead: number, aheadBefore: number | undefined, lastMs: number
 
 /** Gets a release through even in a crowd, and then has whoever is next woken. */
 export async function letGo(
-  lock: LockItem,
+  lock: LockStore,
   rule: LockRule<Released | Granted | Lost>,
-  nudge: Nudge,
+  invoke: Invoke,
 ): Promise<void> {
   const patience = new AbortController();
   void lock.clock.sleep(RELEASE_MS, patience.signal).then(() => patience.abort());
   const verdict = await lock
     .apply(rule, { patient: true, signal: patience.signal })
     .finally(() => patience.abort());
-  if (verdict.kind === 'released' && verdict.next) await nudge(verdict.next);
+  const { sweeper, party } = (verdict.kind === 'released' && verdict.next) || {};
+  // If this fails, the job asks again within a minute.
+  if (sweeper && party && 'job' in party) await invoke(sweeper, nudgeMessage([party.job])).catch(() => {});
 }
 
 /** A refusal, or a lack of credentials, will be the same the next time. */

@@ -8,9 +8,8 @@ import type { Grant, StoreTime } from '../core/lease';
 import type { Claimed, Granted, Held, LockDecision, LockRequest, LockState } from '../core/lock';
 import { releaseLock, renewLock } from '../core/lock';
 import { LockLostError } from '../job/errors';
-import type { LockItem } from '../store/lock-item';
-import type { Nudge } from './lock-wait';
-import { letGo, nudgeBy, waitForLock } from './lock-wait';
+import type { LockStore } from '../store/lock-store';
+import { letGo, waitForLock } from './lock-wait';
 
 export const DEFAULT_LEASE = '30s';
 
@@ -38,29 +37,28 @@ export class RenewedLock {
 
   /** `rule` is `acquireLock`, or one that may refuse for a further reason. */
   static async acquire<Refusal extends Held | Claimed>(
-    item: LockItem,
+    item: LockStore,
     { leaseMs, waitMs, signal, invoke }: RenewedLockOptions,
     rule: (state: LockState, now: StoreTime, request: LockRequest) => LockDecision<Granted | Refusal>,
   ): Promise<RenewedLock | Refusal> {
     const owner = item.clock.token() + item.clock.token();
     const request = { owner, party: { host: hostname(), pid: process.pid }, lifetimeMs: leaseMs };
-    const nudge = nudgeBy(invoke, 0);
     const verdict = await waitForLock(
       item,
       (state, now, manner) => rule(state, now, { ...request, ...manner }),
-      { owner, waitMs, signal, nudge },
+      { owner, waitMs, signal, invoke },
     );
     return isGranted(verdict)
-      ? new RenewedLock(item, verdict.grant, leaseMs, verdict.decidedMs, nudge)
+      ? new RenewedLock(item, verdict.grant, leaseMs, verdict.decidedMs, invoke)
       : verdict;
   }
 
   private constructor(
-    private readonly item: LockItem,
+    private readonly item: LockStore,
     private readonly grant: Grant,
     private readonly leaseMs: number,
     private renewedMs: number,
-    private readonly nudge: Nudge,
+    private readonly invoke: Invoke,
   ) {
     this.upkeep = Promise.all([this.renew(), this.watch()]);
   }
@@ -86,7 +84,7 @@ export class RenewedLock {
       this.lose('the process was stalled for longer than the lease');
     this.stopped.abort();
     await this.upkeep;
-    await letGo(this.item, (state, now) => releaseLock(state, now, this.grant), this.nudge).catch(() => {});
+    await letGo(this.item, (state, now) => releaseLock(state, now, this.grant), this.invoke).catch(() => {});
   }
 
   private async renew(): Promise<void> {

@@ -9,7 +9,7 @@ import { acquireLock } from '../core/lock';
 import type { HeldLock, LockOptions, LockResult } from '../job/context';
 import { parseLockName } from '../job/lock-name';
 import { DynamoTable } from '../store/dynamo-table';
-import { LockItem } from '../store/lock-item';
+import { LockStore } from '../store/lock-store';
 import { TABLE_VARIABLE } from '../store/table';
 import { holderFrom, waitMsOf } from './lock-options';
 import { DEFAULT_LEASE, parseLease, RenewedLock } from './renewed-lock';
@@ -61,7 +61,7 @@ export async function withLock<Value>(
   const table = new DynamoTable(tableName.trim(), clientConfig, hostClock);
   try {
     const lock = await RenewedLock.acquire<Held>(
-      new LockItem(table, hostClock, lockName),
+      new LockStore(table, hostClock, lockName),
       timing,
       acquireLock,
     );

@@ -12,8 +12,8 @@ import { tickTime } from '../core/tick';
 import { parseLine, plainLines, renderLine } from '../report/log-lines';
 import type { OutcomeReport } from '../report/outcome-report';
 import { describeTimetable } from '../schedule/describe';
-import { Lanes } from './lanes';
 import { type Cell, cellsOf, type Kind, type Mark, type Span } from './marks';
+import { Tracks } from './tracks';
 
 const PAGE_LENGTH = 50;
 const MAX_LOG_LINES = 500;
@@ -24,7 +24,7 @@ export type Overview = Omit<StatusReport, 'jobs'> & { table: string; flags: stri
 
 export interface Replies {
   overview: Overview;
-  lane: { cells: Cell[]; span: Span };
+  track: { cells: Cell[]; span: Span };
   runs: { marks: Mark[]; total: number; counts: Partial<Record<Kind, number>>; pageLength: number };
   outcome: { outcome?: OutcomeReport };
   logs: { lines: { time: string; text: string }[]; omitted: number };
@@ -36,7 +36,7 @@ type Query = Record<string, string | undefined>;
 type Api = { [Name in keyof Replies]: (query: Query) => Promise<Replies[Name]> };
 
 export function createApi(client: OnetickClient, flags: string): Api {
-  const lanes = new Lanes(client);
+  const tracks = new Tracks(client);
   const words = new Map<string, string>();
   let latest: { overview: Overview; atMs: number } | undefined;
 
@@ -57,7 +57,7 @@ export function createApi(client: OnetickClient, flags: string): Api {
     };
     return latest.overview;
   };
-  /** A lane goes by the overview that the page has just had. */
+  /** A track goes by the overview that the page has just had. */
   const marksOf = async (query: Query): Promise<{ marks: Mark[]; span: Span }> => {
     const { jobs, now } =
       latest && monotonicMs() - latest.atMs < 10 * SECOND ? latest.overview : await overview();
@@ -66,13 +66,13 @@ export function createApi(client: OnetickClient, flags: string): Api {
     const span = { from: to - Math.max(SECOND, numberIn(query, 'spanMs')), to };
     return {
       span,
-      marks: job.health === 'unreadable' ? [] : await lanes.marksIn(job, span, Date.parse(now)),
+      marks: job.health === 'unreadable' ? [] : await tracks.marksIn(job, span, Date.parse(now)),
     };
   };
 
   return {
     overview,
-    async lane(query) {
+    async track(query) {
       const { marks, span } = await marksOf(query);
       return { span, cells: cellsOf(marks, span, Math.max(1, numberIn(query, 'cells')), query.selected) };
     },

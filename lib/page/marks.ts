@@ -1,4 +1,4 @@
-// What a lane shows. The server and the browser share it.
+// What a track shows. The server and the browser share it.
 import type { JobReport } from '../client/job-report';
 import { blockerOf } from '../core/outcome';
 import type { OutcomeReport, TickReport } from '../report/outcome-report';

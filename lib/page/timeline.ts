@@ -6,7 +6,7 @@ import type { OutcomeReport } from '../report/outcome-report';
 
 const MAX_OUTCOMES = 400;
 
-export interface Lane extends JobReport {
+export interface Track extends JobReport {
   outcomes: OutcomeReport[];
   /** Only the newest outcomes of the span are here. */
   truncated: boolean;
@@ -16,23 +16,23 @@ export interface Lane extends JobReport {
 export interface Timeline extends StatusReport {
   table: string;
   spanMs: number;
-  jobs: Lane[];
+  jobs: Track[];
   locks: LockReport[];
 }
 
 export async function readTimeline(client: OnetickClient, spanMs: number): Promise<Timeline> {
   const [report, { locks }] = await Promise.all([client.status(), client.locks()]);
   const start = Date.parse(report.now) - spanMs;
-  const jobs = report.jobs.map((job): Lane => ({ ...job, outcomes: [], truncated: false }));
-  await inParallel(jobs, async (lane) => {
+  const jobs = report.jobs.map((job): Track => ({ ...job, outcomes: [], truncated: false }));
+  await inParallel(jobs, async (track) => {
     // History is in order of tick, and a tick that waited has run in the span though it was due before.
-    for await (const outcome of lane.health === 'unreadable' ? [] : client.outcomes(lane.job)) {
+    for await (const outcome of track.health === 'unreadable' ? [] : client.outcomes(track.job)) {
       const endedAt = Date.parse(outcome.endedAt);
       if (endedAt < start && (outcome.startedAt !== undefined || endedAt < start - spanMs)) break;
       if (endedAt < start) continue;
-      lane.truncated = lane.outcomes.length === MAX_OUTCOMES;
-      if (lane.truncated) break;
-      lane.outcomes.push(outcome);
+      track.truncated = track.outcomes.length === MAX_OUTCOMES;
+      if (track.truncated) break;
+      track.outcomes.push(outcome);
     }
   });
   return { ...report, table: client.table, spanMs, jobs, locks };

@@ -5,7 +5,7 @@ import { clip } from '../basics/error-text';
 import { plain } from '../basics/plain';
 import { redact } from '../basics/redact';
 import { floorTo, isoTime, SECOND } from '../basics/time';
-import type { Alert, Setback } from '../core/health-record';
+import type { Alert, Fault } from '../core/health-record';
 import { tickLabel } from '../core/tick';
 
 /** SNS wants fewer than 100. */
@@ -32,7 +32,7 @@ export interface Audience {
 }
 
 const WHAT: Record<
-  Setback['kind'],
+  Fault['kind'],
   [words: string, command: 'logs' | 'history' | 'locks' | 'items' | 'resume' | 'status' | 'run']
 > = {
   failed: ['failed', 'logs'],
@@ -72,7 +72,7 @@ const HEADLINES: Record<Alert['type'], string> = {
 };
 
 /** The same in alerts and in `onetick status`. */
-export function describeSetback({ kind, tick, detail, holder }: Setback): string {
+export function describeFault({ kind, tick, detail, holder }: Fault): string {
   if (kind === 'renamed')
     return (
       `${WHAT[kind][0]}, and would process all history again. If it is the job '${detail}', add formerly: '${detail}' ` +
@@ -82,7 +82,7 @@ export function describeSetback({ kind, tick, detail, holder }: Setback): string
   return `${what}${holder ? ` (in its way: ${tickLabel(holder)})` : ''}${detail ? `: ${detail}` : '.'}`;
 }
 
-export function commandFor(job: string, { kind, tick }: Setback): string {
+export function commandFor(job: string, { kind, tick }: Fault): string {
   const [, command] = WHAT[kind];
   if (command === 'locks') return 'onetick locks';
   if (command === 'items') return `onetick history ${job} --items`;
@@ -120,7 +120,7 @@ export function composeMessage(alerts: JobAlert[], { namespace, flags }: Audienc
 
 /** Each different error before any repeat, so that a storm hides none. They stay in their order. */
 function pickInFull(alerts: JobAlert[]): JobAlert[] {
-  const causeOf = ({ type, setback }: JobAlert): string => `${type} ${setback?.kind} ${setback?.detail}`;
+  const causeOf = ({ type, fault }: JobAlert): string => `${type} ${fault?.kind} ${fault?.detail}`;
   const causes = alerts.map(causeOf);
   const firsts = alerts.filter((alert, index) => causes.indexOf(causeOf(alert)) === index);
   const picked = [...new Set([...firsts, ...alerts])].slice(0, MAX_IN_FULL);
@@ -139,16 +139,16 @@ function groupsOf(alerts: JobAlert[]): [Alert['type'], string[]][] {
 }
 
 function linesOf(
-  { job, type, at, since, until = at, isReminder, setback, pausedFor, hasOpenItems }: JobAlert,
+  { job, type, at, since, until = at, isReminder, fault, pausedFor, hasOpenItems }: JobAlert,
   flags: string,
 ): string[] {
   if (type === 'recovered') return [`${job} is well again, after ${formatDuration(until - since)}.`];
   const start = isoTime(floorTo(since, SECOND));
   const headline = `${job} is ${isReminder ? 'still ' : ''}${HEADLINES[type]}`;
-  if (!setback || type === 'paused') {
+  if (!fault || type === 'paused') {
     return [
       `${headline}, since ${start}${pausedFor ? `: ${pausedFor}` : '.'}`,
-      ...(setback ? [describeSetback(setback)] : []),
+      ...(fault ? [describeFault(fault)] : []),
       `Next: onetick resume ${job} ${flags}`,
     ];
   }
@@ -156,8 +156,8 @@ function linesOf(
     type === 'lost'
       ? `${job} lost a tick. A later run has succeeded, and its window covered that time.`
       : `${headline}, since ${start}.`,
-    describeSetback(setback),
-    `${labelOfCommand(setback.kind)}: ${commandFor(job, setback)} ${flags}`,
+    describeFault(fault),
+    `${labelOfCommand(fault.kind)}: ${commandFor(job, fault)} ${flags}`,
     ...(hasOpenItems && type === 'unhealthy' ? adviceOnOpenItems(job, flags) : []),
     ...(pausedFor === undefined ? [] : [`It is paused. After the fix: onetick resume ${job} ${flags}`]),
   ];

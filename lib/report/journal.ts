@@ -2,20 +2,18 @@ import { formatDuration } from '../basics/duration';
 import { messageOf } from '../basics/errors';
 import { isoTime } from '../basics/time';
 import type { Notice } from '../core/effects';
-import { noticesOf } from '../core/effects';
 import type { Outcome } from '../core/outcome';
 import { isFine } from '../core/outcome';
 import { isScheduled, tickTime } from '../core/tick';
 import type { LogLevel } from '../job/context';
 import type { JobSettings } from '../job/options';
-import type { Applied } from '../store/job-item';
 import { embedMetrics, type MetricValues } from './metrics';
 import { describeHolder, describeOutcome, durationMsOf } from './wording';
 
 /** The version of every log line. */
 const FORMAT = 1;
 
-export interface Entry {
+export interface LogEntry {
   level: LogLevel;
   event:
     | Notice['type']
@@ -35,7 +33,7 @@ export interface Entry {
   [field: string]: unknown;
 }
 
-export type LogLine = Entry & { time: string; source: 'job' | 'sweeper' };
+export type LogLine = LogEntry & { time: string; source: 'job' | 'sweeper' };
 
 /** Writes the JSON lines that dashboards, alarms and `onetick logs` read. */
 export class Journal {
@@ -45,7 +43,7 @@ export class Journal {
     private readonly source: LogLine['source'],
   ) {}
 
-  write(at: number, entry: Entry, metrics: MetricValues = {}): void {
+  write(at: number, entry: LogEntry, metrics: MetricValues = {}): void {
     const line: LogLine = { ...entry, time: new Date(at).toISOString(), source: this.source };
     this.emit({
       ...line,
@@ -54,22 +52,18 @@ export class Journal {
     });
   }
 
-  report(settings: JobSettings, { effects, now, historyFault }: Applied): void {
-    if (historyFault)
-      this.write(now.at, { ...faultEntry('write history rows', historyFault), job: settings.name });
-    for (const notice of noticesOf(effects)) {
-      const [entry, metrics] = entryFor(notice, settings);
-      const tick = notice.type === 'outcome' ? notice.outcome.tick : notice.tick;
-      this.write(now.at, { event: notice.type, job: settings.name, tick, ...entry }, metrics);
-    }
+  report(settings: JobSettings, notice: Notice, at: number): void {
+    const [entry, metrics] = entryFor(notice, settings);
+    const tick = notice.type === 'outcome' ? notice.outcome.tick : notice.tick;
+    this.write(at, { event: notice.type, job: settings.name, tick, ...entry }, metrics);
   }
 }
 
-export function faultEntry(action: string, error: unknown): Entry {
+export function faultEntry(action: string, error: unknown): LogEntry {
   return { level: 'warn', event: 'fault', message: `Could not ${action}: ${messageOf(error)}` };
 }
 
-type Body = Pick<Entry, 'level' | 'message'> & Record<string, unknown>;
+type Body = Pick<LogEntry, 'level' | 'message'> & Record<string, unknown>;
 
 function entryFor(notice: Notice, settings: JobSettings): [Body, MetricValues?] {
   switch (notice.type) {

@@ -3,7 +3,7 @@
 import { fromJson } from '../basics/json';
 import { redactValue } from '../basics/redact';
 import { isoTime, isoTimeOf } from '../basics/time';
-import type { ItemsSummary, Tally } from '../core/fan-out/listing';
+import type { ItemsSummary, Tally } from '../core/fan-out/summary';
 import type { Outcome } from '../core/outcome';
 import { tickTime } from '../core/tick';
 import type { Trigger, Window } from '../job/context';

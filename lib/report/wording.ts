@@ -1,7 +1,7 @@
 import { formatDuration } from '../basics/duration';
 import { quote } from '../basics/input';
 import { isoTime } from '../basics/time';
-import type { ItemsSummary } from '../core/fan-out/listing';
+import type { ItemsSummary } from '../core/fan-out/summary';
 import type { Held } from '../core/lock';
 import type { Outcome, RunId } from '../core/outcome';
 import { hasId, tickLabel, tickTime } from '../core/tick';

@@ -1,5 +1,5 @@
 import { InputError } from '../basics/errors';
-import { DAY } from '../basics/time';
+import { DAY, SECOND } from '../basics/time';
 import { FIELDS, parseField } from './field';
 import { formatSchedule, partsOf, stepOf } from './format';
 import { parseSchedule, splitZone } from './parse';
@@ -9,6 +9,7 @@ import { Timetable } from './timetable';
 
 const MAX_EXPRESSION_LENGTH = 256;
 const TICKS_SAMPLED = 130;
+export const MIN_INTERVAL_MS = 5 * SECOND;
 
 export interface CheckedSchedule {
   schedule: Schedule;
@@ -37,8 +38,12 @@ export function checkSchedule(input: string, timezone: string, now: number): Che
   return { schedule, expression, warnings };
 }
 
-function unevenSteps({ minutes, hours }: Cron): string[] {
-  const fields = [[minutes, FIELDS.minute] as const, [hours, FIELDS.hour] as const];
+function unevenSteps({ seconds, minutes, hours }: Cron): string[] {
+  const fields = [
+    [seconds, FIELDS.second] as const,
+    [minutes, FIELDS.minute] as const,
+    [hours, FIELDS.hour] as const,
+  ];
   return fields.flatMap(([values, field]) => {
     const [first = 0] = values;
     const step = stepOf(values, field);

@@ -18,6 +18,7 @@ export function parseCron(fields: SixFields, weekdayField: Field, timezone: stri
   const hours = parseField(hour, FIELDS.hour);
   return {
     kind: 'cron',
+    seconds: [0],
     minutes: parseField(minute, FIELDS.minute),
     hours,
     day: parseDays(day, weekday, weekdayField),

@@ -1,6 +1,6 @@
 import cronstrue from 'cronstrue';
 import { formatSchedule, partsOf } from './format';
-import type { Schedule } from './schedule';
+import { hasSeconds, type Schedule } from './schedule';
 import type { TimetableText } from './timetable';
 import { Timetable } from './timetable';
 
@@ -9,7 +9,10 @@ export function describeSchedule(schedule: Schedule): string {
   if (schedule.kind === 'rate') return `Every ${bodyOf(schedule)}`;
   // The leading seconds field keeps cronstrue from taking the year for a weekday.
   const parts = partsOf(schedule).map((part) =>
-    cronstrue.toString(`0 ${bodyOf(part)}`, { dayOfWeekStartIndexZero: false, use24HourTimeFormat: true }),
+    cronstrue.toString(hasSeconds(part) ? formatSchedule(part) : `0 ${bodyOf(part)}`, {
+      dayOfWeekStartIndexZero: false,
+      use24HourTimeFormat: true,
+    }),
   );
   return `${parts.join('; and also: ')} (${schedule.timezone})`;
 }

@@ -3,11 +3,9 @@
 import { InputError } from '../basics/errors';
 import type { SixFields } from './cron-fields';
 import { parseCron } from './cron-fields';
-import { FIELDS } from './field';
+import { FIELDS, parseField } from './field';
 import { formatSchedule } from './format';
 import type { Cron } from './schedule';
-
-export const NO_SECONDS = 'Scheduler fires once a minute at most, and at no exact second.';
 
 export interface CronReader {
   timezone: string;
@@ -27,14 +25,13 @@ export function readBareCron(fields: string[], reader: CronReader): Cron {
   }
   // After seconds, these two fields are the hour and the month, which take no question mark.
   if (fields.length === 6 && (fields[2] === '?' || fields[4] === '?')) return readAwsCron(fields, reader);
-  const [seconds = '', ...rest] = fields;
-  if (!/^(0+|[*0]\/60)$/.test(seconds)) {
-    throw new InputError(
-      `its first field, ${seconds}, is read as seconds. ${NO_SECONDS} Make it 0, and loop inside the job if need be. ` +
-        'If the last field is the year instead, write it as cron(…), with a ? for the day or the weekday.',
-    );
-  }
-  return readAfterSeconds([...rest, '*'].slice(0, 6) as SixFields, fields.length === 7, reader);
+  const [first = '', ...rest] = fields;
+  const seconds = parseField(first, FIELDS.second);
+  const withSeconds = { ...reader, hint: (cron: Cron): string => reader.hint({ ...cron, seconds }) };
+  return {
+    ...readAfterSeconds([...rest, '*'].slice(0, 6) as SixFields, fields.length === 7, withSeconds),
+    seconds,
+  };
 }
 
 export function readAwsCron(fields: string[], reader: CronReader): Cron {

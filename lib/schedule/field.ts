@@ -12,6 +12,7 @@ const MONTHS = 'JANUARY FEBRUARY MARCH APRIL MAY JUNE JULY AUGUST SEPTEMBER OCTO
 const WEEKDAYS = 'SUNDAY MONDAY TUESDAY WEDNESDAY THURSDAY FRIDAY SATURDAY'.split(' ');
 
 export const FIELDS = {
+  second: { label: 'second', min: 0, max: 59 },
   minute: { label: 'minute', min: 0, max: 59 },
   hour: { label: 'hour', min: 0, max: 23 },
   day: { label: 'day', min: 1, max: 31 },

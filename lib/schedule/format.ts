@@ -1,5 +1,5 @@
 import { FIELDS, type Field } from './field';
-import type { DayRule, Schedule } from './schedule';
+import { type DayRule, hasSeconds, type Schedule } from './schedule';
 
 /** The schedules that EventBridge Scheduler needs for this one. A tick that two of them deliver runs once. */
 export function partsOf(schedule: Schedule): Schedule[] {
@@ -7,7 +7,7 @@ export function partsOf(schedule: Schedule): Schedule[] {
   return schedule.day.rules.map((day) => ({ ...schedule, day }));
 }
 
-/** In only those forms that AWS documents. A schedule of two parts has none, and is given as five-field cron. */
+/** As AWS documents it, if AWS has a form for it. Otherwise as five-field cron, or with seconds as for Quartz. */
 export function formatSchedule(schedule: Schedule): string {
   if (schedule.kind === 'rate') {
     return `rate(${schedule.count} ${schedule.unit}${schedule.count === 1 ? '' : 's'})`;
@@ -21,6 +21,7 @@ export function formatSchedule(schedule: Schedule): string {
     weekday,
     formatField(schedule.years, FIELDS.year),
   ];
+  if (hasSeconds(schedule)) return [formatField(schedule.seconds, FIELDS.second), ...fields].join(' ');
   return schedule.day.kind === 'either' ? fields.slice(0, 5).join(' ') : `cron(${fields.join(' ')})`;
 }
 

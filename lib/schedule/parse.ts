@@ -1,9 +1,9 @@
 import { parseDuration } from '../basics/duration';
 import { InputError } from '../basics/errors';
 import { readInput } from '../basics/input';
-import { DAY, HOUR, MINUTE } from '../basics/time';
+import { DAY, HOUR, MINUTE, SECOND } from '../basics/time';
 import type { CronReader } from './dialects';
-import { NO_SECONDS, readAwsCron, readBareCron } from './dialects';
+import { readAwsCron, readBareCron } from './dialects';
 import { formatSchedule } from './format';
 import { parseInstant } from './instant';
 import type { Rate, Schedule } from './schedule';
@@ -18,7 +18,7 @@ const SHORTHANDS = new Map([
   ['@YEARLY', '0 0 1 1 *'],
   ['@ANNUALLY', '0 0 1 1 *'],
 ]);
-const UNIT_MS = { minute: MINUTE, hour: HOUR, day: DAY };
+const UNIT_MS = { second: SECOND, minute: MINUTE, hour: HOUR, day: DAY };
 const MAX_INPUT_LENGTH = 1000;
 
 /** Splits off a `CRON_TZ=` or `TZ=` prefix. */
@@ -41,7 +41,7 @@ export function parseSchedule(input: string, defaultZone: string): Schedule {
   const [, form, body = ''] = /^(\w+) ?\( ?(.*?) ?\)$/.exec(text) ?? [];
   if (form === 'RATE') return parseRate(body);
   if (form === 'CRON') return readAwsCron(split(body), reader);
-  if (form === 'AT') return readAwsCron(fieldsOfTime(body, reader.timezone), reader);
+  if (form === 'AT') return readBareCron(fieldsOfTime(body, reader.timezone), reader);
   if (form) throw new InputError('no such form. Use five-field cron, cron(…), rate(…) or at(…).');
   if (text.startsWith('@EVERY ')) return parseEvery(text.slice('@EVERY '.length));
   return readBareCron(split(expandShorthand(text)), reader);
@@ -54,18 +54,18 @@ function split(text: string): string[] {
 /** One time is a cron that names its year. */
 function fieldsOfTime(text: string, timezone: string): string[] {
   const at = parseInstant(text, timezone);
-  if (at % MINUTE !== 0) throw new InputError(`${NO_SECONDS} Give a whole minute.`);
-  const [year, month, day, hour, minute] = new Date(at + offsetMsAt(timezone, at)).toISOString().split(/\D/);
-  return [minute, hour, day, month, '?', year].map(String);
+  if (at % SECOND !== 0) throw new InputError('give a whole second.');
+  const [year, month, day, hour, minute, second] = new Date(at + offsetMsAt(timezone, at))
+    .toISOString()
+    .split(/\D/);
+  return [second, minute, hour, day, month, '?', year].map(String);
 }
 
 function parseEvery(duration: string): Rate {
   const ms = parseDuration(duration);
-  if (ms === 0 || ms % MINUTE !== 0) throw new InputError(`${NO_SECONDS} Give a whole number of minutes.`);
-  const [unit, unitMs] = Object.entries(UNIT_MS).findLast(([, each]) => ms % each === 0) ?? [
-    'minute',
-    MINUTE,
-  ];
+  if (ms === 0 || ms % SECOND !== 0) throw new InputError('give a whole number of seconds, from 5 up.');
+  const [unit = 'second', unitMs = SECOND] =
+    Object.entries(UNIT_MS).findLast(([, each]) => ms % each === 0) ?? [];
   return parseRate(`${ms / unitMs} ${unit.toUpperCase()}`);
 }
 
@@ -80,13 +80,14 @@ function expandShorthand(text: string): string {
 }
 
 function parseRate(body: string): Rate {
-  const [, digits, word] = /^(\d{1,6}) ?(MINUTE|HOUR|DAY)S?$/.exec(body) ?? [];
+  const [, digits, word] = /^(\d{1,6}) ?(SECOND|MINUTE|HOUR|DAY)S?$/.exec(body) ?? [];
   const count = Number(digits);
   if (!word || count < 1) {
     throw new InputError(
-      'a rate is a whole number of minutes, hours or days, from 1 minute up, such as rate(5 minutes).',
+      'a rate is a whole number of seconds, minutes, hours or days, such as rate(5 minutes).',
     );
   }
+  if (word === 'SECOND' && count % 60 === 0) return parseRate(`${count / 60} MINUTES`);
   const unit = word.toLowerCase() as Rate['unit'];
   return { kind: 'rate', count, unit, everyMs: count * UNIT_MS[unit] };
 }

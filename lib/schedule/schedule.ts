@@ -12,6 +12,7 @@ export type DayRule =
 /** Every list is sorted and has no repeats. */
 export interface Cron {
   kind: 'cron';
+  seconds: number[];
   minutes: number[];
   hours: number[];
   day: DayRule;
@@ -25,10 +26,17 @@ export interface Cron {
 export interface Rate {
   kind: 'rate';
   count: number;
-  unit: 'minute' | 'hour' | 'day';
+  unit: 'second' | 'minute' | 'hour' | 'day';
   everyMs: number;
   /** One of its due times. Without it they are unknown. */
   anchor?: number;
 }
 
 export type Schedule = Cron | Rate;
+
+/** True if it is due within a minute, which Scheduler cannot do by itself. */
+export function hasSeconds(schedule: Schedule): boolean {
+  return schedule.kind === 'rate'
+    ? schedule.unit === 'second'
+    : schedule.seconds.some((second) => second > 0);
+}

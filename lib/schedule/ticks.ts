@@ -1,4 +1,4 @@
-import { DAY, floorTo, HOUR, MINUTE } from '../basics/time';
+import { DAY, floorTo, HOUR, MINUTE, SECOND } from '../basics/time';
 import type { Cron, DayRule } from './schedule';
 import type { Offsets } from './zone';
 import { offsetMsAt, offsetsAround } from './zone';
@@ -60,10 +60,13 @@ function* inLocalOrder(
 ): Generator<DueTime> {
   // An hourly schedule keeps its rhythm across the gap, and a real tick at the gap's end stands in.
   const makesUpGap = cron.hours.length < 24 && !matchesTime(cron, changeAt + afterMs);
+  const withinHour = cron.minutes.flatMap((minute) =>
+    cron.seconds.map((second) => minute * MINUTE + second * SECOND),
+  );
   for (const hour of cron.hours) {
     if (day + (hour + 1) * HOUR - Math.min(beforeMs, afterMs) <= after) continue;
-    for (const minute of cron.minutes) {
-      const local = day + hour * HOUR + minute * MINUTE;
+    for (const withinHourMs of withinHour) {
+      const local = day + hour * HOUR + withinHourMs;
       const existsBefore = local - beforeMs < changeAt;
       const existsAfter = local - afterMs >= changeAt;
       if (existsBefore && existsAfter && cron.bothPasses)

@@ -2,7 +2,7 @@
 import { DAY, floorTo, MINUTE } from '../basics/time';
 import { partsOf } from './format';
 import { parseSchedule } from './parse';
-import type { Rate, Schedule } from './schedule';
+import { hasSeconds, type Rate, type Schedule } from './schedule';
 import { type DueTime, previousTick, ticksAfter } from './ticks';
 
 export const SEPARATOR = '; ';
@@ -17,8 +17,8 @@ export interface TimetableText {
 
 export interface Delivery {
   schedule: Schedule;
-  /** `cover`: it fires more often than the job is due. */
-  kind: Schedule['kind'] | 'cover';
+  /** `cover`: it fires more often than the job is due. `seconds`: it fires each minute, and stands for the ticks ahead. */
+  kind: Schedule['kind'] | 'cover' | 'seconds';
 }
 
 export class Timetable {
@@ -28,7 +28,9 @@ export class Timetable {
       .filter(Boolean)
       .map((each) => parseSchedule(each, timezone));
     return new Timetable(
-      schedules.map((each) => (each.kind === 'rate' ? { ...each, anchor: startAt } : each)),
+      schedules.map((each) =>
+        each.kind === 'rate' ? { ...each, anchor: startAt ?? (hasSeconds(each) ? 0 : undefined) } : each,
+      ),
       startAt,
       endAt,
     );
@@ -43,6 +45,10 @@ export class Timetable {
   /** A rate with no anchor. Only the ticks that arrive tell its phase. */
   get drifting(): Rate | undefined {
     return this.schedules.find((each): each is Rate => each.kind === 'rate' && each.anchor === undefined);
+  }
+
+  get hasSeconds(): boolean {
+    return this.schedules.some(hasSeconds);
   }
 
   get isKnown(): boolean {
@@ -85,6 +91,7 @@ export class Timetable {
 
   /** What Scheduler is given. It keeps no rate's phase through an update, so an anchored one gets a cron that covers it. */
   get deliveries(): Delivery[] {
+    if (this.hasSeconds) return [{ schedule: parseSchedule('* * * * *', 'UTC'), kind: 'seconds' }];
     return this.schedules.flatMap((each): Delivery[] =>
       each.kind === 'rate' && each.anchor !== undefined
         ? [{ schedule: coverOf(each.everyMs, each.anchor), kind: 'cover' }]

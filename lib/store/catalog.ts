@@ -2,11 +2,10 @@ import type { CatalogEntry } from '../core/catalog';
 import type { Storm } from '../core/storm';
 import { storedName } from '../job/options';
 import type { StoreClock } from './clock';
-import { CATALOG_PARTITION, fromItem, isReadable, toItem } from './format';
-import { decodeUnserved } from './health-format';
-import type { Item, Key, Table } from './table';
+import { CATALOG_PARTITION, FORMAT, fromRow, isReadable, toRow } from './format';
+import { migrateEntry } from './migrations';
+import type { Key, Row, Table } from './table';
 
-const ENTRY_FORMAT = 2;
 const entryKey = (job: string): Key => ({ pk: CATALOG_PARTITION, sk: `job#${job}` });
 const SWEEPER_KEY = { pk: CATALOG_PARTITION, sk: 'sweeper' };
 
@@ -27,17 +26,24 @@ export interface Heartbeat {
 export interface Catalog {
   entries: CatalogEntry[];
   heartbeat?: Heartbeat;
+  /** The last full sweep was by an earlier release, whose functions could not read what this one writes. */
+  isEarlier: boolean;
   clock: StoreClock;
+}
+
+export async function readHeartbeat(table: Table): Promise<Omit<Catalog, 'entries'>> {
+  const { item, clock } = await table.get(SWEEPER_KEY);
+  const heartbeat = item && isReadable(item) ? fromRow<Heartbeat>(item) : undefined;
+  return { heartbeat, isEarlier: heartbeat !== undefined && item?.format !== FORMAT, clock };
 }
 
 /** The catalog is derived from the deployment, so an entry that cannot be read is left to be written anew. */
 export async function readCatalog(table: Table): Promise<Catalog> {
-  const { item, clock } = await table.get(SWEEPER_KEY);
+  const rest = await readHeartbeat(table);
   const entries: CatalogEntry[] = [];
-  for await (const row of table.query(CATALOG_PARTITION, { from: 'job#', to: 'job$' })) {
-    if (isReadable(row) && row.settings) entries.push(decodeEntry(row));
-  }
-  return { entries, heartbeat: item && isReadable(item) ? fromItem(item) : undefined, clock };
+  for await (const row of table.query(CATALOG_PARTITION, { from: 'job#', to: 'job$' }))
+    if (isReadable(row) && row.settings) entries.push(migrateEntry(fromRow(row)));
+  return { ...rest, entries };
 }
 
 /** False if this is the first deploy, or the sweeper has found the job to be simply new. */
@@ -51,23 +57,12 @@ export async function writeCatalog(
   entries: CatalogEntry[],
   heartbeat?: Heartbeat,
 ): Promise<void> {
-  const items: Item[] = entries.map((entry) =>
-    toItem(
+  const items: Row[] = entries.map((entry) =>
+    toRow(
       entryKey(storedName(entry.settings)),
       entry,
       entry.retiredAt && entry.retiredAt + entry.settings.historyRetentionMs,
-      ENTRY_FORMAT,
     ),
   );
-  await table.putMany(heartbeat ? [...items, toItem(SWEEPER_KEY, heartbeat)] : items);
-}
-
-function decodeEntry(row: Item): CatalogEntry {
-  const { faultAt, faultToldAt, ...entry } = fromItem<
-    CatalogEntry & { faultAt?: number; faultToldAt?: number }
-  >(row);
-  if (faultToldAt !== undefined) entry.health = decodeUnserved({ faultAt, faultToldAt });
-  // Release 0.1.0 had no `settle`.
-  entry.settings.settleMs ??= 0;
-  return entry;
+  await table.putMany(heartbeat ? [...items, toRow(SWEEPER_KEY, heartbeat)] : items);
 }

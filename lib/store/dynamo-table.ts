@@ -15,7 +15,7 @@ import { systemClock } from '../basics/clock';
 import { StoreError } from '../basics/errors';
 import { chunksOf, inParallel } from '../basics/parallel';
 import { clockFromReply, type StoreClock } from './clock';
-import { type Condition, type Item, type Key, keyText, type Range, type Table } from './table';
+import { type Condition, type Key, keyText, type Range, type Row, type Table } from './table';
 
 const BATCH_GET_SIZE = 100;
 const BATCH_WRITE_SIZE = 25;
@@ -30,7 +30,7 @@ interface Dated {
 type Packed = Record<string, AttributeValue>;
 
 const pack = (value: object): Packed => marshall(value, { removeUndefinedValues: true });
-const unpack = (packed: Packed): Item => unmarshall(packed) as Item;
+const unpack = (packed: Packed): Row => unmarshall(packed) as Row;
 
 export class DynamoTable implements Table {
   readonly #client: DynamoDBClient;
@@ -61,7 +61,7 @@ export class DynamoTable implements Table {
     );
   }
 
-  async get(key: Key): Promise<{ item?: Item; clock: StoreClock }> {
+  async get(key: Key): Promise<{ item?: Row; clock: StoreClock }> {
     const sentMs = this.clock.monotonicMs();
     const reply = await this.#client.send(
       new GetItemCommand({ TableName: this.name, Key: pack(key), ConsistentRead: true }),
@@ -74,8 +74,8 @@ export class DynamoTable implements Table {
     };
   }
 
-  async getMany(keys: Key[]): Promise<(Item | undefined)[]> {
-    const found = new Map<string, Item>();
+  async getMany(keys: Key[]): Promise<(Row | undefined)[]> {
+    const found = new Map<string, Row>();
     await inBatches(keys.map(pack), BATCH_GET_SIZE, async (Keys) => {
       const RequestItems = { [this.name]: { Keys, ConsistentRead: true } };
       const reply = await this.#client.send(new BatchGetItemCommand({ RequestItems }));
@@ -85,7 +85,7 @@ export class DynamoTable implements Table {
     return keys.map((key) => found.get(keyText(key)));
   }
 
-  async put(item: Item, { absent, equals }: Condition): Promise<boolean> {
+  async put(item: Row, { absent, equals }: Condition): Promise<boolean> {
     const command = new PutItemCommand({
       TableName: this.name,
       Item: pack(item),
@@ -104,7 +104,7 @@ export class DynamoTable implements Table {
     }
   }
 
-  async putMany(items: Item[]): Promise<void> {
+  async putMany(items: Row[]): Promise<void> {
     await inBatches<Packed | undefined>(items.map(pack), BATCH_WRITE_SIZE, async (batch) => {
       const RequestItems = { [this.name]: batch.map((Item) => ({ PutRequest: { Item } })) };
       const reply = await this.#client.send(new BatchWriteItemCommand({ RequestItems }));
@@ -115,7 +115,7 @@ export class DynamoTable implements Table {
   async *query(
     pk: string,
     { from = '\u0000', to = '\u{10ffff}', descending }: Range = {},
-  ): AsyncIterable<Item> {
+  ): AsyncIterable<Row> {
     let start: Packed | undefined;
     let limit = FIRST_PAGE_SIZE;
     do {
@@ -142,10 +142,10 @@ export class DynamoTable implements Table {
 }
 
 /** `send` returns what DynamoDB left unprocessed. */
-async function inBatches<Entry>(
-  entries: Entry[],
+async function inBatches<Value>(
+  entries: Value[],
   size: number,
-  send: (batch: Entry[]) => Promise<Entry[] | undefined>,
+  send: (batch: Value[]) => Promise<Value[] | undefined>,
 ): Promise<void> {
   await inParallel(chunksOf(entries, size), async (batch) => {
     let left = await send(batch);

@@ -4,19 +4,14 @@ import { StoreError } from '../basics/errors';
 import { type ItemResult, isFinal, type Listed, PENDING } from '../core/fan-out/item-result';
 import { type KeyState, resultIn } from '../core/fan-out/key';
 import { emptyLane, type Lane } from '../core/fan-out/lane';
-import { type Entry, idOfKey, type Listing, parseEntry } from '../core/fan-out/listing';
+import { type ItemEntry, idOfKey, parseEntry } from '../core/fan-out/listing';
+import type { Listing } from '../core/fan-out/summary';
 import type { StoreClock } from './clock';
-import { FORMAT, fromItem, jobPartition, toItem } from './format';
-import { type Codec, decodeItem, RevisedItem, type Snapshot, toSnapshot } from './revised-item';
+import { fromRow, jobPartition, toRow } from './format';
+import { decodeRow, RevisedRow, type Snapshot, toSnapshot } from './revised-row';
 import type { Key, Table } from './table';
 
 export const NEW_KEY: KeyState = { fence: 0 };
-
-export const asItIs = <State>(): Codec<State> => ({
-  decode: (state) => state,
-  encode: (state) => state,
-  formatOf: () => FORMAT,
-});
 
 /** The records of one listing, and of its job's keys. */
 export class ItemStore {
@@ -27,10 +22,10 @@ export class ItemStore {
     private readonly listing: Pick<Listing, 'id' | 'expiresAt'>,
   ) {}
 
-  writeBatches(first: number, batches: Entry[][]): Promise<void> {
+  writeBatches(first: number, batches: ItemEntry[][]): Promise<void> {
     return this.table.putMany(
       batches.map((entries, index) =>
-        toItem(this.batchKey(first + index, 'items'), { entries }, this.listing.expiresAt, FORMAT),
+        toRow(this.batchKey(first + index, 'items'), { entries }, this.listing.expiresAt),
       ),
     );
   }
@@ -45,8 +40,8 @@ export class ItemStore {
       throw new StoreError(
         `Job '${this.job}' no longer has the items of that run. They expire with its history.`,
       );
-    const { results = [] } = saved ? fromItem<{ results: ItemResult[] }>(saved) : {};
-    return fromItem<{ entries: Entry[] }>(items).entries.map((entry, index) => ({
+    const { results = [] } = saved ? fromRow<{ results: ItemResult[] }>(saved) : {};
+    return fromRow<{ entries: ItemEntry[] }>(items).entries.map((entry, index) => ({
       entry,
       key: parseEntry(entry).key,
       result: results[index] ?? PENDING,
@@ -58,8 +53,7 @@ export class ItemStore {
     const items = await this.readBatch(batch);
     const stored = await this.table.getMany(items.map(({ key }) => this.keyKey(key)));
     return items.map((item, index) => {
-      const live =
-        stored[index] && resultIn(decodeItem(stored[index], asItIs<KeyState>()).state, this.listing.id);
+      const live = stored[index] && resultIn(decodeRow<KeyState>(stored[index]).state, this.listing.id);
       return live && live !== PENDING ? { ...item, result: live } : item;
     });
   }
@@ -68,11 +62,10 @@ export class ItemStore {
   async writeResults(batch: number, items: Listed[]): Promise<void> {
     const results = items.map(({ result }) => result);
     const steps = stepsIn(results);
-    const record = new RevisedItem(
+    const record = new RevisedRow<{ results: ItemResult[] }>(
       this.table,
       this.batchKey(batch, 'results'),
       this.clock,
-      asItIs<{ results: ItemResult[] }>(),
     );
     await record.update(
       (stored) => ({
@@ -84,22 +77,22 @@ export class ItemStore {
     );
   }
 
-  lane(index: number): RevisedItem<Lane, Lane> {
-    return new RevisedItem(this.table, this.laneKey(index), this.clock, asItIs());
+  lane(index: number): RevisedRow<Lane> {
+    return new RevisedRow(this.table, this.laneKey(index), this.clock);
   }
 
   async readLanes(indexes: number[]): Promise<Lane[]> {
     const items = await this.table.getMany(indexes.map((index) => this.laneKey(index)));
-    return items.map((item) => (item ? decodeItem(item, asItIs<Lane>()).state : emptyLane()));
+    return items.map((item) => (item ? decodeRow<Lane>(item).state : emptyLane()));
   }
 
-  key(key: string): RevisedItem<KeyState, KeyState> {
-    return new RevisedItem(this.table, this.keyKey(key), this.clock, asItIs());
+  key(key: string): RevisedRow<KeyState> {
+    return new RevisedRow(this.table, this.keyKey(key), this.clock);
   }
 
   async readKeys(keys: string[], clock: StoreClock): Promise<Map<string, Snapshot<KeyState>>> {
     const items = await this.table.getMany(keys.map((key) => this.keyKey(key)));
-    return new Map(keys.map((key, index) => [key, toSnapshot(items[index], clock, asItIs<KeyState>())]));
+    return new Map(keys.map((key, index) => [key, toSnapshot<KeyState>(items[index], clock)]));
   }
 
   private batchKey(batch: number, sk: 'items' | 'results'): Key {

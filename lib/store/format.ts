@@ -1,15 +1,14 @@
 import { StoreError } from '../basics/errors';
 import { SECOND } from '../basics/time';
-import type { Item, Key } from './table';
+import type { Key, Row } from './table';
 
-/** The newest format. Each kind of item has the format in which its meaning last changed. */
+/** What is written. Earlier formats are only read. */
 export const FORMAT = 3;
 
-export const isReadable = ({ format }: Item): boolean => format === 1 || format === 2 || format === FORMAT;
+export const isReadable = ({ format }: Row): boolean => format === 1 || format === 2 || format === FORMAT;
 
 export const CATALOG_PARTITION = 'catalog';
 export const LOCK_PARTITION = 'locks';
-export const TIMER_PARTITION = 'timers';
 export const TTL_ATTRIBUTE = 'ttl';
 
 export const jobPartition = (job: string): string => `job#${job}`;
@@ -25,13 +24,13 @@ export const requestKey = (job: string, digest: string): Key => ({
 });
 export const lockKey = (lock: string): Key => ({ pk: LOCK_PARTITION, sk: lock });
 
-export function toItem(key: Key, value: object, deleteAfter?: number, format = 1): Item {
+export function toRow(key: Key, value: object, deleteAfter?: number): Row {
   const ttl = deleteAfter === undefined ? undefined : Math.ceil(deleteAfter / SECOND);
-  return { ...value, ...key, format, [TTL_ATTRIBUTE]: ttl };
+  return { format: FORMAT, ...value, ...key, [TTL_ATTRIBUTE]: ttl };
 }
 
 /** Refuses another format, rather than misread it and write the damage back. */
-export function fromItem<Value>({ pk, sk, format, ttl: _, ...value }: Item): Value {
+export function fromRow<Value>({ pk, sk, format, ttl: _, ...value }: Row): Value {
   if (isReadable({ pk, sk, format })) return value as Value;
   throw new StoreError(
     `The item '${pk}' / '${sk}' has format ${JSON.stringify(format)}, and this onetick reads formats 1 to ${FORMAT}. ` +

@@ -2,7 +2,7 @@ import { MINUTE } from '../basics/time';
 import type { Outcome } from '../core/outcome';
 import { type JobState, openTicks } from '../core/state';
 import { tickKey, tickTime } from '../core/tick';
-import { endedKey, fromItem, historyKey, toItem } from './format';
+import { endedKey, fromRow, historyKey, toRow } from './format';
 import type { Table } from './table';
 
 /** An outcome that comes later than this after its tick gets a second row, so that it can be found by when it happened. */
@@ -26,10 +26,10 @@ export async function writeRow(
   const deleteAfter = Math.max(outcome.endedAt, tickTime(outcome.tick)) + retentionMs;
   // First, since the other row is what marks the outcome as copied.
   if (outcome.endedAt - tickTime(outcome.tick) > LATE_MS)
-    await table.put(toItem(endedKey(job, outcome.endedAt, outcome.tick), outcome, deleteAfter), {
+    await table.put(toRow(endedKey(job, outcome.endedAt, outcome.tick), outcome, deleteAfter), {
       absent: true,
     });
-  await table.put(toItem(historyKey(job, outcome.tick), outcome, deleteAfter), {
+  await table.put(toRow(historyKey(job, outcome.tick), outcome, deleteAfter), {
     absent: true,
     equals: outcome.outcome === 'missed' ? undefined : ['outcome', 'missed'],
   });
@@ -37,12 +37,12 @@ export async function writeRow(
 
 export async function lookUpRows(table: Table, job: string, ticks: string[]): Promise<Outcome[]> {
   const rows = await table.getMany(ticks.map((tick) => historyKey(job, tick)));
-  return rows.flatMap((row) => (row ? [fromItem<Outcome>(row)] : []));
+  return rows.flatMap((row) => (row ? [fromRow<Outcome>(row)] : []));
 }
 
 /**
- * A job's outcomes, newest tick first: its rows merged with what is still in its item.
- * Read `state` first. An outcome leaves the item only once it has a row, so none falls between the two.
+ * A job's outcomes, newest tick first: its rows merged with what is still in its state.
+ * Read `state` first. An outcome leaves the state only once it has a row, so none falls between the two.
  */
 export async function* readHistory(
   table: Table,
@@ -59,7 +59,7 @@ export async function* readHistory(
   const last = historyKey(job, tickKey({ at: to, id: '~' }));
 
   for await (const item of table.query(first.pk, { from: first.sk, to: last.sk, descending: true })) {
-    let outcome = fromItem<Outcome>(item);
+    let outcome = fromRow<Outcome>(item);
     for (let next = recent.at(-1); next && next.tick >= outcome.tick; next = recent.at(-1)) {
       recent.pop();
       if (next.tick !== outcome.tick) yield next;
@@ -82,7 +82,7 @@ export async function* readActivity(
   const [first, last] = [endedKey(job, from), endedKey(job, to, '~')];
   for await (const item of table.query(first.pk, { from: first.sk, to: endedKey(job, END_OF_TIME).sk })) {
     // A late delivery may have taken the place of `missed`.
-    if (item.outcome !== 'missed') yield fromItem<Outcome>(item);
+    if (item.outcome !== 'missed') yield fromRow<Outcome>(item);
     // Runs never overlap, so only the first to end after the range can have reached into it.
     if (item.sk > last.sk && item.startedAt !== undefined) return;
   }

@@ -3,10 +3,10 @@
 import type { Clock } from '../basics/clock';
 import { DAY } from '../basics/time';
 import { parseEntry } from '../core/fan-out/listing';
-import { type OpenBatch, type OpenSummary, summariseBatch, sumOfOpen } from '../core/fan-out/open';
-import { asItIs } from './fan-out';
-import { fromItem, jobPartition } from './format';
-import { RevisedItem } from './revised-item';
+import { type OpenBatch, summariseBatch, sumOfOpen } from '../core/fan-out/open';
+import type { OpenSummary } from '../core/fan-out/summary';
+import { fromRow, jobPartition } from './format';
+import { RevisedRow } from './revised-row';
 import type { Table } from './table';
 
 /** A record that has become empty is kept this long, so that a write that arrives late cannot bring its items back. */
@@ -47,7 +47,7 @@ export class OpenItemStore {
 
   private async *rows(descending: boolean): AsyncIterable<{ id: string; summary: OpenSummary }> {
     for await (const row of this.table.query(this.indexPartition, { descending })) {
-      const summary = fromItem<OpenSummary>(row);
+      const summary = fromRow<OpenSummary>(row);
       if (summary.count > 0) yield { id: row.sk, summary };
     }
   }
@@ -60,12 +60,7 @@ export class OpenItemStore {
     });
     if (!snapshot.state) return;
     const summary = summariseBatch(snapshot.state);
-    const row = new RevisedItem(
-      this.table,
-      { pk: this.indexPartition, sk: id },
-      this.clock,
-      asItIs<OpenSummary>(),
-    );
+    const row = new RevisedRow<OpenSummary>(this.table, { pk: this.indexPartition, sk: id }, this.clock);
     await row.update((stored) => ({
       write: !stored || summary.count < stored.count ? summary : undefined,
       deleteAfter: expiryOf(summary.count, now.at),
@@ -73,13 +68,8 @@ export class OpenItemStore {
     }));
   }
 
-  private record(id: string): RevisedItem<OpenBatch, OpenBatch> {
-    return new RevisedItem(
-      this.table,
-      { pk: `${jobPartition(this.job)}#${id}`, sk: 'open' },
-      this.clock,
-      asItIs(),
-    );
+  private record(id: string): RevisedRow<OpenBatch> {
+    return new RevisedRow(this.table, { pk: `${jobPartition(this.job)}#${id}`, sk: 'open' }, this.clock);
   }
 
   private get indexPartition(): string {

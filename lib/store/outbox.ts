@@ -7,7 +7,7 @@ import type { Table } from './table';
 
 /**
  * Copies outcomes from a job's item to their history rows, and remembers which have arrived.
- * Nothing here rejects: an outcome that gets no row stays in the item, for the next writer to try.
+ * Nothing here rejects: an outcome that gets no row stays in the state, for the next writer to try.
  */
 export class OutboxCopier {
   private readonly copied = new Set<string>();
@@ -21,7 +21,7 @@ export class OutboxCopier {
     private readonly settings: JobSettings,
   ) {}
 
-  /** Those that must stay in the item. */
+  /** Those that must stay in the state. */
   uncopied(outcomes: Outcome[]): Outcome[] {
     return outcomes.filter((outcome) => !this.copied.has(versionOf(outcome)));
   }

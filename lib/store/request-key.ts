@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Tick } from '../core/tick';
 import { type JobSettings, storedName } from '../job/options';
-import { fromItem, requestKey, toItem } from './format';
+import { fromRow, requestKey, toRow } from './format';
 import type { Condition, Table } from './table';
 
 /** The tick that a caller's idempotency key stands for: this one, unless the key has been used while history lasts. */
@@ -19,11 +19,11 @@ export async function tickForKey(
   );
   for (;;) {
     const { item } = await table.get(key);
-    const earlier = item && fromItem<{ tick: Tick; at: number; id: string }>(item);
+    const earlier = item && fromRow<{ tick: Tick; at: number; id: string }>(item);
     // DynamoDB may keep an item for days after its time, and by then history may have forgotten the run.
     if (earlier && now - earlier.at < historyRetentionMs) return earlier.tick;
     const condition: Condition = earlier ? { absent: true, equals: ['id', earlier.id] } : { absent: true };
-    if (await table.put(toItem(key, { tick, at: now, id: tick.id }, now + historyRetentionMs), condition))
+    if (await table.put(toRow(key, { tick, at: now, id: tick.id }, now + historyRetentionMs), condition))
       return tick;
   }
 }

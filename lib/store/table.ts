@@ -8,7 +8,7 @@ export interface Key {
   sk: string;
 }
 
-export type Item = Key & Record<string, unknown>;
+export type Row = Key & Record<string, unknown>;
 
 /** A write goes ahead if either part holds. */
 export interface Condition {
@@ -24,14 +24,14 @@ export interface Range {
 
 /** The little of DynamoDB that onetick uses. Every read is consistent. */
 export interface Table {
-  get(key: Key): Promise<{ item?: Item; clock: StoreClock }>;
+  get(key: Key): Promise<{ item?: Row; clock: StoreClock }>;
   /** Finds those that exist, in the order of `keys`. */
-  getMany(keys: Key[]): Promise<(Item | undefined)[]>;
+  getMany(keys: Key[]): Promise<(Row | undefined)[]>;
   /** `false`: the condition did not hold. Even then the write may be this caller's, resent by the SDK. */
-  put(item: Item, condition: Condition): Promise<boolean>;
-  putMany(items: Item[]): Promise<void>;
+  put(item: Row, condition: Condition): Promise<boolean>;
+  putMany(items: Row[]): Promise<void>;
   /** The range is inclusive. */
-  query(pk: string, range?: Range): AsyncIterable<Item>;
+  query(pk: string, range?: Range): AsyncIterable<Row>;
 }
 
 export function keyText({ pk, sk }: Key): string {

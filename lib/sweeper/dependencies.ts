@@ -2,15 +2,14 @@ import type { CatalogEntry } from '../core/catalog';
 import { standingOf, ticksNeeded } from '../core/dependency';
 import type { AfterEvent } from '../core/events';
 import type { StoreTime } from '../core/lease';
-import { isHeldBack } from '../core/queue';
 import type { JobState } from '../core/state';
-import { type Dependency, tickKey } from '../core/tick';
+import { type Dependency, isHeldBack, tickKey } from '../core/tick';
 import { isCovered } from '../core/window';
 import { type JobSettings, storedName } from '../job/options';
 import { describeOutcome } from '../report/wording';
 import { jobKey } from '../store/format';
 import { lookUpRows } from '../store/history';
-import { jobStateOf } from '../store/job-format';
+import { jobStateOf } from '../store/job-store';
 import type { Table } from '../store/table';
 
 /** How the jobs in a job's `after` stand with each of its ticks that is held back. `undefined` if there is nothing to tell. */

@@ -1,13 +1,22 @@
 import type { Manifest } from '../core/catalog';
-import type { LaunchAway } from '../core/state';
 import type { Service } from '../executors/launch/service';
+import type { Journal } from '../report/journal';
 import type { Heartbeat } from '../store/catalog';
-import type { Outlets } from './post';
+import type { Host, Invocation } from '../wrapper/host';
+import type { Outlets } from './alert-sender';
 
 /** What the sweeper is deployed with. */
 export interface Deployment extends Pick<Heartbeat, 'namespace' | 'logGroup' | 'functionName'> {
   manifest: Manifest;
   /** For the work of a job that was removed. */
-  service(kind: LaunchAway['kind']): Promise<Service>;
+  service(name: string): Promise<Service>;
   outlets: Omit<Outlets, 'namespace'>;
+}
+
+/** What the chores of one invocation share. */
+export interface SweeperScope {
+  deployment: Deployment;
+  host: Host;
+  invocation: Invocation;
+  journal: Journal;
 }

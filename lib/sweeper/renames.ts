@@ -3,7 +3,7 @@ import { type CatalogEntry, type Manifest, reconcile } from '../core/catalog';
 import { findRenames, hasWindow } from '../core/rename';
 import { storedName } from '../job/options';
 import { jobKey } from '../store/format';
-import { jobStateOf } from '../store/job-format';
+import { jobStateOf } from '../store/job-store';
 import type { Table } from '../store/table';
 
 /** The catalog as the manifest would have it, with each new job marked that seems to be one that was removed. */

@@ -1,7 +1,7 @@
 import type { Clock } from '../basics/clock';
 import { floorTo, SECOND } from '../basics/time';
 import { clockFromReply, type StoreClock } from '../store/clock';
-import { type Condition, type Item, type Key, keyText, type Range, type Table } from '../store/table';
+import { type Condition, type Key, keyText, type Range, type Row, type Table } from '../store/table';
 
 /** A table in memory. It passes the same contract tests as the DynamoDB engines. */
 export class MemoryTable implements Table {
@@ -13,32 +13,32 @@ export class MemoryTable implements Table {
     private readonly now: () => number,
   ) {}
 
-  peek(key: Key): Item | undefined {
+  peek(key: Key): Row | undefined {
     const json = this.items.get(keyText(key));
     return json === undefined ? undefined : JSON.parse(json);
   }
 
-  async get(key: Key): Promise<{ item?: Item; clock: StoreClock }> {
+  async get(key: Key): Promise<{ item?: Row; clock: StoreClock }> {
     const clock = clockFromReply(floorTo(this.now(), SECOND), this.clock.monotonicMs(), this.clock, this.now);
     return { item: this.peek(key), clock };
   }
 
-  async getMany(keys: Key[]): Promise<(Item | undefined)[]> {
+  async getMany(keys: Key[]): Promise<(Row | undefined)[]> {
     return keys.map((key) => this.peek(key));
   }
 
-  async put(item: Item, { absent, equals }: Condition): Promise<boolean> {
+  async put(item: Row, { absent, equals }: Condition): Promise<boolean> {
     const stored = this.peek(item);
     const holds = stored ? equals !== undefined && stored[equals[0]] === equals[1] : absent === true;
     if (holds) this.items.set(keyText(item), JSON.stringify(item));
     return holds;
   }
 
-  async putMany(items: Item[]): Promise<void> {
+  async putMany(items: Row[]): Promise<void> {
     for (const item of items) this.items.set(keyText(item), JSON.stringify(item));
   }
 
-  async *query(pk: string, { from = '', to = '\uffff', descending }: Range = {}): AsyncIterable<Item> {
+  async *query(pk: string, { from = '', to = '\uffff', descending }: Range = {}): AsyncIterable<Row> {
     const [first, last] = [keyText({ pk, sk: from }), keyText({ pk, sk: to })];
     const keys = [...this.items.keys()].filter((key) => key >= first && key <= last).sort();
     for (const key of descending ? keys.reverse() : keys) yield JSON.parse(this.items.get(key) as string);

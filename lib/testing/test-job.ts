@@ -1,7 +1,7 @@
 import { type Duration, parseDuration } from '../basics/duration';
 import { InputError } from '../basics/errors';
 import { readInput } from '../basics/input';
-import { oneNamed, oneOf } from '../basics/suggest';
+import { oneOf } from '../basics/suggest';
 import { floorTo, isoTime, MINUTE, SECOND } from '../basics/time';
 import { type ItemReport, type ItemSource, readItems, readOpenItems } from '../client/items';
 import { manualTick } from '../client/operations';
@@ -9,49 +9,25 @@ import { type DismissOptions, isRedo, planDismissal, planRedo, type RedoOptions 
 import type { Health } from '../core/health';
 import { healthOf } from '../core/health';
 import { acquireLock } from '../core/lock';
-import { tickMessage, wakeMessage } from '../core/messages';
+import { tickMessage } from '../core/messages';
 import type { Outcome } from '../core/outcome';
-import { settledAt } from '../core/queue';
-import { type Tick, tickKey } from '../core/tick';
-import type { Job, JobContext, Middleware, Window } from '../job/context';
-import type { Declaration } from '../job/decorator';
-import { declarationsOf, type JobClass } from '../job/decorator';
+import { settledAt, type Tick, tickKey } from '../core/tick';
+import type { Job, JobContext, Window } from '../job/context';
+import type { JobClass } from '../job/decorator';
 import { inputJson } from '../job/input';
 import { parseLockName } from '../job/lock-name';
-import { type JobOptions, type JobSettings, storedName } from '../job/options';
+import { type JobSettings, storedName } from '../job/options';
 import { DEFAULT_HISTORY_RETENTION_MS, resolveOptions } from '../job/settings';
 import type { AlertMessage } from '../report/alert-text';
 import type { LogLine } from '../report/journal';
 import type { Delivery } from '../schedule/timetable';
 import { Timetable } from '../schedule/timetable';
-import { fromItem, historyKey } from '../store/format';
-import { JobItem } from '../store/job-item';
-import { LockItem } from '../store/lock-item';
-import type { Item } from '../store/table';
-import { type HeldCall, Rig } from './rig';
+import { fromRow, historyKey } from '../store/format';
+import { LockStore } from '../store/lock-store';
+import type { Row } from '../store/table';
+import { Harness, type HeldCall } from './harness';
+import { pickDeclaration, type TestJobOptions, timeOf } from './test-options';
 import { type TestOutcome, toOutcome } from './test-outcome';
-
-export interface TestJobOptions extends Partial<JobOptions> {
-  /** Which job, if the class has several. */
-  name?: string;
-  /** The default export of your middleware's module. */
-  middleware?: Middleware;
-  /**
-   * Where the clock starts.
-   * @default '2027-01-01T00:00:00Z'
-   */
-  now?: Date | string;
-  /**
-   * Have the sweeper notice due ticks that the test does not deliver.
-   * @default false
-   */
-  detectMissed?: boolean;
-  /**
-   * The real time that a call of `run` may take before it is taken to hang, and is timed out.
-   * @default '3s'
-   */
-  patience?: Duration;
-}
 
 const STANDINGS = { succeeded: 'done', running: 'pending', failed: 'stuck', declined: 'declined' } as const;
 
@@ -75,7 +51,7 @@ export function testJob(job: JobClass | InstanceType<JobClass>, options: TestJob
 export class JobTester {
   private readonly settings: JobSettings;
   private readonly timetable: Timetable;
-  private readonly rig: Rig;
+  private readonly harness: Harness;
   private newest: number;
 
   constructor(job: JobClass | InstanceType<JobClass>, options: TestJobOptions) {
@@ -95,7 +71,7 @@ export class JobTester {
       this.newest,
     ).settings;
     this.timetable = Timetable.of(this.settings);
-    this.rig = new Rig({
+    this.harness = new Harness({
       settings: this.settings,
       construct: () => (typeof job === 'function' ? new job() : job) as Job,
       now: this.newest,
@@ -106,7 +82,7 @@ export class JobTester {
   }
 
   get now(): Date {
-    return new Date(this.rig.time.now);
+    return new Date(this.harness.time.now);
   }
 
   /** In the order in which they were recorded. */
@@ -123,20 +99,20 @@ export class JobTester {
   }
 
   get health(): Health {
-    const { now } = this.rig.time;
-    return healthOf(this.rig.state, this.settings, { earliest: now, latest: now, at: now });
+    const { now } = this.harness.time;
+    return healthOf(this.harness.state, this.settings, { earliest: now, latest: now, at: now });
   }
 
   /** The messages that `notify` would send. */
   get alerts(): AlertMessage[] {
-    return this.rig.lines.flatMap(({ event, message, text }) =>
+    return this.harness.lines.flatMap(({ event, message, text }) =>
       event === 'alert' ? { subject: message, text: String(text) } : [],
     );
   }
 
   /** What the job wrote with `ctx.log`. */
   get logs(): LogLine[] {
-    return this.rig.lines.filter(({ event }) => event === 'log');
+    return this.harness.lines.filter(({ event }) => event === 'log');
   }
 
   /**
@@ -151,17 +127,17 @@ export class JobTester {
   async start(at: Date | string = this.nextDue()): Promise<OpenRun> {
     let call: HeldCall | undefined;
     await this.settle(timeOf(at));
-    this.rig.onCall = (held) => {
+    this.harness.onCall = (held) => {
       call = held;
     };
     const key = await this.deliver(timeOf(at));
-    await this.rig.drain();
-    this.rig.onCall = undefined;
+    await this.harness.drain();
+    this.harness.onCall = undefined;
     if (!call)
       throw new InputError(
         `The tick ${key} started no run: the job is busy, or has had that tick. Use tick() for such a one.`,
       );
-    return this.openRun(call, tickKey(this.rig.state.run?.tick as Tick));
+    return this.openRun(call, tickKey(this.harness.state.run?.tick as Tick));
   }
 
   /** As `onetick run` does. */
@@ -197,45 +173,44 @@ export class JobTester {
     const job = readInput('The dependency', name, () => oneOf(name, this.settings.after ?? []));
     const why = readInput('The state', state, () => oneOf(state, Object.keys(STANDINGS) as (typeof state)[]));
     const doneUntil = windowEnd === undefined ? (why === 'declined' ? 0 : undefined) : timeOf(windowEnd);
-    this.rig.dependencies.set(job, { job, is: STANDINGS[why], why, doneUntil });
-    await this.rig.judgeDependencies();
-    await this.rig.drain();
+    this.harness.dependencies.set(job, { job, is: STANDINGS[why], why, doneUntil });
+    await this.harness.judgeDependencies();
+    await this.harness.drain();
   }
 
   /** As `onetick resume` does, such as after `pauseOnFailure`. */
   async resume(): Promise<void> {
-    await this.item().apply(() => ({ type: 'resume' }));
-    await this.rig.drain();
+    await this.harness.apply({ type: 'resume' });
+    await this.harness.drain();
   }
 
   /** Lets time pass. It delivers no ticks. */
   async advance(duration: Duration): Promise<void> {
-    await this.rig.advanceTo(this.later(duration));
+    await this.harness.advanceTo(this.later(duration));
   }
 
   /** For a fake to await inside `run`: the work that it stands for takes this long. */
   async elapse(duration: Duration): Promise<void> {
-    await this.rig.time.runUntil(this.later(duration));
+    await this.harness.time.runUntil(this.later(duration));
   }
 
-  /** Has another host hold a named lock for this long. */
+  /** Holds a named lock as another host would, for this long. */
   async holdLock(name: string, duration: Duration = '1d'): Promise<void> {
-    const lock = new LockItem(this.rig.table, this.rig.time, readInput('Lock', name, parseLockName));
-    const lifetimeMs = this.later(duration) - this.rig.time.now;
+    const lock = new LockStore(this.harness.table, this.harness.time, readInput('Lock', name, parseLockName));
+    const lifetimeMs = this.later(duration) - this.harness.time.now;
     const request = { owner: 'test', party: { host: 'another-host', pid: 1 }, lifetimeMs, record: false };
     await lock.apply((state, now) => acquireLock(state, now, request));
   }
 
   private async request(work: Pick<Tick, 'input' | 'redo'>): Promise<TestOutcome | undefined> {
-    const tick = manualTick(this.rig.time.now, this.rig.time, work);
-    const { state } = await this.item().apply(() => ({ type: 'request', ticks: [tick] }));
-    if (this.settings.after) await this.rig.judgeDependencies();
-    await this.rig.deliver(wakeMessage(storedName(this.settings), state.fence));
+    const tick = manualTick(this.harness.time.now, this.harness.time, work);
+    await this.harness.apply({ type: 'request', ticks: [tick] });
+    if (this.settings.after) await this.harness.judgeDependencies();
     return this.outcomeOf(tickKey(tick));
   }
 
   private openRun({ process, context, returned, release }: HeldCall, key: string): OpenRun {
-    const { rig } = this;
+    const { harness } = this;
     const { settleMs } = this.settings;
     const ending = (end: () => unknown) => async (): Promise<TestOutcome | undefined> => {
       await end();
@@ -243,54 +218,50 @@ export class JobTester {
     };
     const untilAborted = async (): Promise<void> => {
       while (process.isAlive && !context.signal.aborted)
-        await rig.advanceTo(rig.time.nextTimerAt ?? process.deadline);
+        await harness.advanceTo(harness.time.nextTimerAt ?? process.deadline);
     };
     return {
       context,
       overlap: async () => {
         const due = timeOf(this.nextDue());
-        const fits = due + settleMs - rig.time.now < context.remainingMs();
+        const fits = due + settleMs - harness.time.now < context.remainingMs();
         return this.outcomeOf(
-          await (fits ? this.deliver(due) : this.deliver(rig.time.now + SECOND - settleMs, 'rate')),
+          await (fits ? this.deliver(due) : this.deliver(harness.time.now + SECOND - settleMs, 'rate')),
         );
       },
       finish: ending(release),
       timeOut: ending(untilAborted),
-      cancel: ending(() =>
-        this.item()
-          .apply(() => ({ type: 'cancel', ticks: [key] }))
-          .then(untilAborted),
-      ),
+      cancel: ending(() => harness.apply({ type: 'cancel', ticks: [key] }).then(untilAborted)),
       crash: ending(() => returned().then(() => process.end(new Error('Crashed')))),
     };
   }
 
   private async deliver(
     at: number,
-    kind: Delivery['kind'] = this.timetable.drifting ? 'rate' : 'cron',
+    kind: Delivery['kind'] = this.timetable.drifting || this.timetable.hasSeconds ? 'rate' : 'cron',
   ): Promise<string> {
     await this.settle(at);
     this.newest = Math.max(this.newest, at);
     const message = tickMessage(storedName(this.settings), isoTime(at), kind);
-    await this.rig.deliver(message);
+    await this.harness.deliver(message);
     return tickKey({ at: message.kind === 'cron' ? floorTo(at, MINUTE) : at });
   }
 
   /** Scheduler may be this late, so the tick need not be kept waiting. */
   private settle(at: number): Promise<void> {
-    return this.rig.advanceTo(Math.max(at, settledAt({ at }, this.settings)));
+    return this.harness.advanceTo(Math.max(at, settledAt({ at }, this.settings)));
   }
 
   private async outcomeOf(key: string): Promise<TestOutcome | undefined> {
-    await this.rig.drain();
+    await this.harness.drain();
     return this.outcomesByTick().get(key);
   }
 
   private outcomesByTick(): Map<string, TestOutcome> {
-    const { lines, state, table } = this.rig;
+    const { lines, state, table } = this.harness;
     const stored = (key: string): Outcome =>
       state.outbox.find(({ tick }) => tick === key) ??
-      fromItem(table.peek(historyKey(storedName(this.settings), key)) as Item);
+      fromRow(table.peek(historyKey(storedName(this.settings), key)) as Row);
     const keys = lines.flatMap(({ event, tick }) => (event === 'outcome' && tick) || []);
     return new Map(keys.map((key) => [key, toOutcome(stored(key))]));
   }
@@ -298,23 +269,19 @@ export class JobTester {
   private nextDue(): Date {
     const { name, schedule, settleMs } = this.settings;
     if (schedule === '') throw new InputError(`Job '${name}' has no schedule. Use runNow().`);
-    const after = Math.max(this.newest, this.rig.time.now - settleMs - 1);
+    const after = Math.max(this.newest, this.harness.time.now - settleMs - 1);
     const at = this.timetable.next(after, this.newest);
     if (at === undefined) throw new InputError(`${schedule} has no tick after ${isoTime(after)}.`);
     return new Date(at);
   }
 
   private later(duration: Duration): number {
-    return this.rig.time.now + readInput('The duration', duration, parseDuration);
+    return this.harness.time.now + readInput('The duration', duration, parseDuration);
   }
 
   private source(): ItemSource {
-    const { table, time: clock, state } = this.rig;
+    const { table, time: clock, state } = this.harness;
     return { table, clock, state, settings: this.settings };
-  }
-
-  private item(): JobItem {
-    return new JobItem(this.rig.table, this.rig.time, this.settings);
   }
 }
 
@@ -322,27 +289,4 @@ async function collect(items: AsyncIterable<ItemReport>): Promise<ItemReport[]> 
   const found: ItemReport[] = [];
   for await (const item of items) found.push(item);
   return found;
-}
-
-function pickDeclaration(type: { name: string }, name: string | undefined): Declaration {
-  const declarations = declarationsOf(type);
-  const [only] = declarations;
-  if (!only) throw new InputError(`${type.name} is not a job. Decorate it with @job({ name, schedule }).`);
-  if (declarations.length === 1) return only;
-  const nameOf = ({ options }: Declaration): string => options.name;
-  if (name !== undefined) return readInput('name', name, () => oneNamed(name, declarations, nameOf));
-  throw new InputError(
-    `${type.name} has several jobs. Pass { name }, with one of: ${declarations.map(nameOf).join(', ')}.`,
-  );
-}
-
-function timeOf(time: Date | string): number {
-  return readInput('The time', time, () => {
-    // Without an offset, a test would depend on the zone of the machine that runs it.
-    const at =
-      typeof time !== 'string' || /Z$|[+-]\d\d:\d\d$/i.test(time) ? new Date(time).getTime() : Number.NaN;
-    if (Number.isNaN(at))
-      throw new InputError(`give a Date, or a time with its offset, such as '2027-01-01T09:00:00Z'.`);
-    return at;
-  });
 }

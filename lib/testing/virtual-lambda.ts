@@ -1,9 +1,11 @@
+import type { Invoke } from '../aws/invoke';
 import type { Clock } from '../basics/clock';
-import { MINUTE } from '../basics/time';
+import { MINUTE, SECOND } from '../basics/time';
 import type { LambdaFields } from '../executors/executor';
 import type { JobSettings } from '../job/options';
 import { visibilityMsOf } from '../job/timeouts';
 import { FifoSource } from '../local/fifo-source';
+import { handleTimerEvent, type TimerHost } from '../sweeper/timer';
 import type { QueueReply } from '../wrapper/fan-out/records';
 import type { Host, Invocation } from '../wrapper/host';
 import type { VirtualTime } from './virtual-time';
@@ -122,4 +124,18 @@ export function queueFor(
       return (await process.ended) === undefined ? (process.value as QueueReply | undefined) : undefined;
     },
   );
+}
+
+/** The timer's queue, which brings each message back on time. */
+export function timerHost(time: VirtualTime, invoke: Invoke): TimerHost {
+  const host: TimerHost = {
+    invoke,
+    delay: async (message, seconds) =>
+      void time.after(seconds * SECOND, () =>
+        handleTimerEvent({ Records: [{ body: JSON.stringify(message) }] }, host),
+      ),
+    wallMs: () => time.now,
+    onFault: () => {},
+  };
+  return host;
 }

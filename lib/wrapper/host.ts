@@ -10,7 +10,7 @@ export interface Host {
   /** Writes one JSON line to the log. */
   emit(line: object): void;
   invoke: Invoke;
-  /** Ends the runtime, which has Lambda discard the sandbox and every process in it. */
+  /** Ends the runtime, so that Lambda discards the sandbox and every process in it. */
   exit(): Promise<never>;
 }
 

@@ -1,5 +1,4 @@
 import type { ItemQueue } from '../aws/item-queue';
-import type { LaunchAway } from '../core/state';
 import type { Executor } from '../executors/executor';
 import type { Service } from '../executors/launch/service';
 import type { JobSettings } from '../job/options';
@@ -9,6 +8,7 @@ export interface JobFunction {
   namespace: string;
   functionName: string;
   sweeperName: string;
+  timerName: string;
   executor: Executor;
   /** It runs in the test kit, which is no deployment, and so owns none of a database's claims. */
   isTest?: boolean;
@@ -17,5 +17,5 @@ export interface JobFunction {
   /** For a job with `fanOut`. */
   queue?: ItemQueue;
   /** For a job that runs elsewhere. */
-  service?(kind: LaunchAway['kind']): Promise<Service>;
+  service?(name: string): Promise<Service>;
 }

@@ -1,29 +1,29 @@
 import type { Clock } from '../basics/clock';
 import { awaitFor } from '../basics/clock';
-import { clamp, SECOND } from '../basics/time';
-import type { Effect } from '../core/effects';
-import { effectOf } from '../core/effects';
+import { SECOND } from '../basics/time';
 import { failed } from '../core/retry';
 import { joinNotes } from '../core/run';
 import type { Result } from '../core/state';
-import type { Remains, StopReason, Work } from '../executors/executor';
+import type { StopReason, Work, WorkEnd } from '../executors/executor';
 import type { JobSettings } from '../job/options';
-import type { Invocation } from './host';
+import { reserveMsOf } from '../job/timeouts';
 
-/** Before Lambda's deadline: a third for the job to wind down, a third to kill it, and a third to record the outcome. */
-export function reserveMsOf({ timeoutMs }: JobSettings): number {
-  return clamp(timeoutMs / 10, SECOND, 10 * SECOND);
+/** In monotonic time. */
+export interface Limit {
+  /** The work is timed out then, with this `error`. */
+  stopAtMs: number;
+  error: string;
+  /** By then its outcome should be recorded. */
+  deadlineMs: number;
 }
 
 export interface Supervision {
   work: Work;
   clock: Clock;
-  invocation: Invocation;
   settings: JobSettings;
-  /** The monotonic time at which the work is timed out, and the error that it then gets. */
-  limit: { atMs: number; error: string };
-  /** Asks the store whether the work is to stop. */
-  check(): Promise<Effect[]>;
+  limit: Limit;
+  /** Asks the store why the work is to stop, if it is. */
+  check(): Promise<string | undefined>;
   /** Told when the job's signal aborts, for whatever reason. */
   onAbort(): void;
 }
@@ -36,8 +36,9 @@ interface Interruption {
 /** Watches one invocation's work until it is dead, or is found to be past killing. */
 export async function supervise(
   supervision: Supervision,
-): Promise<{ result: Result; leftovers?: string; survived: boolean }> {
-  const { work, clock, invocation, settings, onAbort } = supervision;
+): Promise<{ result: Result; killed?: string; survived: boolean }> {
+  const { work, clock, limit, settings, onAbort } = supervision;
+  const remainingMs = (): number => limit.deadlineMs - clock.monotonicMs();
   const thirdMs = reserveMsOf(settings) / 3;
   const over = new AbortController();
   const first = await Promise.race([work.finished, watch(supervision, over.signal)]);
@@ -47,14 +48,14 @@ export async function supervise(
   onAbort();
 
   const windDownMs = typeof first === 'number' ? first : thirdMs;
-  await awaitFor(clock, Math.min(windDownMs, invocation.remainingMs() - 2 * thirdMs), work.quiet);
-  const remains = await work.end(invocation.remainingMs() - thirdMs);
-  const result = judge(remains, interruption);
-  const leftovers = describeLeftovers(remains);
+  await awaitFor(clock, Math.min(windDownMs, remainingMs() - 2 * thirdMs), work.quiet);
+  const ended = await work.end(remainingMs() - thirdMs);
+  const result = judge(ended, interruption);
+  const killed = describeKilled(ended);
   return {
-    result: { ...result, note: joinNotes(result.note, leftovers) },
-    leftovers,
-    survived: remains.survivors.length > 0,
+    result: { ...result, note: joinNotes(result.note, killed) },
+    killed,
+    survived: ended.survivors.length > 0,
   };
 }
 
@@ -62,7 +63,7 @@ export async function supervise(
 function watch({ clock, settings, limit, check }: Supervision, over: AbortSignal): Promise<Interruption> {
   const pollMs = settings.overlap === 'replace' ? SECOND : 2 * SECOND;
   return new Promise((resolve) => {
-    void clock.sleep(limit.atMs - clock.monotonicMs(), over).then((elapsed) => {
+    void clock.sleep(limit.stopAtMs - clock.monotonicMs(), over).then((elapsed) => {
       const { error } = limit;
       if (elapsed)
         resolve({ result: failed('timed-out', error), reason: { name: 'TimeoutError', message: error } });
@@ -70,9 +71,9 @@ function watch({ clock, settings, limit, check }: Supervision, over: AbortSignal
     void (async () => {
       while (await clock.sleep(pollMs, over)) {
         // The lease does not depend on this poll, so a failed one is only tried again.
-        const stop = effectOf(await check().catch(() => []), 'stop');
-        if (!stop) continue;
-        const message = `The run was stopped: ${stop.why}.`;
+        const why = await check().catch(() => undefined);
+        if (why === undefined) continue;
+        const message = `The run was stopped: ${why}.`;
         return resolve({ result: { kind: 'cancelled' }, reason: { name: 'AbortError', message } });
       }
     })();
@@ -80,14 +81,14 @@ function watch({ clock, settings, limit, check }: Supervision, over: AbortSignal
 }
 
 /** A job that returns after its signal aborted may have stopped halfway, so it is no success. */
-function judge({ result }: Remains, interruption: Interruption | undefined): Result {
+function judge({ result }: WorkEnd, interruption: Interruption | undefined): Result {
   if (result?.kind === 'continued') return result;
   if (interruption)
     return { ...interruption.result, note: result?.kind === 'failed' ? result.note : undefined };
   return result ?? failed('crashed', `The job's process ended with no result.`);
 }
 
-function describeLeftovers({ killed, survivors }: Remains): string | undefined {
+function describeKilled({ killed, survivors }: WorkEnd): string | undefined {
   if (survivors.length > 0)
     return `could not kill ${survivors.join(', ')}, so the lease was kept until it lapsed`;
   return killed.length > 0 ? `killed what it left running: ${killed.join(', ')}` : undefined;

@@ -1,67 +1,56 @@
 import { messageOf } from '../basics/errors';
-import { quote } from '../basics/input';
 import { HOUR, SECOND } from '../basics/time';
-import type { Sighting } from '../core/events';
-import type { StopRequest } from '../core/state';
+import { lockLost, outOfSight } from '../core/away';
+import type { EffectOf } from '../core/effects';
+import type { Observation } from '../core/events';
 import { storedName } from '../job/options';
 import { keepLock, leaveLock } from '../locks/job-locks';
 import { Coordinator } from './fan-out/coordinator';
-import { Launch } from './launch';
-import type { Remote, Watch, Watching } from './remote';
+import { launchRemote } from './launch';
+import type { Remote, WatchContext } from './remote';
 
 /** An event can come before the API shows what it tells of. */
 const PAUSES_AFTER_EVENT_MS = [SECOND, 2 * SECOND, 4 * SECOND];
 
 /** Looks at work that is away, and keeps the job's `lock` for as long as that work may run. */
-export async function watchWork(watch: Watch, watching: Watching): Promise<Sighting> {
-  const { run, away } = watch;
-  const {
-    host,
-    nudge,
-    job: { settings },
-  } = watching;
-  const { name: lock, fence } = run.lock ?? {};
-  const hasLock = lock !== undefined && fence !== undefined;
-  const see = async (): Promise<Sighting> => {
-    const remote = await remoteFor(watch, watching);
-    let sighting = await remote.look();
-    for (const pauseMs of watching.expectsEnd ? PAUSES_AFTER_EVENT_MS : [])
-      if (!sighting.result) sighting = await host.clock.sleep(pauseMs).then(() => remote.look());
-    if (sighting.result) return sighting;
-    // Long enough to outlast the work even if nothing looks at it again.
-    const isKept = hasLock
-      ? await keepLock(host, storedName(settings), lock, fence, settings.maxDurationMs + HOUR)
-      : lock === undefined;
-    const stop = isKept ? undefined : lockLost(lock);
-    // A call to stop it may fail though its state is known, and then the job must not be freed by force.
-    const steered = await remote
-      .steer(run.phase.name === 'stopping' || stop !== undefined)
-      .catch((error): Sighting => ({ fault: messageOf(error) }));
-    return { stop, symptom: sighting.symptom, ...steered, away: { ...sighting.away, ...steered.away } };
-  };
-  const sighting = await see().catch(
-    (error): Sighting =>
-      away.abandoned
-        ? { result: { kind: 'cancelled', note: 'freed by force, with the state of its work unknown' } }
-        : { fault: messageOf(error) },
+export async function watchWork(watch: EffectOf<'watch'>, context: WatchContext): Promise<Observation> {
+  const observation = await lookAndSteer(watch, context).catch((error) =>
+    outOfSight(watch.away, messageOf(error)),
   );
-  // Before the outcome is stored: after it, a crash would leave the lock to that long lease.
-  if (sighting.result && hasLock)
-    await leaveLock(host, storedName(settings), { lock, fence, leavesLine: false }, nudge);
-  return sighting;
+  const { name: lock, fence } = watch.run.lock ?? {};
+  // Before the outcome is stored: after it, a crash would leave the lock to its long lease.
+  if (observation.result && lock !== undefined && fence !== undefined)
+    await leaveLock(context.host, storedName(context.job.settings), { lock, fence, leavesLine: false });
+  return observation;
 }
 
-async function remoteFor(watch: Watch, watching: Watching): Promise<Remote> {
-  const { run, away } = watch;
-  const { job, now } = watching;
-  const isStopping = run.phase.name === 'stopping';
-  if (away.kind === 'items') return new Coordinator(watch, away, watching);
+async function lookAndSteer(watch: EffectOf<'watch'>, context: WatchContext): Promise<Observation> {
+  const { lock, phase } = watch.run;
+  const { host, job, expectsEnd } = context;
+  const remote = await remoteFor(watch, context);
+  let seen = await remote.look();
+  for (const pauseMs of expectsEnd ? PAUSES_AFTER_EVENT_MS : [])
+    if (!seen.result) seen = await host.clock.sleep(pauseMs).then(() => remote.look());
+  if (seen.result || seen.fault) return seen;
+  // Long enough to outlast the work even if nothing looks at it again.
+  const keepMs = job.settings.maxDurationMs + HOUR;
+  const isKept =
+    lock?.fence !== undefined &&
+    (await keepLock(host, storedName(job.settings), lock.name, lock.fence, keepMs));
+  const stop = lock && !isKept ? lockLost(lock.name) : undefined;
+  // A call to stop it may fail though its state is known, and then the job must not be freed by force.
+  const steered = await remote
+    .steer(phase.name === 'stopping' || stop !== undefined)
+    .catch((error): Observation => ({ fault: messageOf(error) }));
+  return { stop, newFault: seen.newFault, ...steered, away: { ...seen.away, ...steered.away } };
+}
+
+async function remoteFor(watch: EffectOf<'watch'>, context: WatchContext): Promise<Remote> {
+  const { run, away, isFirst } = watch;
+  const { job, now } = context;
+  if (away.kind === 'items') return new Coordinator(watch, away, context);
   if (!job.service)
-    throw new Error(`A deploy has made this an ordinary job, which cannot see its ${away.kind}.`);
-  return new Launch(await job.service(away.kind), away, isStopping, now.at);
-}
-
-function lockLost(lock: string | undefined): StopRequest {
-  const error = `The job did not keep lock ${quote(lock)} while its work was under way.`;
-  return { note: error, failure: { outcome: 'failed', error } };
+    throw new Error(`A deploy has made this an ordinary job, which cannot see its ${away.service}.`);
+  const isStopping = run.phase.name === 'stopping';
+  return launchRemote(await job.service(away.service), away, { now: now.at, isStopping, isFirst });
 }

@@ -6,7 +6,7 @@ import { sweepMessage } from '../../lib/core/messages';
 import { emptyState } from '../../lib/core/state';
 import { tickKey } from '../../lib/core/tick';
 import { writeCatalog } from '../../lib/store/catalog';
-import { historyKey, jobKey, toItem } from '../../lib/store/format';
+import { historyKey, jobKey, toRow } from '../../lib/store/format';
 import { CLI } from '../support/cli';
 import { openEngine } from '../support/engine';
 import { tempDir } from '../support/project';
@@ -37,8 +37,8 @@ async function fleet(count, engine, proxy) {
   const state = { ...emptyState(), revision: 'r', trail: [], fence: due, newest: due, last: outcome };
   await table.putMany(
     jobs.flatMap(({ settings: { name } }) => [
-      toItem(jobKey(name), state),
-      toItem(historyKey(name, outcome.tick), outcome),
+      toRow(jobKey(name), state),
+      toRow(historyKey(name, outcome.tick), outcome),
     ]),
   );
 

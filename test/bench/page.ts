@@ -3,7 +3,7 @@ import { DAY, floorTo, HOUR, MINUTE, SECOND } from '../../lib/basics/time';
 import { emptyState } from '../../lib/core/state';
 import { tickKey } from '../../lib/core/tick';
 import { writeCatalog } from '../../lib/store/catalog';
-import { historyKey, jobKey, lockKey, toItem } from '../../lib/store/format';
+import { historyKey, jobKey, lockKey, toRow } from '../../lib/store/format';
 import { launchBrowser, startUi } from '../support/browser';
 import { openEngine } from '../support/engine';
 import { startProxy } from '../support/proxy';
@@ -11,7 +11,7 @@ import { settingsFor } from '../support/settings';
 import { interleaved, report, timed } from './measure';
 
 const JOBS = 100;
-/** All of history is 4.3 million rows, which is much for dynalite. A lane is read only when it comes into view. */
+/** All of history is 4.3 million rows, which is much for dynalite. A track is read only when it comes into view. */
 const WITH_30_DAYS = Number(process.env.WITH_30_DAYS ?? 12);
 const NAMES = Array.from({ length: JOBS }, (_, index) => `job-${100 + index}`);
 
@@ -32,8 +32,8 @@ async function record(table, due, ticksOf) {
     const outcomes = Array.from({ length: ticksOf(index) }, (_, back) => outcomeAt(due - back * MINUTE));
     const state = { ...emptyState(), revision: `r${due}`, trail: [], newest: due, last: outcomes[0] };
     await table.putMany([
-      ...outcomes.map((each) => toItem(historyKey(name, each.tick), each)),
-      toItem(jobKey(name), state),
+      ...outcomes.map((each) => toRow(historyKey(name, each.tick), each)),
+      toRow(jobKey(name), state),
     ]);
   }
 }
@@ -64,9 +64,10 @@ export async function benchPage() {
     const isDrawn = (tick) =>
       page.waitForFunction(
         (wanted) =>
-          [...document.querySelectorAll('.lane')].every(
-            (lane) =>
-              lane.getBoundingClientRect().top > innerHeight || lane.querySelector(`[data-tick="${wanted}"]`),
+          [...document.querySelectorAll('.track')].every(
+            (track) =>
+              track.getBoundingClientRect().top > innerHeight ||
+              track.querySelector(`[data-tick="${wanted}"]`),
           ),
         tickKey({ at: tick }),
         { timeout: 10 * MINUTE, polling: 50 },
@@ -75,8 +76,8 @@ export async function benchPage() {
     const health = await timed(() =>
       page.goto(`${ui.url}/?span=${span}`).then(() => page.waitForSelector('.health')),
     );
-    const lanes = await timed(() => isDrawn(due));
-    // The lanes just below the screen are read too.
+    const tracks = await timed(() => isDrawn(due));
+    // The tracks just below the screen are read too.
     for (let seen = -1; seen < proxy.calls.filter(isHistory).length; await sleep(3 * SECOND))
       seen = proxy.calls.filter(isHistory).length;
     const rowsAtFirst = rowsOf(proxy.calls);
@@ -87,7 +88,7 @@ export async function benchPage() {
     await isDrawn(due);
     const figures = {
       'health ms': health.ms,
-      'lanes ms': health.ms + lanes.ms,
+      'tracks ms': health.ms + tracks.ms,
       rows: rowsAtFirst,
       'rows a minute later': rowsOf(proxy.calls),
     };
@@ -100,7 +101,7 @@ export async function benchPage() {
   Object.assign(results, await interleaved(1, { '30d': visit('30d') }));
   await table.putMany(
     Array.from({ length: 10_000 }, (_, index) =>
-      toItem(lockKey(`lock-${index}`), { fence: 1, turnedAway: [], revision: 'r', trail: [] }),
+      toRow(lockKey(`lock-${index}`), { fence: 1, turnedAway: [], revision: 'r', trail: [] }),
     ),
   );
   Object.assign(results, await interleaved(5, { '1h, 10,000 locks': visit('1h') }));

@@ -15,7 +15,7 @@ import { tickKey } from '../../lib/core/tick';
 import { LocalCloud } from '../../lib/local/cloud';
 import { parseLine } from '../../lib/report/log-lines';
 import { DynamoTable } from '../../lib/store/dynamo-table';
-import { historyKey, jobKey, toItem } from '../../lib/store/format';
+import { historyKey, jobKey, toRow } from '../../lib/store/format';
 import { openEngine } from '../support/engine';
 import { jobFile, project, tempDir } from '../support/project';
 import { startProxy } from '../support/proxy';
@@ -146,7 +146,7 @@ export async function benchTicks() {
   report('Hand-over', await interleaved(9, handOver), 'warm invocation');
 
   const rows = Array.from({ length: 100_000 }, (_, at) =>
-    toItem(historyKey('veteran', tickKey({ at })), { outcome: 'succeeded' }),
+    toRow(historyKey('veteran', tickKey({ at })), { outcome: 'succeeded' }),
   );
   await new DynamoTable(empty.env.ONETICK_TABLE, { endpoint: engine.url }).putMany(rows);
   report(

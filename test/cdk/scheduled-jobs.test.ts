@@ -201,7 +201,7 @@ test('long names, two stages, and two constructs in a stack share no name and no
   const templates = stages.map((stage) => stage.synth().stacks[0].template);
 
   for (const [type, property, count] of [
-    ['Lambda::Function', 'FunctionName', 12],
+    ['Lambda::Function', 'FunctionName', 16],
     ['Scheduler::Schedule', 'Name', 12],
     ['Scheduler::ScheduleGroup', 'Name', 4],
     ['CloudWatch::Alarm', 'AlarmName', 16],
@@ -227,6 +227,6 @@ test('a nested stack works, locally too', () => {
   const app = newApp();
   new ScheduledJobs(new NestedStack(new Stack(app, 'Top'), 'Nested'), 'Jobs', { directory });
   expect(loadApp(app.synth().directory).functions).toMatchObject(
-    Array(3).fill({ name: expect.stringMatching(/^Top-/), unresolved: [] }),
+    Array(4).fill({ name: expect.stringMatching(/^Top-/), unresolved: [] }),
   );
 });

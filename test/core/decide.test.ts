@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { DAY, MINUTE, SECOND } from '../../lib/basics/time';
-import { checkIn, decide, ticksToLookUp } from '../../lib/core/decide';
+import { decide, reasonToStop, ticksToLookUp } from '../../lib/core/decide';
 import { emptyState } from '../../lib/core/state';
 import { tickKey } from '../../lib/core/tick';
 import { NOW, settingsFor } from '../support/settings';
@@ -18,7 +18,6 @@ const finish = (minute, result = { kind: 'succeeded' }, more = {}) => ({
   type: 'finish',
   grant: grant(minute),
   result,
-  hops: 0,
   ...more,
 });
 const FAILED = { kind: 'failed', failure: { outcome: 'failed', error: 'no' }, retryable: true };
@@ -104,7 +103,7 @@ test('waiting ticks run in time order, whatever their arrival', () => {
     [3, finish(0)],
   ];
   const { state } = play({ overlap: 'reschedule' }, steps);
-  const wake = { type: 'wake', fence: state.fence, hops: 1, offer: { owner: 'next', lifetimeMs: MINUTE } };
+  const wake = { type: 'wake', fence: state.fence, offer: { owner: 'next', lifetimeMs: MINUTE } };
   expect(play({ overlap: 'reschedule' }, [...steps, [3, wake]])).toMatchObject({
     run: 1,
     waiting: [2, 3],
@@ -201,7 +200,7 @@ describe('effects', () => {
       [...busy, [1, finish(0, FAILED)]],
       [
         { type: 'release', continues: false },
-        { type: 'wake', inMs: 0, message: { fence: at(0), hops: 1 } },
+        { type: 'wake', inMs: 0, message: { fence: at(0) } },
       ],
     ],
     [
@@ -211,10 +210,13 @@ describe('effects', () => {
       [{ type: 'release' }, { type: 'wake', inMs: 10 * SECOND }],
     ],
     [
-      'a chain ends after 12 hops',
+      'a continuation is due at once',
       {},
-      [...busy, [1, finish(0, continued, { hops: 12 })]],
-      [{ type: 'release', continues: true }],
+      [...busy, [1, finish(0, continued)]],
+      [
+        { type: 'release', continues: true },
+        { type: 'wake', inMs: 0 },
+      ],
     ],
     [
       'a survivor lets go of nothing',
@@ -229,7 +231,7 @@ describe('effects', () => {
 
 test('a holder is told to stop when it is replaced, or has lost its lease', () => {
   const stopsAfter = (overlap, minute) =>
-    checkIn(
+    reasonToStop(
       play({ overlap }, [
         [0, tick(0)],
         [minute, tick(minute)],
@@ -237,9 +239,9 @@ test('a holder is told to stop when it is replaced, or has lost its lease', () =
       grant(0),
     );
   expect([stopsAfter('skip', 1), stopsAfter('replace', 1), stopsAfter('skip', 6)]).toEqual([
-    [],
-    [{ type: 'stop', why: 'replaced by a newer tick' }],
-    [{ type: 'stop', why: 'it no longer holds the lease' }],
+    undefined,
+    'replaced by a newer tick',
+    'it no longer holds the lease',
   ]);
 });
 

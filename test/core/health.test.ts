@@ -8,7 +8,7 @@ import { MAX_STATE_BYTES } from '../../lib/core/size';
 import { emptyState } from '../../lib/core/state';
 import { stormAfter } from '../../lib/core/storm';
 import { tickKey } from '../../lib/core/tick';
-import { decodeHealth } from '../../lib/store/health-format';
+import { migrateJob } from '../../lib/store/migrations';
 import { settingsFor } from '../support/settings';
 
 const START = Date.parse('2027-01-01T00:00Z');
@@ -79,7 +79,7 @@ test.each([
   ['a new cause', 'b', 'odd', 1, true],
   ['the same job', 'a', 'down', 1, true],
 ])('after a first message, %s', (_, job, detail, minutes, goes) => {
-  const alert = (job, detail) => ({ job, type: 'unhealthy', setback: { kind: 'failed', detail } });
+  const alert = (job, detail) => ({ job, type: 'unhealthy', fault: { kind: 'failed', detail } });
   const storm = stormAfter(undefined, [alert('a', 'down')], START);
   expect(stormAfter(storm, [alert(job, detail)], START + minutes * MINUTE) !== undefined).toBe(goes);
 });
@@ -95,7 +95,7 @@ test('health that an older release stored carries on, and is not told again', ()
     told: { type: 'unhealthy', since: START, at: START },
   };
   const facts = { settings: settingsFor({}), now: timeAt(START + HOUR), random: 0, history: new Map() };
-  const { state } = decide(decodeHealth(stored), { type: 'sweep', absent: [] }, facts);
+  const { state } = decide(migrateJob(stored), { type: 'sweep', absent: [] }, facts);
   expect(state.health).toEqual({
     faults: [{ ...trouble, level: 'unhealthy', since: START, needs: 1, quietUntil: 0 }],
     skips: 2,
@@ -116,7 +116,7 @@ test.each(['declined', 'pending'])(
     const dependencies = after.map((job) => ({ job, is, why: '界'.repeat(400), doneUntil: 0 }));
     const verdicts = waiting.map((tick) => ({ tick: tickKey(tick), dependencies }));
     const facts = { settings, now: timeAt(START + DAY / 2), random: 0, history: new Map() };
-    const { state } = decide({ ...emptyState(), waiting }, { type: 'after', verdicts, hops: 0 }, facts);
+    const { state } = decide({ ...emptyState(), waiting }, { type: 'after', verdicts }, facts);
     expect(state.outbox.length + state.waiting.length).toBe(500);
     expect(Buffer.byteLength(JSON.stringify(state))).toBeLessThanOrEqual(MAX_STATE_BYTES);
   },

@@ -104,3 +104,18 @@ test('each folder of lib imports only from those above it in the architecture pa
   );
   expect([order.length, faults]).toEqual([21, []]);
 });
+
+test('the files of core import each other in no circle', () => {
+  const importsOf = (file) =>
+    [...textOf(file).matchAll(/from '(\.[^']+)'/g)].map(([, path]) => `${join(dirname(file), path)}.ts`);
+  const cleared = new Set();
+  const visit = (file, trail) => {
+    expect(trail, 'a circle').not.toContain(file);
+    if (cleared.has(file) || !file.startsWith('lib/core')) return;
+    for (const next of importsOf(file)) visit(next, [...trail, file]);
+    cleared.add(file);
+  };
+  for (const file of readdirSync(join(ROOT, 'lib/core'), { recursive: true }))
+    if (file.endsWith('.ts')) visit(join('lib/core', file), []);
+  expect(cleared.size).toBeGreaterThan(30);
+});

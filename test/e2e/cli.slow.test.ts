@@ -3,7 +3,7 @@ import { afterAll, describe, expect, test } from 'vitest';
 import { DAY, isoTime, MINUTE } from '../../lib/basics/time';
 import { tickKey } from '../../lib/core/tick';
 import { streamPrefix } from '../../lib/report/log-lines';
-import { historyKey, jobKey, toItem } from '../../lib/store/format';
+import { historyKey, jobKey, toRow } from '../../lib/store/format';
 import { cli, startCli } from '../support/cli';
 import { deploy, minutesAgo, tracedJobs } from '../support/deployment';
 import { policyOf, requestOf } from '../support/iam';
@@ -204,7 +204,7 @@ describe.concurrent('commands', () => {
   test('history filters across pages', async () => {
     const rowAt = (ago) => {
       const tick = tickKey({ at: minutesAgo(ago) });
-      return toItem(historyKey('long', tick), {
+      return toRow(historyKey('long', tick), {
         tick,
         trigger: 'schedule',
         endedAt: 0,

@@ -5,7 +5,7 @@ import { DAY, HOUR, MINUTE, SECOND } from '../../lib/basics/time';
 import { acquireLock, emptyLock } from '../../lib/core/lock';
 import { RenewedLock } from '../../lib/locks/renewed-lock';
 import { lockKey } from '../../lib/store/format';
-import { LockItem } from '../../lib/store/lock-item';
+import { LockStore } from '../../lib/store/lock-store';
 import { VirtualProcess } from '../../lib/testing/virtual-lambda';
 import { START, World } from '../simulation/world';
 
@@ -37,7 +37,7 @@ async function host(
 ) {
   const { table, clock, invoke } = world.hostFor(process);
   const lock = await RenewedLock.acquire(
-    new LockItem(table, clock, 'warehouse'),
+    new LockStore(table, clock, 'warehouse'),
     { leaseMs, waitMs, invoke },
     acquireLock,
   );

@@ -6,6 +6,7 @@ import { MINUTE, SECOND } from '../../lib/basics/time';
 import { isScheduled, tickKey, tickTime } from '../../lib/core/tick';
 import { toDates } from '../../lib/core/window';
 import { PASSWORD } from './job-code';
+import { START } from './world';
 
 function groupBy(list, keyOf) {
   const groups = new Map();
@@ -17,6 +18,7 @@ function* pairs(list) {
   for (let index = 1; index < list.length; index++) yield [list[index - 1], list[index]];
 }
 
+const hasSeconds = ({ schedule }) => /^@every|^(\S+ ){5}\S+$/.test(schedule);
 const tickOf = ({ stored }) => tickKey(stored.run.tick);
 
 export const CHECKERS = {
@@ -79,7 +81,12 @@ export const CHECKERS = {
       const due = (
         String(options.get(job).schedule).startsWith('rate') && !options.get(job).startAt ? [] : fired
       )
-        .filter(({ at }) => at > watchedFrom && at < watchedUntil && !isUnwatched(at))
+        .filter(
+          ({ at }) =>
+            at > watchedFrom + (hasSeconds(options.get(job)) ? 3 * MINUTE : 0) &&
+            at < watchedUntil &&
+            !isUnwatched(at),
+        )
         .map(tickKey);
       const settling = writes.flatMap(({ after }) => (after.settling ?? []).map(tickKey));
       for (const key of [...due, ...arrived, ...settling])
@@ -374,6 +381,34 @@ export const CHECKERS = {
         );
       }
     }
+  },
+
+  '16 on time'({ world, options, allowedDelayMs }) {
+    for (const [job, writes] of allowedDelayMs ? groupBy(world.writes, ({ job }) => job) : []) {
+      const { settle, after: dependencies } = options.get(job);
+      const settleMs = parseDuration(settle);
+      const settledAt = ({ at }) => Math.ceil((at + settleMs) / SECOND) * SECOND;
+      for (const [{ after: state, at: from }, { at: to }] of pairs([...writes, { at: world.time.now }])) {
+        const { run, waiting, settling, pause, hold } = state;
+        const mayStart = !run && !pause && !hold && !dependencies;
+        const times = [...settling, ...(mayStart ? waiting : [])].map(settledAt);
+        if (run?.phase.name === 'waiting') times.push(run.phase.at);
+        const dueAt = Math.max(from, Math.min(...times));
+        assert(to <= dueAt + allowedDelayMs, `${job}: work that was due at ${dueAt} waited until ${to}`);
+      }
+      const seenAt = ({ at }) => writes.find(({ after }) => after.newest >= at)?.at;
+      // The first delivery may come after a minute, and be a minute late.
+      const planned = world.fired.filter((tick) => tick.job === job && tick.at > START + 2 * MINUTE);
+      for (const tick of hasSeconds(options.get(job)) ? planned : [])
+        if (settledAt(tick) + allowedDelayMs < world.disabledAt)
+          assert(seenAt(tick) <= settledAt(tick) + allowedDelayMs, `${job}: its tick ${tick.at} was late`);
+    }
+  },
+
+  'wake-ups do not run away'({ world, executions }) {
+    const wakeUps = world.invocations.filter(({ event }) => event.type === 'wake').length;
+    const reasons = world.writes.length + executions.length + (2 * (world.time.now - START)) / MINUTE;
+    assert(wakeUps <= 4 * reasons, `there were ${wakeUps} wake-ups`);
   },
 
   '17 no secret is repeated'({ world, histories }) {

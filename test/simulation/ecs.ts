@@ -5,6 +5,8 @@ import { failed } from '../../lib/core/retry';
 /** What moto lacks: tasks that are slow to appear and to stop, forgotten tokens, and lost replies and events. */
 export class Ecs {
   tasks = [];
+  /** With 0 it is a service such as Batch, which starts work for every request. */
+  tokenMs = HOUR;
   /** A task's length and exit code. */
   behave = () => {
     const { dice, faults } = this.world;
@@ -38,6 +40,8 @@ export class Ecs {
     const visible = (matches) =>
       this.tasks.find((task) => matches(task) && time.now >= task.visibleAt && !this.isForgotten(task));
     return {
+      limits: { tokenMs: this.tokenMs, memoryMs: HOUR },
+      requestFor: (_, name, runInfo) => ({ name, input: JSON.stringify(runInfo) }),
       start: call((request) => this.start(request), 'strandedStart'),
       find: call(({ name }) => visible((task) => task.name === name)?.arn),
       describe: call((_, arn) => {
@@ -61,7 +65,7 @@ export class Ecs {
     const { world } = this;
     const { time, dice } = world;
     const known = this.tasks.find((task) => task.name === name && !this.isForgotten(task));
-    if (known) return { arn: known.arn };
+    if (known && this.tokenMs > 0) return { arn: known.arn };
     if (world.happens('noCapacity')) return { refusal: 'ECS started no task: RESOURCE:MEMORY' };
     const visibleAt = time.now + (world.happens('late') ? dice.between(0, 40 * SECOND) : 0);
     const task = {

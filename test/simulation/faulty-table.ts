@@ -1,5 +1,13 @@
 import { floorTo, MINUTE, SECOND } from '../../lib/basics/time';
+import { leaseOf } from '../../lib/core/state';
 import { clockFromReply } from '../../lib/store/clock';
+import { jobStateOf } from '../../lib/store/job-store';
+
+/** A job's state in any format, with its lease at hand. */
+export function stateIn(item) {
+  const state = jobStateOf(item);
+  return { ...state, lease: item?.lease ?? leaseOf(state) };
+}
 
 /** One process's view of DynamoDB, across a network that misbehaves as the world's faults say. */
 export function faultyTable(world, process) {
@@ -35,7 +43,13 @@ export function faultyTable(world, process) {
     const before = table.peek(item);
     const applied = table.put(item, condition);
     if ((await applied) && item.sk === 'state') {
-      world.writes.push({ job: item.pk.slice('job#'.length), before, after: item, process, at: time.now });
+      world.writes.push({
+        job: item.pk.slice('job#'.length),
+        before: before && stateIn(before),
+        after: stateIn(item),
+        process,
+        at: time.now,
+      });
     }
     if ((await applied) && item.sk === 'key') world.keyWrites.push(item);
     if ((await applied) && item.pk === 'locks')

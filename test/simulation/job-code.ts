@@ -4,7 +4,7 @@ import { untracked } from '../../lib/executors/usage';
 import { attemptOf } from '../../lib/job/attempt';
 import { NonRetryableError } from '../../lib/job/errors';
 import { RenewedLock } from '../../lib/locks/renewed-lock';
-import { LockItem } from '../../lib/store/lock-item';
+import { LockStore } from '../../lib/store/lock-store';
 import { VirtualProcess } from '../../lib/testing/virtual-lambda';
 import { faultyTable } from './faulty-table';
 
@@ -142,8 +142,8 @@ export async function hostCode(world, holdings) {
   const { dice, time } = world;
   const process = new VirtualProcess(time, 'host', 10 * MINUTE);
   // A host may keep an old release for good.
-  const code = (dice.chance(0.5) && world.released) || { RenewedLock, LockItem };
-  const item = new code.LockItem(faultyTable(world, process), process.clock, 'shared');
+  const code = (dice.chance(0.5) && world.released) || { RenewedLock, LockStore };
+  const item = new (code.LockStore ?? code.LockItem)(faultyTable(world, process), process.clock, 'shared');
   const timing = {
     leaseMs: dice.pick([3, 30]) * SECOND,
     waitMs: dice.pick([0, 3 * MINUTE]),

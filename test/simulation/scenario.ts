@@ -3,7 +3,7 @@ import { tickMessage } from '../../lib/core/messages';
 import { OUTCOMES } from '../../lib/core/outcome';
 import { openTicks } from '../../lib/core/state';
 import { jobKey } from '../../lib/store/format';
-import { jobStateOf } from '../../lib/store/job-format';
+import { jobStateOf } from '../../lib/store/job-store';
 import { hostCode, itemCode, jobCode } from './job-code';
 import { World } from './world';
 
@@ -30,6 +30,8 @@ export const FAULTS = {
 };
 /** As by `onOutcome` and the `metric…` helpers. */
 const ASKED = { publishes: OUTCOMES, metrics: ['Ticks', 'IntervalUsed', 'Backlog', 'Unhealthy'] };
+/** The faults that are no excuse for work to be late. */
+const HARMLESS = ['duplicate', 'slowScheduler', 'badJob', 'refusedPost', 'keyed'];
 const FAULTY_MS = 12 * MINUTE;
 const SCHEDULES = ['* * * * *', '* * * * *', '*/2 * * * *', 'rate(1 minute)', 'rate(2 minutes)'];
 
@@ -59,6 +61,7 @@ export async function playScenario(seed, released = undefined) {
     );
   if (!released && !jobs.at(-1).options.fanOut && dice.chance(0.25))
     Object.assign(jobs.at(-1), { run: undefined, options: { ...jobs.at(-1).options, timeout: '1m' } });
+  if (!released && dice.chance(0.3)) world.ecs.tokenMs = 0;
   world.ecs.onStart = (task) => executions.push(executionOf(world, task));
   const everyJob = jobs;
   await world.deploy(jobs);
@@ -66,13 +69,18 @@ export async function playScenario(seed, released = undefined) {
   const watchedFrom = time.now;
 
   // Each seed has only some of the faults, so that rare sequences are not drowned by common ones.
+  const isPunctual = !released && seed % 5 === 0;
   for (const [fault, probability] of Object.entries(FAULTS))
-    if (dice.chance(0.5)) world.faults[fault] = probability * (0.3 + dice.next());
+    if ((!isPunctual || HARMLESS.includes(fault)) && dice.chance(0.5))
+      world.faults[fault] = probability * (0.3 + dice.next());
   const sometime = (work) => time.after(dice.between(0, FAULTY_MS - 4 * MINUTE), work);
   // CloudFormation updates the sweeper first.
   const upgradeAt = time.now + dice.between(0, FAULTY_MS - 4 * MINUTE);
   world.upgradeAt = { sweeper: upgradeAt, jobs: upgradeAt + dice.between(0, 4 * MINUTE) };
-  for (const outage of ['sweeperDown', 'storeDown'].filter(() => dice.chance(0.25))) {
+  const outages = isPunctual
+    ? [dice.pick(['sweeperDown', 'sweeperDown', 'timerDown'])]
+    : ['sweeperDown', 'storeDown', 'timerDown'].filter(() => dice.chance(0.25));
+  for (const outage of outages) {
     sometime(async () => {
       world.faults[outage] = 1;
       await time.sleep(dice.between(10 * SECOND, 4 * MINUTE));
@@ -147,6 +155,9 @@ export async function playScenario(seed, released = undefined) {
     options,
     live: jobs.map((job) => job.options.name),
     unsettled,
+    /** How late work may be, if nothing in this seed excuses it. */
+    allowedDelayMs:
+      isPunctual && changes.length === 0 ? (outages[0] === 'timerDown' ? 62 : 2) * SECOND : undefined,
     probe,
     watchedFrom,
     watchedUntil,
@@ -175,6 +186,7 @@ function addFeatures(dice, [first, second]) {
   const roll = dice.next();
   if (roll < 0.15) first.schedule = ['*/2 * * * *', '*/3 * * * *'];
   else if (roll < 0.3) Object.assign(first, { schedule: 'rate(7 minutes)', startAt: '2026-12-31T23:57Z' });
+  else if (roll < 0.4) (second ?? first).schedule = dice.pick(['*/20 * * * * *', '@every 25s']);
   first.pauseOnFailure = dice.chance(0.1);
   if (dice.chance(0.25)) first.fanOut = { concurrency: dice.pick([1, 2, 3]) };
   const isKnown = first.startAt || !String(first.schedule).startsWith('rate');

@@ -1,7 +1,6 @@
 import { floorTo, isoTime, MINUTE, SECOND } from '../../lib/basics/time';
 import { OnetickClient } from '../../lib/client/client';
 import { sweepMessage, tickMessage } from '../../lib/core/messages';
-import { emptyState } from '../../lib/core/state';
 import { intentExecutor } from '../../lib/executors/launch/intent';
 import { linkDependencies } from '../../lib/job/dependencies';
 import { storedName } from '../../lib/job/options';
@@ -11,17 +10,18 @@ import { ticksAfter } from '../../lib/schedule/ticks';
 import { Timetable } from '../../lib/schedule/timetable';
 import { jobKey } from '../../lib/store/format';
 import { readHistory } from '../../lib/store/history';
-import { jobStateOf } from '../../lib/store/job-format';
-import { JobItem } from '../../lib/store/job-item';
+import { JobStore, jobStateOf } from '../../lib/store/job-store';
 import { handleSweep, SWEEPER_TIMEOUT_MS } from '../../lib/sweeper/sweeper';
+import { handleTimerEvent } from '../../lib/sweeper/timer';
 import { MemoryTable } from '../../lib/testing/memory-table';
 import { invoke, invokeAsync, queueFor, VirtualProcess } from '../../lib/testing/virtual-lambda';
 import { VirtualTime } from '../../lib/testing/virtual-time';
+import { Interpreter } from '../../lib/wrapper/interpreter';
 import { handleJobEvent } from '../../lib/wrapper/wrapper';
 import { dice } from './dice';
 import { Ecs } from './ecs';
 import { simulatedExecutor } from './executor';
-import { faultyTable } from './faulty-table';
+import { faultyTable, stateIn } from './faulty-table';
 
 export const START = Date.parse('2027-01-01T00:00:30Z');
 
@@ -63,7 +63,7 @@ export class World {
     this.dice = dice(seed);
     this.table = new MemoryTable(this.time, () => this.time.now);
     this.everyMinute(0, () => this.fireSchedules());
-    this.everyMinute(20 * SECOND, () => this.faults.sweeperDown || this.sweep());
+    this.everyMinute(20 * SECOND, () => this.invokeSweeper());
   }
 
   happens(fault) {
@@ -123,6 +123,27 @@ export class World {
     if (error) this.deadLetters.push({ name, event, error });
   }
 
+  /** Each event that is sent to it while it is down is lost. */
+  invokeSweeper(message = {}) {
+    if (!this.faults.sweeperDown) this.sweep(message);
+  }
+
+  /** The production timer, on a queue that may lose, repeat and delay its messages. */
+  invokeTimer(event) {
+    if (this.faults.timerDown) return;
+    const handle = (_, process) => {
+      this.onTimer?.(event);
+      const delay = async (message, seconds) =>
+        this.carry(seconds * SECOND, () =>
+          this.invokeTimer({ Records: [{ body: JSON.stringify(message) }] }),
+        );
+      const skewMs = this.happens('skew') ? this.dice.pick([-3, 3]) * MINUTE : 0;
+      const wallMs = () => this.time.now + skewMs;
+      return handleTimerEvent(event, { invoke: this.invokerFor(process), delay, wallMs, onFault() {} });
+    };
+    invoke(this.time, { timeoutMs: 10 * SECOND, handle }, event);
+  }
+
   sweep(extra = {}) {
     const deployment = {
       manifest: this.manifest,
@@ -138,6 +159,8 @@ export class World {
         publish: (events) => this.post('events', events),
       },
     };
+    // The sweeper's schedule is updated last.
+    const isUpgrading = !this.releaseFor('sweeper') && this.releaseFor('jobs');
     const sweep = this.releaseFor('sweeper')?.handleSweep ?? handleSweep;
     const handle = (event, process) =>
       sweep(
@@ -149,7 +172,7 @@ export class World {
     return invoke(
       this.time,
       { timeoutMs: SWEEPER_TIMEOUT_MS, handle },
-      { ...sweepMessage(this.sweepInput), ...extra },
+      { ...sweepMessage(isUpgrading ? 'the release' : this.sweepInput), ...extra },
     );
   }
 
@@ -159,16 +182,20 @@ export class World {
     this.posted[outlet].push(...entries.map((entry) => ({ ...entry, at: this.time.now })));
   }
 
-  /** What a CLI command does, short of waking the job. */
+  /** What a CLI command does. The release's is upgraded after the stack, and leaves waking to the sweeper here. */
   operate(name, event) {
     const process = new VirtualProcess(this.time, 'cli', MINUTE);
-    const { table, clock } = this.hostFor(process);
-    return new (this.releaseFor('sweeper')?.JobItem ?? JobItem)(
-      table,
-      clock,
+    const host = this.hostFor(process);
+    const released = this.releaseFor('jobs');
+    const item = new (released?.JobItem ?? JobStore)(
+      host.table,
+      host.clock,
       this.functions.get(name).settings,
-    )
+    );
+    const actor = released ? item : new Interpreter(item, { ...host, functionName: name, onFault() {} });
+    return actor
       .apply(() => event)
+      .finally(() => actor.idle())
       .finally(() => process.end());
   }
 
@@ -182,9 +209,8 @@ export class World {
     return this.time.now < this.upgradeAt[part] ? this.released : undefined;
   }
 
-  /** The item, as it is stored. */
   state(name) {
-    return this.table.peek(jobKey(name)) ?? emptyState();
+    return stateIn(this.table.peek(jobKey(name)));
   }
 
   /** Oldest first. */
@@ -227,13 +253,14 @@ export class World {
         // A job with no code runs elsewhere.
         const executor = job.run
           ? simulatedExecutor(this, process, run)
-          : intentExecutor({ kind: 'execution' }, name);
+          : intentExecutor({ kind: 'execution' }, name, async () => this.ecs.serviceFor(process));
         return (released?.handleJobEvent ?? handleJobEvent)(
           event,
           {
             ...job,
             namespace: 'sim',
             sweeperName: 'sweeper',
+            timerName: 'timer',
             executor,
             service: async () => this.ecs.serviceFor(process),
             queue: job.settings.fanOut && this.queueOf(name, process),
@@ -291,12 +318,17 @@ export class World {
     return async (name, message) => {
       await process.clock.sleep(this.dice.between(5, 40));
       if (this.happens('refusedWake')) throw new Error('Lambda refused the call');
-      const copies = this.happens('lostWake') ? 0 : this.happens('duplicate') ? 2 : 1;
-      for (let copy = 0; copy < copies; copy++)
-        this.time.after(this.deliveryMs(50), () =>
-          name === 'sweeper' ? this.sweep(message) : this.send(name, message),
-        );
+      this.carry(0, () => {
+        if (name === 'timer') this.invokeTimer(message);
+        else if (name === 'sweeper') this.invokeSweeper(message);
+        else void this.send(name, message);
+      });
     };
+  }
+
+  carry(delayMs, arrive) {
+    const copies = this.happens('lostWake') ? 0 : this.happens('duplicate') ? 2 : 1;
+    for (let copy = 0; copy < copies; copy++) this.time.after(delayMs + this.deliveryMs(50), arrive);
   }
 
   deliveryMs(usualMs) {
@@ -314,7 +346,8 @@ export class World {
       };
       const delivery = settings.enabled && timetable.deliveries.find(isFired);
       if (!delivery) continue;
-      if (timetable.drifting || timetable.next(now - 1) === now) this.fired.push({ job, at: now });
+      const due = timetable.drifting ? [{ at: now }] : timetable.after(now - 1, now + MINUTE - 1);
+      for (const { at } of due) this.fired.push({ job, at });
       const copies = this.happens('lostTick') ? 0 : this.happens('duplicate') ? this.dice.between(2, 4) : 1;
       for (let copy = 0; copy < copies; copy++) {
         this.time.after(this.deliveryMs(this.happens('slowScheduler') ? 59 * SECOND : 30), () =>

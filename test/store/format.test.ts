@@ -69,7 +69,7 @@ test('a table of format 2 opens, and the tick that both of its schedules deliver
   const formats = [jobKey('job'), { pk: 'catalog', sk: 'job#job' }].map(
     (key) => world.table.peek(key).format,
   );
-  expect(formats).toEqual([3, 2]);
+  expect(formats).toEqual([3, 3]);
 });
 
 test('a fan-out, a task and a dependency that were under way in format 2 carry on', async () => {

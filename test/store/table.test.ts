@@ -80,7 +80,7 @@ describe.each([
     for (const kind of ['missed', 'succeeded', 'missed', 'failed'])
       await writeRow(table, 'job', outcome(0, kind), DAY);
     const { item } = await table.get(historyKey('job', outcome(0).tick));
-    expect(item).toMatchObject({ outcome: 'succeeded', format: 1, ttl: (NOW + DAY) / 1000 });
+    expect(item).toMatchObject({ outcome: 'succeeded', format: 3, ttl: (NOW + DAY) / 1000 });
   });
 
   test('history merges rows with the item, newest first', async () => {

@@ -2,14 +2,14 @@ import { appendFileSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { floorTo, isoTime, MINUTE } from '../../lib/basics/time';
 import { tickMessage } from '../../lib/core/messages';
-import { emptyState } from '../../lib/core/state';
 import { stateTablesOf } from '../../lib/local/app';
 import { LocalCloud } from '../../lib/local/cloud';
 import { parseLine } from '../../lib/report/log-lines';
 import { DynamoTable } from '../../lib/store/dynamo-table';
 import { jobKey } from '../../lib/store/format';
 import { readHistory } from '../../lib/store/history';
-import { jobStateOf } from '../../lib/store/job-format';
+import { jobStateOf } from '../../lib/store/job-store';
+import { stateIn } from '../simulation/faulty-table';
 import { tempDir } from './project';
 import { startProxy } from './proxy';
 import { RuntimeClientSandbox } from './runtime-client';
@@ -61,7 +61,7 @@ export async function deploy(
 
   const table = new DynamoTable(stateTablesOf(app)[0], { endpoint: cloud.endpoint });
   const nameOf = (job) => current.functions.find((definition) => definition.job === job).name;
-  const state = async (job) => (await table.get(jobKey(job))).item ?? emptyState();
+  const state = async (job) => stateIn((await table.get(jobKey(job))).item);
   /** Oldest first. */
   const history = async (job) =>
     (await collect(readHistory(table, job, jobStateOf((await table.get(jobKey(job))).item)))).reverse();

@@ -10,7 +10,7 @@ export async function worldWith(options, code = async (_context, _process) => {}
     return code(context, process, child);
   };
   const jobWith = (change = {}) => ({
-    options: { name: 'job', schedule: '* * * * *', settle: '0s', ...options, ...change },
+    options: { name: 'job', schedule: '* * * * *', ...options, ...change },
     run,
   });
   await world.deploy([jobWith()]);

@@ -212,7 +212,7 @@ test('an open item stops the windows down the chain, and people hear, until it i
 test('with every nudge lost, the sweeper starts it', async () => {
   const { world, starts } = await worldOf({
     sync: [{ settle: '0s' }],
-    report: [{ after: ['sync'], settle: '0s' }],
+    report: [{ after: ['sync'] }],
   });
   world.faults.lostWake = 1;
   await world.advance(40 * SECOND);

@@ -23,7 +23,7 @@ test('an alert has the job, tick, error, cause and next command, and is repeated
     {
       subject: 'job is unhealthy (sim)',
       text: [
-        'job is unhealthy, since 2027-01-01T00:01:00Z.',
+        'job is unhealthy, since 2027-01-01T00:01:10Z.',
         'Tick 2027-01-01T00:01:00Z failed: Error: fetch failed; caused by Error: ECONNREFUSED',
         'Next: onetick logs job --tick 2027-01-01T00:01:00Z --stack sim',
       ].join('\n'),
@@ -123,26 +123,19 @@ test('after ten hours without EventBridge, every outcome is published once, and 
   );
 });
 
-test('one function waits for all the ticks that settle together', async () => {
+test('no function sleeps while ticks settle', async () => {
   const starts = [];
   const { world } = await fleet(20, { schedule: '* * * * *' }, ({ scheduledAt }) =>
     starts.push(world.time.now - scheduledAt),
   );
-  const sweep = world.sweep.bind(world);
-  const timers = [];
-  world.sweep = (message) => {
-    if (message?.type === 'timer') timers.push(message);
-    return sweep(message);
-  };
   await world.advance(31 * SECOND);
   expect(world.invocations.filter(({ process }) => process.isAlive)).toEqual([]);
   await world.advance(2.5 * MINUTE);
   expect([
-    timers.length,
     starts.length,
     Math.floor(Math.min(...starts) / SECOND),
     Math.floor(Math.max(...starts) / SECOND),
-  ]).toEqual([3, 60, 10, 10]);
+  ]).toEqual([60, 10, 10]);
 });
 
 test('an idle function is woken well within the 14 days after which Lambda would make it inactive', async () => {

@@ -11,7 +11,7 @@ async function worldWithUsage() {
       `${job} ${window.from?.getUTCMinutes()}-${window.to.getUTCMinutes()} ${idempotencyKey.split('/')[1]}`,
     );
   const jobOf = (options, sources = ['usage.ts', 'Usage']) => ({
-    options: { schedule: '* * * * *', settle: '0s', ...options },
+    options: { schedule: '* * * * *', ...options },
     run,
     sources,
   });
@@ -95,7 +95,7 @@ test.each([
 ])('a job that is simply new, %s, starts on its first tick', async (_, jobsOf) => {
   const { world, calls, jobOf } = await worldWithUsage();
   await world.deploy(jobsOf(jobOf));
-  await world.advance(6 * SECOND);
+  await world.advance(16 * SECOND);
   expect(calls).toEqual(['new undefined-2 new']);
 });
 

@@ -216,13 +216,13 @@ test('a sweep of 300 healthy jobs makes five table calls, and writes no job item
   const world = new World();
   await world.deploy(
     Array.from({ length: 300 }, (_, index) => ({
-      options: { name: `job${index}`, schedule: '* * * * *', settle: '0s' },
+      options: { name: `job${index}`, schedule: '* * * * *' },
       run() {},
     })),
   );
-  await world.advance(8 * MINUTE + 40_000);
+  await world.advance(8 * MINUTE + 45_000);
   const before = { requests: world.requests, writes: world.writes.length };
-  await world.advance(20_000);
+  await world.advance(15_000);
   expect([world.requests - before.requests, world.writes.length - before.writes]).toEqual([5, 0]);
 });
 
@@ -236,9 +236,11 @@ test('a sweep that runs out of time says so, and the next starts where it stoppe
   world.lines = [];
   // Every job has work that it never gets to, so every sweep has all of them to serve.
   const ticks = [{ at: START, trigger: 'manual', id: 'm' }];
-  for (const name of names) void world.operate(name, { type: 'request', ticks });
   const woken = new Set();
   world.invokerFor = (process) => (name) => process.clock.sleep(8000).then(() => woken.add(name));
+  for (const name of names) void world.operate(name, { type: 'request', ticks });
+  await world.advance(10_000);
+  woken.clear();
   await world.advance(5 * MINUTE);
   expect(woken.size).toBe(100);
   const sweeps = world.lines.filter(({ event }) => event === 'sweep');

@@ -12,7 +12,7 @@ async function open(query, options = {}) {
   const page = await browser.newPage({ viewport: { width: 1300, height: 800 }, ...options });
   onTestFinished(() => page.close());
   await page.goto(`${ui.url}/?${query}`);
-  await page.waitForSelector('main :is(.mark, table, .lane p:text("Nothing"))', { state: 'attached' });
+  await page.waitForSelector('main :is(.mark, table, .track p:text("Nothing"))', { state: 'attached' });
   return page;
 }
 const rowOf = (page, job) => page.locator(`.row:has(a.name:text-is("${job}"))`);
@@ -66,12 +66,12 @@ test('a phone shows the whole span, all of a long name and all of a pause', asyn
   expect(await row.textContent()).toMatch(new RegExp(`until 3 Jan 10:56:\\d\\d .*${LONG_REASON}`));
   const overflowing = await page.evaluate(
     () =>
-      [...document.querySelectorAll('html, .row, .lane, .note, .about')].filter(
+      [...document.querySelectorAll('html, .row, .track, .note, .about')].filter(
         (each) => each.scrollWidth > each.clientWidth,
       ).length,
   );
   expect(overflowing).toBe(0);
-  const { x, width } = await row.locator('.lane').boundingBox();
+  const { x, width } = await row.locator('.track').boundingBox();
   expect(x + width).toBeLessThanOrEqual(390);
 });
 
@@ -191,13 +191,13 @@ test('a refresh keeps selected text, shows a resume, and reads only what is new'
   expect([before.length > 0, await selected()]).toEqual([true, before]);
 });
 
-test('lanes that are slow to read do not hold up the rest of the page', async () => {
+test('tracks that are slow to read do not hold up the rest of the page', async () => {
   const page = await browser.newPage({ viewport: { width: 1300, height: 1600 } });
   onTestFinished(() => page.close());
-  let [lanes, overviews] = [0, 0];
-  await page.route('**/api/lane?*', () => lanes++);
+  let [tracks, overviews] = [0, 0];
+  await page.route('**/api/track?*', () => tracks++);
   page.on('response', (response) => response.url().includes('api/overview') && overviews++);
   await page.goto(ui.url);
   await eventually(() => overviews).toBeGreaterThan(1);
-  expect(lanes).toBe(4);
+  expect(tracks).toBe(4);
 });

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { HOUR, MINUTE, SECOND } from '../../lib/basics/time';
 import { tickKey } from '../../lib/core/tick';
 import { NonRetryableError } from '../../lib/job/errors';
-import { World } from '../simulation/world';
+import { START, World } from '../simulation/world';
 import { worldWith } from '../support/world';
 
 const ONCE = '1 0 * * *';
@@ -98,17 +98,6 @@ describe('a long job', () => {
     expect(calls.every(({ fence }, index) => index === 0 || fence > calls[index - 1].fence)).toBe(true);
   });
 
-  test('never chains more than 12 hops', async () => {
-    const { world } = await worldWith({ schedule: ONCE }, (context) =>
-      (context.progress ?? 0) < 40 ? context.continue((context.progress ?? 0) + 1) : undefined,
-    );
-    const hops = [];
-    const send = world.send.bind(world);
-    world.send = (name, event) => hops.push(event.hops ?? 0) && send(name, event);
-    await world.advance(10 * MINUTE);
-    expect([Math.max(...hops), await world.history('job')]).toMatchObject([12, [{ outcome: 'succeeded' }]]);
-  });
-
   test('is retried from its last checkpoint, and the next run starts afresh', async () => {
     const done = [];
     const code = minutes(10, (minute, { attempt }) => {
@@ -165,7 +154,9 @@ test('a process that cannot be killed ends the runtime, and keeps the job busy u
     { reason: 'overlap' },
     { outcome: 'succeeded' },
   ]);
-  expect(world.lines.filter(({ event }) => event === 'duplicate')).toHaveLength(1);
+  expect(
+    await world.invocations.findLast(({ process }) => process.deadline < START + 3 * MINUTE).process.ended,
+  ).toEqual(new Error('Exited'));
 });
 
 test('a context that has outlived its invocation saves nothing', async () => {

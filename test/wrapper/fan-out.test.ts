@@ -25,7 +25,6 @@ async function worldOf(count, each, options = {}) {
     options: {
       name: 'job',
       schedule: '1 0 * * *',
-      settle: '0s',
       fanOut: { concurrency: 2 },
       ...options,
       ...change,
@@ -186,7 +185,7 @@ test.each([
 ])('the run is not left open if %s', async (_, arrange, outcome) => {
   const { world, redeploy } = await worldOf(300, () => {});
   world.faults.lostWake = 1;
-  await world.advance(40 * SECOND);
+  await world.advance(55 * SECOND);
   await arrange(world, redeploy);
   await world.advance(5 * MINUTE);
   world.faults = {};

@@ -9,9 +9,7 @@ import { World } from '../simulation/world';
 async function worldOf(ms, options = {}, exitCode = 0) {
   const world = new World();
   world.ecs.behave = () => [ms, exitCode];
-  await world.deploy([
-    { options: { name: 'job', schedule: '1 0 * * *', timeout: '1m', settle: '0s', ...options } },
-  ]);
+  await world.deploy([{ options: { name: 'job', schedule: '1 0 * * *', timeout: '1m', ...options } }]);
   const cancel = (force) =>
     void world.operate('job', { type: 'cancel', ticks: [tickKey(world.state('job').run.tick)], force });
   return {

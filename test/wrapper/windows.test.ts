@@ -128,7 +128,7 @@ test('a backfill leaves out time that a later run has covered, unless it is aske
   const { world, calls } = await worldWith({}, ({ scheduledAt }) => {
     if (scheduledAt.getUTCMinutes() === 2 && calls.length === 2) throw new Error('no');
   });
-  await world.advance(2.6 * MINUTE);
+  await world.advance(2.8 * MINUTE);
   expect(await backfillOf(world, 1, 3)).toMatchObject({ ticks: [], succeeded: 2, covered: 1 });
   expect(await backfillOf(world, 1, 3, { covered: true })).toMatchObject({
     covered: 0,

@@ -7,9 +7,10 @@ import { InputError } from '../../basics/errors';
 import { readInput } from '../../basics/input';
 import { oneOf, refuseUnknownKeys } from '../../basics/suggest';
 import { MINUTE, SECOND } from '../../basics/time';
-import { EXPRESS_REFUSAL, type ExecutionTarget } from '../../executors/launch/intent';
-import { acknowledge } from '../commons';
-import type { Binding, Work, WorkProps } from './work';
+import type { ExecutionTarget } from '../../executors/launch/executions';
+import { EXPRESS_REFUSAL } from '../../executors/launch/refusal';
+import { acknowledge } from '../shared-resources';
+import type { Binding, ExternalWork, WorkProps } from './work';
 
 /** For a function whose timeout synth cannot see: the longest that Lambda documents. */
 const UNKNOWN_TIMEOUT_MS = 30 * MINUTE;
@@ -22,7 +23,7 @@ export interface ExecutionProps extends WorkProps {
   event?: 'run' | 'input';
 }
 
-export function stateMachineWork(machine: IStateMachine, props: ExecutionProps): Work {
+export function stateMachineWork(machine: IStateMachine, props: ExecutionProps): ExternalWork {
   const resource = machine.node.defaultChild;
   const isImported = !CfnStateMachine.isCfnResource(resource);
   if ((resource as CfnStateMachine | undefined)?.stateMachineType === 'EXPRESS')
@@ -38,7 +39,7 @@ export function stateMachineWork(machine: IStateMachine, props: ExecutionProps):
 }
 
 /** A Standard workflow invokes it once, and waits. An asynchronous invocation could be repeated, and could overlap. */
-export function functionWork(fn: IFunction, props: ExecutionProps): Work {
+export function functionWork(fn: IFunction, props: ExecutionProps): ExternalWork {
   const { defaultChild } = fn.node;
   const resource = defaultChild instanceof CfnFunction ? defaultChild : undefined;
   const {
@@ -58,12 +59,12 @@ export function functionWork(fn: IFunction, props: ExecutionProps): Work {
 }
 
 function workOf(
-  runsOn: Work['runsOn'],
+  runsOn: ExternalWork['runsOn'],
   source: Construct,
   props: ExecutionProps,
   make: (scope: Construct) => Omit<ExecutionTarget, 'kind'>,
   keyArn?: string,
-): Work {
+): ExternalWork {
   refuseUnknownKeys(props, ['event', 'localCommand', 'idempotent']);
   const inputOnly =
     readInput('event', props.event ?? 'run', (value) => oneOf(value, ['run', 'input'])) === 'input';
@@ -87,7 +88,7 @@ function bindingOf(scope: Construct, mark: string, target: ExecutionTarget, keyA
   const arnOf = (resource: string, resourceName?: string): string =>
     stack.formatArn({ ...parts, resource, resourceName });
   return {
-    target,
+    target: { ...target },
     ended: {
       source: ['aws.states'],
       detailType: ['Step Functions Execution Status Change'],

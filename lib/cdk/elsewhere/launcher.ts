@@ -11,11 +11,11 @@ import { storedName } from '../../job/options';
 import { parseFlag, resolveOptions } from '../../job/settings';
 import { ENV } from '../../lambda/environment';
 import type { StandInTarget } from '../../lambda/stand-in';
-import { acknowledge, type Commons } from '../commons';
 import { localRunOf } from '../local-run';
 import { type Defaults, type JobPlan, refuseTokens } from '../plan';
 import type { ScheduledJob } from '../scheduled-job';
-import type { Work, WorkOptions } from './work';
+import { acknowledge, type SharedResources } from '../shared-resources';
+import type { ExternalWork, WorkOptions } from './work';
 
 /** The function of such a job only starts and watches its work. */
 const LAUNCHER = { timeout: '1m', memory: 256 };
@@ -28,7 +28,7 @@ const REFUSED = {
 export function planLauncher(
   scope: Construct,
   options: WorkOptions,
-  work: Work,
+  work: ExternalWork,
   { options: shared, retentionMs }: Defaults,
 ): JobPlan {
   for (const [key, remedy] of Object.entries(REFUSED))
@@ -52,11 +52,11 @@ export function planLauncher(
   };
 }
 
-/** Tells the job's function what to start, lets it, and has it woken when that ends. */
-export function connectLauncher(job: ScheduledJob, commons: Commons, work: Work): void {
+/** Tells the job's function what to start, grants it that, and adds a rule that wakes it when the work ends. */
+export function connectLauncher(job: ScheduledJob, shared: SharedResources, work: ExternalWork): void {
   const name = storedName(job.settings);
   const scope = job.node.scope as Construct;
-  const { target, ended, grant } = work.bind(scope, markPrefix(commons.names.job(name)));
+  const { target, ended, grant } = work.bind(scope, markPrefix(shared.names.job(name)));
   const standIn: StandInTarget = {
     command: work.localCommand,
     cwd: process.cwd(),

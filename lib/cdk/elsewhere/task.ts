@@ -13,8 +13,8 @@ import type { Construct } from 'constructs';
 import { InputError } from '../../basics/errors';
 import { readInput } from '../../basics/input';
 import { oneNamed, refuseUnknownKeys } from '../../basics/suggest';
-import type { TaskTarget } from '../../executors/launch/intent';
-import type { Work, WorkProps } from './work';
+import type { TaskTarget } from '../../executors/launch/tasks';
+import type { ExternalWork, WorkProps } from './work';
 
 export interface TaskProps extends WorkProps {
   cluster: ICluster;
@@ -56,7 +56,7 @@ const PROP_NAMES = [
   'idempotent',
 ] satisfies (keyof TaskProps)[];
 
-export function taskWork(props: TaskProps): Work {
+export function taskWork(props: TaskProps): ExternalWork {
   refuseUnknownKeys(props, PROP_NAMES);
   const {
     cluster,
@@ -94,7 +94,7 @@ export function taskWork(props: TaskProps): Work {
           platformVersion: props.platformVersion,
           networkConfiguration: networkOf(scope, props),
         },
-      },
+      } satisfies TaskTarget,
       ended: {
         source: ['aws.ecs'],
         detailType: ['ECS Task State Change'],

@@ -1,7 +1,7 @@
 import type { EventPattern } from 'aws-cdk-lib/aws-events';
 import type { IGrantable } from 'aws-cdk-lib/aws-iam';
 import type { Construct } from 'constructs';
-import type { Target } from '../../executors/launch/intent';
+import type { LaunchTarget } from '../../executors/launch/intent';
 import type { JobOptions, JobSettings } from '../../job/options';
 
 /** `@job`'s options, less those of a Lambda function. `maxDuration` is the limit on time. */
@@ -22,7 +22,7 @@ export interface WorkProps {
 }
 
 /** One kind of work that a job can run elsewhere. */
-export interface Work extends WorkProps {
+export interface ExternalWork extends WorkProps {
   /** The path of the construct that does the work. */
   source: string;
   runsOn: NonNullable<JobSettings['runsOn']>;
@@ -33,7 +33,7 @@ export interface Work extends WorkProps {
 }
 
 export interface Binding {
-  target: Target;
+  target: LaunchTarget & Record<string, unknown>;
   /** Matches the end of this job's work. */
   ended: EventPattern;
   grant(launcher: IGrantable): void;

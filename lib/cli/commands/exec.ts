@@ -14,7 +14,7 @@ import { formatSchedule } from '../../schedule/format';
 import type { Cron } from '../../schedule/schedule';
 import { previousTick } from '../../schedule/ticks';
 import { DynamoTable } from '../../store/dynamo-table';
-import { LockItem } from '../../store/lock-item';
+import { LockStore } from '../../store/lock-store';
 import { hangupRule } from '../exec/hangup';
 import { spellingOf } from '../exec/lock-names';
 import { type ExecFlags, readExecOptions } from '../exec/options';
@@ -40,7 +40,7 @@ export async function exec(lockName: string, words: string[], flags: ExecFlags):
   const tell = (text: string): void => (flags.verbose ? warn(`onetick: ${text}`) : undefined);
   const target = await resolveTarget(flags);
   const table = new DynamoTable(target.table.name, target.config, hostClock);
-  const items = options.names.map((name) => new LockItem(table, hostClock, name));
+  const items = options.names.map((name) => new LockStore(table, hostClock, name));
   const now = cron && (await items[0]?.now());
   const claim = cron && now && { ...claimFor(cron, flags.id, argv, now.latest), path: spellingOf(lockName) };
 

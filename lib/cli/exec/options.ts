@@ -5,7 +5,7 @@ import { DAY, SECOND } from '../../basics/time';
 import { parseLease } from '../../locks/renewed-lock';
 import { checkSchedule } from '../../schedule/check';
 import { splitZone } from '../../schedule/parse';
-import type { Cron } from '../../schedule/schedule';
+import { type Cron, hasSeconds } from '../../schedule/schedule';
 import { parseZone } from '../../schedule/zone';
 import { parseTypedDuration, readCount } from '../arguments';
 import { EXIT } from '../exit';
@@ -98,6 +98,8 @@ function readCron(expression: string, zone: string | undefined): Cron {
       throw new InputError(
         'hosts cannot agree on the ticks of a rate. Give the cron expression of the crontab line.',
       );
+    if (hasSeconds(schedule))
+      throw new InputError('cron has no seconds. Give the five fields of the crontab line.');
     // cron runs a line through both passes of a repeated hour if its minute or hour starts with a star.
     const isWild = /^\s*(\S+\s+)?\*/.test(splitZone(expression).expression.replace(/^\s*cron\s*\(/i, ''));
     return { ...schedule, bothPasses: schedule.bothPasses || isWild };

@@ -1,14 +1,7 @@
 // How an item stands in one run.
 import { clip } from '../../basics/error-text';
-import {
-  type Entry,
-  emptyTally,
-  type ItemFailure,
-  type Origin,
-  parseEntry,
-  sumOf,
-  type Tally,
-} from './listing';
+import { emptyTally, type ItemEntry, type Origin, parseEntry, sumOf } from './listing';
+import type { ItemFailure, Tally } from './summary';
 
 export const ITEM_OUTCOMES = [
   'failed',
@@ -42,7 +35,7 @@ export interface ItemResult {
 }
 
 export interface Listed {
-  entry: Entry;
+  entry: ItemEntry;
   key: string;
   result: ItemResult;
 }

@@ -9,7 +9,7 @@ import type { Result, Run, Tried, Usage } from '../state';
 import { bareTick, hasSameKey, isWholeWork, type Tick, type TickKey, tickKey, tickTime } from '../tick';
 import { declinedRepeat } from '../window';
 import { type ItemResult, isFinal, isUnfinished, type Listed, PENDING } from './item-result';
-import { digestOfKey, type Entry, type Origin, parseEntry, withOrigin } from './listing';
+import { digestOfKey, type ItemEntry, type Origin, parseEntry, withOrigin } from './listing';
 
 const MAX_ERROR_LENGTH = 300;
 const LOST = failed('crashed', 'The sandbox was lost, or was cut off from DynamoDB.');
@@ -19,7 +19,7 @@ export interface KeyState {
   /** Where the key's next window starts. It is set when the key is first listed, so that a failure loses no time. */
   next?: { from?: number };
   /** `isUnsure`: it failed under format 2, which did not record what the code had read. */
-  tried?: Tried & { entry: Entry; isUnsure?: true };
+  tried?: Tried & { entry: ItemEntry; isUnsure?: true };
   /** The batch of open items that has the key's regular item. */
   openIn?: string;
   /** A digest of that item. */
@@ -47,7 +47,7 @@ export interface BatchRun {
 /** One call of `each`. */
 export interface ItemCall {
   tick: Tick;
-  entry: Entry;
+  entry: ItemEntry;
   window: Window<number>;
 }
 
@@ -166,7 +166,7 @@ export function endItem(
 }
 
 /** A window that was tried under a key is not widened: it is repeated first. */
-function nextCall({ next, tried, last }: KeyState, entry: Entry, { tick, window }: Origin): ItemCall {
+function nextCall({ next, tried, last }: KeyState, entry: ItemEntry, { tick, window }: Origin): ItemCall {
   if (!isWholeWork(tick)) return { tick, entry, window };
   const { from } = next ?? window;
   if (tried && !last?.declinedRepeat)
@@ -230,13 +230,13 @@ function withResult(state: KeyState, { tick, window }: Origin, change: Partial<I
 }
 
 /** Once a regular item has its outcome, the key points to where it is open, if it is. */
-function close(state: KeyState, entry: Entry, { id }: BatchRun, { tick }: Origin): KeyState {
+function close(state: KeyState, entry: ItemEntry, { id }: BatchRun, { tick }: Origin): KeyState {
   const { last } = state;
   if (!last || !isFinal(last) || !isWholeWork(tick)) return state;
   const openIn = isUnfinished(last) ? id : undefined;
   return { ...state, openIn, openItem: openIn && digestOf(entry) };
 }
 
-function digestOf(entry: Entry): string {
+function digestOf(entry: ItemEntry): string {
   return digestOfKey(withOrigin(entry, undefined)).toString('base64url');
 }

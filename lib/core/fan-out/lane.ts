@@ -1,9 +1,10 @@
 // A lane's lease is what bounds concurrency, whatever SQS delivers. These rules are pure, like `decide`.
 import { quote } from '../../basics/input';
 import { clamp, MINUTE, SECOND } from '../../basics/time';
-import type { Symptom } from '../health-record';
+import type { NewFault } from '../health-record';
 import { hasLapsed, type Lease, type LeaseRequest, leaseFor, type StoreTime } from '../lease';
-import { batchesOfLane, emptyTally, type ItemFailure, type Listing, sumOf, type Tally } from './listing';
+import { batchesOfLane, emptyTally, sumOf } from './listing';
+import type { ItemFailure, Listing, Tally } from './summary';
 
 /** A lane that has work and no worker for this long has lost its messages. */
 const LOST_AFTER_MS = 30 * SECOND;
@@ -40,7 +41,7 @@ export interface Count {
 }
 
 /** What one worker did to one batch. */
-export interface Shift extends Count {
+export interface BatchProgress extends Count {
   batch: number;
   failure?: ItemFailure;
   /** Once every item of the batch has one. */
@@ -52,7 +53,7 @@ export const emptyLane = (): Lane => ({ finished: '0', tally: emptyTally(), prog
 
 const bitOf = ({ lanes }: Listing, batch: number): bigint => 1n << BigInt(Math.floor(batch / lanes));
 
-export function isManned({ lease }: Lane, now: StoreTime): boolean {
+export function hasWorker({ lease }: Lane, now: StoreTime): boolean {
   return lease !== undefined && !hasLapsed(lease, now);
 }
 
@@ -70,23 +71,23 @@ export function takeLane(
   now: StoreTime,
 ): Lane | undefined {
   const isFinished = (BigInt(`0x${lane.finished}`) & bitOf(listing, batch)) !== 0n;
-  if (isFinished || (isManned(lane, now) && lane.lease?.owner !== offer.owner)) return undefined;
+  if (isFinished || (hasWorker(lane, now) && lane.lease?.owner !== offer.owner)) return undefined;
   return { ...lane, lease: leaseFor(offer, now) };
 }
 
-/** With no shift, the worker gives up without having stored its results. */
+/** Without `done`, the worker gives up without having stored its results. */
 export function leaveLane(
   lane: Lane,
   listing: Listing,
   owner: string,
-  shift: Shift | undefined,
+  done: BatchProgress | undefined,
   now: StoreTime,
 ): Lane | undefined {
   if (lane.lease?.owner !== owner) return undefined;
   const left = { ...lane, lease: undefined, live: undefined, touchedAt: now.at };
-  if (!shift) return left;
-  const { batch, ended, tally } = shift;
-  const retries = [shift.retryAt, (lane.retryAt ?? 0) > now.at ? lane.retryAt : undefined].filter(
+  if (!done) return left;
+  const { batch, ended, tally } = done;
+  const retries = [done.retryAt, (lane.retryAt ?? 0) > now.at ? lane.retryAt : undefined].filter(
     (at) => at !== undefined,
   );
   return {
@@ -94,8 +95,8 @@ export function leaveLane(
     finished: tally ? (BigInt(`0x${lane.finished}`) | bitOf(listing, batch)).toString(16) : lane.finished,
     tally: tally ? sumOf([lane.tally, tally]) : lane.tally,
     progress: lane.progress + ended,
-    failed: (lane.failed ?? lane.tally.failed) + shift.failed,
-    failure: shift.failure ?? lane.failure,
+    failed: (lane.failed ?? lane.tally.failed) + done.failed,
+    failure: done.failure ?? lane.failure,
     retryAt: retries.length > 0 ? Math.min(...retries) : undefined,
   };
 }
@@ -107,7 +108,7 @@ export function needsResending(
   now: StoreTime,
 ): boolean {
   const { touchedAt = sent.firstAt, retryAt } = lane;
-  if (isManned(lane, now)) return false;
+  if (hasWorker(lane, now)) return false;
   if (touchedAt <= sent.lastAt) {
     const waitMs = clamp(sent.lastAt - Math.max(touchedAt, retryAt ?? 0), LOST_AFTER_MS, MAX_RESEND_WAIT_MS);
     const isNewlyDue = retryAt !== undefined && retryAt > sent.lastAt;
@@ -125,18 +126,18 @@ export function countOf(lanes: Lane[]): Count {
 }
 
 /** What people should hear of a run whose items are still under way. Its first messages were sent at `sentAt`. */
-export function symptomOf(
+export function faultOfLanes(
   lanes: Lane[],
   { total }: Listing,
   sentAt: number,
   now: StoreTime,
-): Symptom | undefined {
+): NewFault | undefined {
   const { ended, failed } = countOf(lanes);
   const activeAt = Math.max(
     sentAt,
     ...lanes.flatMap(({ touchedAt = 0, retryAt = 0 }) => [touchedAt, retryAt]),
   );
-  if (now.at - activeAt >= NO_WORKER_AFTER_MS && !lanes.some((lane) => isManned(lane, now))) {
+  if (now.at - activeAt >= NO_WORKER_AFTER_MS && !lanes.some((lane) => hasWorker(lane, now))) {
     const remedy = `Check that its queue's event source is enabled, and that Lambda does not throttle it.`;
     return { kind: 'no-worker', detail: `${total - ended} of ${total} are waiting. ${remedy}` };
   }

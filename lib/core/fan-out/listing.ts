@@ -1,13 +1,14 @@
-// A run's items are stored in batches, and the batches are dealt to lanes. A lane works on one item at a time.
+// A run's items are stored in batches, and the batches are spread over lanes. A lane works on one item at a time.
 
 import { createHash } from 'node:crypto';
 import { clip } from '../../basics/error-text';
 import { quote } from '../../basics/input';
 import type { Window } from '../../job/context';
 import { MAX_TEXT_LENGTH } from '../limits';
+import type { Failure } from '../outcome';
 import type { Result } from '../state';
 import type { Redo, Tick } from '../tick';
-import type { ItemResult } from './item-result';
+import type { ItemFailure, Listing, Tally } from './summary';
 
 export const MAX_ITEMS = 1_000_000;
 /** With its key. */
@@ -15,7 +16,7 @@ export const MAX_ITEM_BYTES = 16 * 1024;
 export const MAX_FAILED_KEYS = 5;
 
 /** A key, its item and any `Origin`, as a JSON array. So any text survives any store. */
-export type Entry = string;
+export type ItemEntry = string;
 
 /** The tick and window that an item was listed for. An entry has its own only if it was taken from an earlier run. */
 export interface Origin {
@@ -24,47 +25,17 @@ export interface Origin {
   /** The batch of open items that it was taken from. */
   openIn?: string;
   /** For `adopt`: how it ended in that run. */
-  ended?: Pick<ItemResult, 'outcome' | 'attempts' | 'error'>;
+  ended?: { outcome: Failure['outcome'] | 'cancelled'; attempts: number; error?: string };
 }
-
-export interface ItemFailure {
-  /** It is cut short. */
-  key: string;
-  error: string;
-}
-
-export interface Listing {
-  /** The fence of the invocation that made it. */
-  id: number;
-  total: number;
-  batches: number;
-  lanes: number;
-  /** When DynamoDB may delete its records. */
-  expiresAt: number;
-}
-
-export interface Tally {
-  succeeded: number;
-  failed: number;
-  skipped: number;
-  /** A few, with each different error before any repeat. */
-  failures: ItemFailure[];
-  /** The first of the items' own. */
-  note?: string;
-  warning?: string;
-}
-
-/** What an outcome keeps of its items. Any that the tally lacks were cancelled or never ran. */
-export type ItemsSummary = Tally & Listing;
 
 export const emptyTally = (): Tally => ({ succeeded: 0, failed: 0, skipped: 0, failures: [] });
 
-export function parseEntry(entry: Entry): { key: string; item: unknown; origin?: Origin } {
+export function parseEntry(entry: ItemEntry): { key: string; item: unknown; origin?: Origin } {
   const [key, item, origin] = JSON.parse(entry);
   return { key, item, origin };
 }
 
-export function withOrigin(entry: Entry, origin: Origin | undefined): Entry {
+export function withOrigin(entry: ItemEntry, origin: Origin | undefined): ItemEntry {
   const { key, item } = parseEntry(entry);
   return JSON.stringify(origin ? [key, item, origin] : [key, item]);
 }

@@ -1,11 +1,13 @@
 // An item that did not succeed or skip stays open, across runs, until it succeeds or an operator dismisses it.
+
 import { clip } from '../../basics/error-text';
 import { quote } from '../../basics/input';
 import type { Draft } from '../events';
 import { MAX_TEXT_LENGTH } from '../limits';
 import { isWholeWork } from '../tick';
 import { failureOf, type ItemResult, originOf } from './item-result';
-import { causeOf, distinctFailures, type Entry, type ItemFailure, type Origin, parseEntry } from './listing';
+import { causeOf, distinctFailures, type ItemEntry, type Origin, parseEntry } from './listing';
+import type { OpenSummary } from './summary';
 
 /** Errors that all differ must not send a message each. Past this many, the daily reminder tells of them. */
 const MAX_CAUSES = 20;
@@ -16,25 +18,7 @@ const GROWTH = 10;
 export interface OpenBatch {
   /** Of the entries that have none of their own. */
   origin: Origin;
-  items: { entry: Entry; result: ItemResult }[];
-}
-
-export interface OpenSummary {
-  count: number;
-  /** Where the earliest of their windows starts. `undefined` if none of them is of a regular run. */
-  from?: number;
-  /** One for each cause. */
-  failures: ItemFailure[];
-}
-
-/** What the job's item keeps of them. */
-export interface OpenItems extends Omit<OpenSummary, 'failures'> {
-  since: number;
-  at: number;
-  detail: string;
-  /** What people have been told, or are about to be, since there were none. */
-  told: { count: number; causes: string[] };
-  isNews?: true;
+  items: { entry: ItemEntry; result: ItemResult }[];
 }
 
 export function summariseBatch({ origin, items }: OpenBatch): OpenSummary {

@@ -8,20 +8,31 @@ import {
   StopExecutionCommand,
 } from '@aws-sdk/client-sfn';
 import { attempt } from '../../basics/errors';
-import { MINUTE } from '../../basics/time';
+import { DAY, HOUR, MINUTE } from '../../basics/time';
 import { MAX_RESULT_BYTES } from '../../core/limits';
 import { failed } from '../../core/retry';
 import type { Result } from '../../core/state';
-import type { ExecutionRequest } from './intent';
-import { EXPRESS_REFUSAL } from './intent';
-import { refusalOf, SLOW_TIMEOUTS } from './refusal';
+import { EXPRESS_REFUSAL, refusalOf, SLOW_TIMEOUTS } from './refusal';
+import { eventOf } from './run-info';
 import type { Service } from './service';
+
+export interface ExecutionTarget {
+  kind: 'execution';
+  stateMachineArn: string;
+  inputOnly?: boolean;
+  /** Synth could not see whether it is a Standard workflow. */
+  isImported?: boolean;
+  /** Set if the machine only invokes a function, which nothing can stop before this. */
+  functionTimeoutMs?: number;
+}
+
+type ExecutionRequest = Omit<ExecutionTarget, 'kind' | 'inputOnly'> & { name: string; input: string };
 
 /** After these, Step Functions does not know whether the function is still running. */
 const LOST_TOUCH =
   /^(Lambda\.(Unknown|ServiceException|AWSLambdaException|SdkClientException|ClientExecutionTimeoutException)|States\.)/;
 
-export function executionService(config: SFNClientConfig = {}): Service {
+export function executionService(config: SFNClientConfig = {}): Service<ExecutionTarget> {
   const open = (json: string): ExecutionRequest & { client: SFNClient; arn: string; machine: string } => {
     const request: ExecutionRequest = JSON.parse(json);
     // Without any version or alias.
@@ -47,6 +58,13 @@ export function executionService(config: SFNClientConfig = {}): Service {
         return undefined;
       });
   return {
+    // A name cannot be used again for 90 days.
+    limits: { tokenMs: DAY, memoryMs: HOUR },
+    requestFor: ({ kind: _, inputOnly, ...rest }, name, runInfo): ExecutionRequest => ({
+      ...rest,
+      name,
+      input: eventOf(runInfo, inputOnly),
+    }),
     async start(request) {
       const { client, arn, machine, stateMachineArn, name, input, isImported } = open(request);
       try {

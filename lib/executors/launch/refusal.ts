@@ -17,3 +17,6 @@ export function refusalOf(error: unknown): { refusal: string } {
   if ($fault !== 'client' || /Throttl|TooManyRequests|RequestLimit|Conflict|Expired/.test(name)) throw error;
   return { refusal: `${name}: ${messageOf(error)}` };
 }
+
+export const EXPRESS_REFUSAL =
+  'An Express workflow may run twice, and cannot be watched or stopped. Use a Standard one.';

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import {
   type Container,
   DescribeTasksCommand,
@@ -5,22 +6,40 @@ import {
   type ECSClientConfig,
   paginateListTasks,
   RunTaskCommand,
+  type RunTaskRequest,
   StopTaskCommand,
   type Task,
 } from '@aws-sdk/client-ecs';
+import { HOUR } from '../../basics/time';
 import { failed } from '../../core/retry';
 import type { Result } from '../../core/state';
-import type { TaskRequest } from './intent';
 import { refusalOf, SLOW_TIMEOUTS } from './refusal';
+import { type RunInfo, variablesOf } from './run-info';
 import type { Service } from './service';
+
+export interface TaskTarget {
+  kind: 'task';
+  request: Omit<RunTaskRequest, 'overrides'>;
+  /** The container that does the work. */
+  container: string;
+  /** The other containers whose end stops the task. */
+  essentialSidecars: string[];
+  command?: string[];
+  environment?: Record<string, string>;
+}
+
+type TaskRequest = Pick<TaskTarget, 'container' | 'essentialSidecars'> & { run: RunTaskRequest };
 
 /** Those of a container that ECS stopped, by SIGTERM or SIGKILL, because the work had ended. */
 const STOPPED_CODES = [0, 137, 143];
 
-export function taskService(config: ECSClientConfig = {}): Service {
+export function taskService(config: ECSClientConfig = {}): Service<TaskTarget> {
   const client = new ECSClient({ requestHandler: SLOW_TIMEOUTS, ...config });
   const parse = (request: string): TaskRequest => JSON.parse(request);
   return {
+    // ECS may forget a token, and a task, an hour after the task has stopped.
+    limits: { tokenMs: HOUR, memoryMs: HOUR },
+    requestFor: taskRequest,
     async start(request) {
       try {
         // No capacity is a failure in a reply of 200.
@@ -70,6 +89,20 @@ export function taskService(config: ECSClientConfig = {}): Service {
       );
     },
   };
+}
+
+function taskRequest(
+  { request, container, essentialSidecars, command, environment }: TaskTarget,
+  mark: string,
+  runInfo: RunInfo,
+): TaskRequest {
+  const variables = Object.entries({ ...environment, ...variablesOf(runInfo) }).map(([name, value]) => ({
+    name,
+    value,
+  }));
+  const overrides = { containerOverrides: [{ name: container, command, environment: variables }] };
+  const clientToken = createHash('sha256').update(mark).digest('hex');
+  return { container, essentialSidecars, run: { ...request, overrides, startedBy: mark, clientToken } };
 }
 
 /** A container that is told to stop may exit 0 halfway, so only a task that ended by itself can succeed. */

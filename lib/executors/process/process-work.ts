@@ -9,7 +9,7 @@ import { tickKey } from '../../core/tick';
 import type { LogLevel } from '../../job/context';
 import type { ProcessInfo } from '../../process/marks';
 import type { Exit } from '../../process/tree';
-import type { Assignment, JobLine, Remains, Services, StopReason, Work } from '../executor';
+import type { Assignment, JobLine, Services, StopReason, Work, WorkEnd } from '../executor';
 import { worseOf } from '../job-call';
 import type { JobProcess, Listener } from './job-process';
 import { tagJsonLine } from './output';
@@ -67,7 +67,7 @@ export class ProcessWork implements Work, Listener {
     this.child.send({ type: 'stop', reason });
   }
 
-  async end(withinMs: number): Promise<Remains> {
+  async end(withinMs: number): Promise<WorkEnd> {
     const { child } = this;
     const { tree } = child;
     const endMs = monotonicMs() + withinMs / 2;

@@ -41,7 +41,7 @@ export function serveJob(load: () => Promise<Job>, { reusable }: { reusable: boo
   link.captureOutput();
   rememberEnvironment(process.env);
   const leftovers = new Leftovers();
-  // Has Node load what every run needs, while there is nothing else to do.
+  // Loads what every run needs, while there is nothing else to do.
   new AbortController().abort();
 
   process.on('uncaughtException', (error) => current?.takeStray(error, 'Uncaught exception: '));

@@ -65,7 +65,7 @@ export class WrapperLink {
     return this.unanswered.size > 0 ? [{ what: 'a call of ctx', kind: 'work' }] : [];
   }
 
-  /** Has no output wait in this process's memory, and makes each call of `console` one line with its level. */
+  /** Writes output unbuffered, and makes each call of `console` one line with its level. */
   captureOutput(): void {
     for (const stream of [process.stdout, process.stderr]) {
       (stream as { _handle?: { setBlocking?(blocks: boolean): void } })._handle?.setBlocking?.(true);

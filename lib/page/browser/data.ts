@@ -17,12 +17,12 @@ export async function ask<Name extends keyof Replies>(
   return response.json();
 }
 
-/** A browser opens six connections to a server. A lane's first read may be long, so those leave two for the rest. */
+/** A browser opens six connections to a server. A track's first read may be long, so those leave two for the rest. */
 const LANES_AT_ONCE = 4;
 let turns = 0;
 
 function inTurn<Reply>(send: () => Promise<Reply>, signal: AbortSignal): Promise<Reply> {
-  return navigator.locks.request(`lane ${turns++ % LANES_AT_ONCE}`, { signal }, send);
+  return navigator.locks.request(`track ${turns++ % LANES_AT_ONCE}`, { signal }, send);
 }
 
 export interface Loaded<Reply> {
@@ -60,7 +60,7 @@ export function useReply<Name extends keyof Replies>(
     };
     request.current = { key, controller };
     const send = (): Promise<Replies[Name]> => ask(name, { ...query, ...detail }, controller.signal);
-    (name === 'lane' && state.key !== key ? inTurn(send, controller.signal) : send()).then(
+    (name === 'track' && state.key !== key ? inTurn(send, controller.signal) : send()).then(
       (reply) => settle({ reply }),
       (error) => settle({ error: error.message }),
     );

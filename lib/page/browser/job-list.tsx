@@ -3,9 +3,9 @@ import type { Job } from '../api';
 import type { Kind } from '../marks';
 import { JobRow } from './job-row';
 import { moveByKey } from './keys';
-import { Axis } from './lane';
 import { type Scene, SIGNS, Sign } from './parts';
-import { go, linkTo } from './place';
+import { go, linkTo } from './route';
+import { Axis } from './track';
 
 const URGENCY: Job['health'][] = [
   'unreadable',
@@ -20,7 +20,7 @@ const URGENCY: Job['health'][] = [
 export function JobList(scene: Scene): JSX.Element {
   const {
     overview: { jobs },
-    place: { text = '', show },
+    route: { text = '', show },
   } = scene;
   const matches = ({ job, health, trouble }: Job): boolean =>
     health === (show ?? health) &&

@@ -2,9 +2,9 @@ import type { JSX } from 'preact';
 import { formatDuration } from '../../basics/duration';
 import { clamp, DAY } from '../../basics/time';
 import type { Job, Replies } from '../api';
-import { Lane } from './lane';
 import { type Scene, When } from './parts';
-import { linkTo } from './place';
+import { linkTo } from './route';
+import { Track } from './track';
 
 const OVERLAP: Record<string, string> = {
   skip: 'skips a tick if busy',
@@ -13,7 +13,7 @@ const OVERLAP: Record<string, string> = {
   replace: 'replaces a run if busy',
 };
 
-/** A job's name, what is wrong with it, and its lane. */
+/** A job's name, what is wrong with it, and its track. */
 export function JobRow({
   scene,
   job,
@@ -21,13 +21,13 @@ export function JobRow({
 }: {
   scene: Scene;
   job: Job;
-  below?(lane: Replies['lane']): JSX.Element;
+  below?(track: Replies['track']): JSX.Element;
 }): JSX.Element {
-  const { now, range, place } = scene;
+  const { now, range, route } = scene;
   const { health, inWords, overlap, schedule, nextTick, intervalMs } = job;
   // Its own view starts with about thirty ticks.
-  const span = place.job
-    ? place.span
+  const span = route.job
+    ? route.span
     : formatDuration(Math.max(range.spanMs, clamp(30 * intervalMs, 0, 30 * DAY)));
   return (
     <li class="row">
@@ -50,7 +50,7 @@ export function JobRow({
       </div>
       <div class="story">
         <Notes scene={scene} job={job} />
-        <Lane scene={scene} job={job.job} below={below} />
+        <Track scene={scene} job={job.job} below={below} />
       </div>
     </li>
   );

@@ -5,9 +5,9 @@ import { KINDS } from '../marks';
 import { useReply } from './data';
 import { Filters, Rows } from './job-list';
 import { JobRow } from './job-row';
-import { shareOf } from './lane';
 import { clockOf, type Scene, Sign } from './parts';
-import { linkTo } from './place';
+import { linkTo } from './route';
+import { shareOf } from './track';
 
 export function JobView({ scene, job }: { scene: Scene; job: Job }): JSX.Element {
   const { description, after, runsOn } = job;
@@ -24,7 +24,9 @@ export function JobView({ scene, job }: { scene: Scene; job: Job }): JSX.Element
         <JobRow
           scene={scene}
           job={job}
-          below={(lane) => <Durations lane={lane} intervalMs={job.schedule ? job.intervalMs : undefined} />}
+          below={(track) => (
+            <Durations track={track} intervalMs={job.schedule ? job.intervalMs : undefined} />
+          )}
         />
       </Rows>
       <h3>Runs and ticks in this time</h3>
@@ -34,10 +36,10 @@ export function JobView({ scene, job }: { scene: Scene; job: Job }): JSX.Element
 }
 
 function Durations({
-  lane: { cells, span },
+  track: { cells, span },
   intervalMs,
 }: {
-  lane: Replies['lane'];
+  track: Replies['track'];
   intervalMs?: number;
 }): JSX.Element {
   const runs = cells.filter(({ start }) => start !== undefined);
@@ -69,9 +71,9 @@ function Durations({
   );
 }
 
-function Runs({ scene: { place, range, now }, job }: { scene: Scene; job: string }): JSX.Element {
-  const { text = '', show } = place;
-  const page = Math.max(0, Math.floor(Number(place.page)) || 0);
+function Runs({ scene: { route, range, now }, job }: { scene: Scene; job: string }): JSX.Element {
+  const { text = '', show } = route;
+  const page = Math.max(0, Math.floor(Number(route.page)) || 0);
   const { reply, error } = useReply(
     'runs',
     { job, spanMs: range.spanMs, to: range.to, kind: show, text, page },
@@ -93,7 +95,7 @@ function Runs({ scene: { place, range, now }, job }: { scene: Scene; job: string
           </thead>
           <tbody>
             {reply.marks.map(({ tick, start, due, trigger, kind, summary }) => (
-              <tr key={tick} class={tick === place.tick ? 'selected' : ''}>
+              <tr key={tick} class={tick === route.tick ? 'selected' : ''}>
                 <td>
                   <a {...linkTo({ of: job, tick })}>{clockOf(start ?? due)}</a>
                 </td>

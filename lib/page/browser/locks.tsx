@@ -4,7 +4,7 @@ import { useReply } from './data';
 import { Filters } from './job-list';
 import { type Scene, When } from './parts';
 
-export function Locks({ place: { text = '' }, now }: Scene): JSX.Element {
+export function Locks({ route: { text = '' }, now }: Scene): JSX.Element {
   // Each look reads every lock.
   const { reply, error } = useReply('locks', { text }, floorTo(now, 15 * SECOND));
   return (

@@ -7,14 +7,14 @@ import { JobList } from './job-list';
 import { JobView } from './job-view';
 import { Locks } from './locks';
 import { clockOf, type Scene } from './parts';
-import { go, here, rangeOf, usePlace } from './place';
+import { go, here, rangeOf, useRoute } from './route';
 import { RunPanel } from './run-panel';
 
 const STALE_MS = 8 * SECOND;
 
 function App(): JSX.Element {
-  const place = usePlace();
-  const range = rangeOf(place);
+  const route = useRoute();
+  const range = rangeOf(route);
   const { reply: overview, error, ageMs } = useOverview(range.spanMs <= 2 * MINUTE ? SECOND : 3 * SECOND);
   const now = overview ? Date.parse(overview.now) : Date.now();
   const { sweeper } = overview ?? {};
@@ -26,15 +26,15 @@ function App(): JSX.Element {
     sweeper?.undelivered,
     range.fault,
   ].filter((warning) => typeof warning === 'string');
-  const scene = overview && { overview, place, range, now };
-  const selected = overview?.jobs.find(({ job }) => job === place.of);
+  const scene = overview && { overview, route, range, now };
+  const selected = overview?.jobs.find(({ job }) => job === route.of);
   return (
     <>
-      <Header table={overview?.table} place={place} range={range} now={now} warnings={warnings} />
+      <Header table={overview?.table} route={route} range={range} now={now} warnings={warnings} />
       <div class="columns">
         <main>{scene ? <View {...scene} /> : <p>Reading…</p>}</main>
-        {scene && selected && place.tick && (
-          <RunPanel key={`${place.of} ${place.tick}`} scene={scene} job={selected} tick={place.tick} />
+        {scene && selected && route.tick && (
+          <RunPanel key={`${route.of} ${route.tick}`} scene={scene} job={selected} tick={route.tick} />
         )}
       </div>
     </>
@@ -42,11 +42,11 @@ function App(): JSX.Element {
 }
 
 function View(scene: Scene): JSX.Element {
-  const { overview, place } = scene;
-  if (place.view === 'locks') return <Locks {...scene} />;
-  if (!place.job) return <JobList {...scene} />;
-  const job = overview.jobs.find((each) => each.job === place.job);
-  return job ? <JobView scene={scene} job={job} /> : <p>No job named {place.job} is deployed.</p>;
+  const { overview, route } = scene;
+  if (route.view === 'locks') return <Locks {...scene} />;
+  if (!route.job) return <JobList {...scene} />;
+  const job = overview.jobs.find((each) => each.job === route.job);
+  return job ? <JobView scene={scene} job={job} /> : <p>No job named {route.job} is deployed.</p>;
 }
 
 addEventListener('keydown', (event) => {

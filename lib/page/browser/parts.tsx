@@ -3,12 +3,12 @@ import { formatDuration } from '../../basics/duration';
 import { SECOND } from '../../basics/time';
 import type { Overview } from '../api';
 import type { Kind } from '../marks';
-import type { Place, Range } from './place';
+import type { Range, Route } from './route';
 
 /** What every view is drawn from. */
 export interface Scene {
   overview: Overview;
-  place: Place;
+  route: Route;
   range: Range;
   now: number;
 }

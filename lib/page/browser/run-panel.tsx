@@ -9,7 +9,7 @@ import type { Job } from '../api';
 import { kindOf } from '../marks';
 import { useReply } from './data';
 import { Command, clockOf, Fact, type Scene, Sign, When } from './parts';
-import { linkTo } from './place';
+import { linkTo } from './route';
 import { type AnyRun, commandsFor, storyOf } from './run-story';
 
 /** From the job's status while the tick is open, and then from its history. */

@@ -11,14 +11,14 @@ import {
   resultIn,
   type Step,
 } from '../../core/fan-out/key';
-import { type Count, emptyLane, leaveLane, type Shift, takeLane } from '../../core/fan-out/lane';
-import type { ItemFailure, Listing } from '../../core/fan-out/listing';
+import { type BatchProgress, type Count, emptyLane, leaveLane, takeLane } from '../../core/fan-out/lane';
+import type { ItemFailure, Listing } from '../../core/fan-out/summary';
 import type { StoreTime } from '../../core/lease';
 import { type JobSettings, storedName } from '../../job/options';
 import type { StoreClock } from '../../store/clock';
 import { ItemStore, NEW_KEY } from '../../store/fan-out';
 import { OpenItemStore } from '../../store/open-items';
-import type { Snapshot } from '../../store/revised-item';
+import type { Snapshot } from '../../store/revised-row';
 import type { Host, Invocation } from '../host';
 
 const SHOW_EVERY_MS = SECOND;
@@ -57,6 +57,12 @@ export class Batch {
     return this.items.filter(({ result }) => !isFinal(result));
   }
 
+  /** When the next of its items is due for a retry. */
+  get retryAt(): number | undefined {
+    const times = this.unfinished.flatMap(({ result }) => result.retryAt ?? []);
+    return times.length > 0 ? Math.min(...times) : undefined;
+  }
+
   /** Only within `hold`. */
   now(): StoreTime {
     return (this.clock as StoreClock)();
@@ -81,15 +87,15 @@ export class Batch {
     if (!taken.result) return false;
     this.clock = taken.snapshot.clock;
     this.owner = owner;
-    let shift: Shift | undefined;
+    let done: BatchProgress | undefined;
     try {
       await this.load(this.clock);
       await work();
-      shift = await this.save();
+      done = await this.save();
     } finally {
       await lane.update(
         (stored = emptyLane(), clock) => ({
-          write: leaveLane(stored, listing, owner, shift, clock()),
+          write: leaveLane(stored, listing, owner, done, clock()),
           deleteAfter,
           result: undefined,
         }),
@@ -163,18 +169,17 @@ export class Batch {
     this.taken = unfinished;
   }
 
-  private async save(): Promise<Shift> {
+  private async save(): Promise<BatchProgress> {
     const { items, unfinished } = this;
     const { index: batch } = this.props;
     await this.store.writeResults(batch, items);
     if (unfinished.length === 0) await this.saveOpenItems();
-    const retries = unfinished.flatMap(({ result }) => result.retryAt ?? []);
     return {
       batch,
       ...this.count(),
       failure: this.failure,
       tally: unfinished.length === 0 ? tallyOf(items) : undefined,
-      retryAt: retries.length > 0 ? Math.min(...retries) : undefined,
+      retryAt: this.retryAt,
     };
   }
 

@@ -2,9 +2,9 @@ import { attempt } from '../../basics/errors';
 import { quote } from '../../basics/input';
 import { SECOND } from '../../basics/time';
 import type { BatchMessage } from '../../core/messages';
-import { faultEntry, Journal } from '../../report/journal';
 import type { Host, Invocation } from '../host';
 import type { JobFunction } from '../job-function';
+import { JobScope } from '../job-scope';
 import { Worker } from './worker';
 
 const AFTER_FAULT_MS = 5 * SECOND;
@@ -20,29 +20,25 @@ export interface QueueReply {
   batchItemFailures: { itemIdentifier: string }[];
 }
 
-/** A batch with work left goes back on the queue as the same message, so Lambda's loop detection sees no chain. */
+/** A batch with work left goes back on the queue as the same message. */
 export async function handleRecords(
   records: QueueRecord[],
   job: JobFunction,
   host: Host,
   invocation: Invocation,
 ): Promise<QueueReply> {
-  const complain = (action: string, error: unknown): void =>
-    new Journal(host.emit, job.namespace, 'job').write(Date.now(), {
-      ...faultEntry(action, error),
-      job: job.settings.name,
-    });
+  const scope = new JobScope(job, host, invocation);
   const reply: QueueReply = { batchItemFailures: [] };
   for (const { messageId, receiptHandle, body } of records) {
     const message: Partial<BatchMessage> = Object(attempt(() => JSON.parse(body)));
     if (message.onetick !== 1 || message.type !== 'batch') {
-      complain('read a message, and dropped it', quote(body));
+      scope.reportFault('read a message, and dropped it', quote(body));
       continue;
     }
-    const againInMs = await new Worker(job, host, invocation, message as BatchMessage).work().then(
+    const againInMs = await new Worker(scope, message as BatchMessage).work().then(
       (hasMore) => (hasMore ? 0 : undefined),
       (error) => {
-        complain('work on a batch of items, which will be tried again', error);
+        scope.reportFault('work on a batch of items, which will be tried again', error);
         return AFTER_FAULT_MS;
       },
     );
@@ -50,7 +46,8 @@ export async function handleRecords(
     reply.batchItemFailures.push({ itemIdentifier: messageId });
     await job.queue
       ?.handBack(receiptHandle, againInMs)
-      .catch((error) => complain('hand a message back early', error));
+      .catch((error) => scope.reportFault('hand a message back early', error));
   }
+  await scope.interpreter.idle();
   return reply;
 }

@@ -3,11 +3,11 @@ import { MAX_ITEMS, withOrigin } from '../../core/fan-out/listing';
 import type { Redo } from '../../core/tick';
 import { readEarlierItems } from '../../store/earlier-items';
 import type { Host } from '../host';
-import type { Dealer } from './dealer';
+import type { Partitioner } from './partitioner';
 
 /** Lists the items of earlier runs that a redo asks for. Open items that there is no time or room for stay open. */
 export async function listAgain(
-  dealer: Dealer,
+  partitioner: Partitioner,
   host: Host,
   job: string,
   redo: Redo,
@@ -22,7 +22,7 @@ export async function listAgain(
       if (redo.listing) throw new Error('it ran out of time. Raise the timeout.');
       return;
     }
-    await dealer.deal(
+    await partitioner.add(
       items.flatMap(({ key, entry, origin }) => (isNew(key) ? withOrigin(entry, origin) : [])),
     );
   }

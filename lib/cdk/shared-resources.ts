@@ -1,0 +1,209 @@
+import { ArnFormat, type CfnResource, Duration, RemovalPolicy, Stack, Validations } from 'aws-cdk-lib';
+import { AttributeType, BillingMode, Table } from 'aws-cdk-lib/aws-dynamodb';
+import {
+  Grant,
+  type IGrantable,
+  PolicyDocument,
+  PolicyStatement,
+  Role,
+  ServicePrincipal,
+} from 'aws-cdk-lib/aws-iam';
+import { Architecture, type FunctionProps, RecursiveLoop, Runtime } from 'aws-cdk-lib/aws-lambda';
+import { LogGroup, RetentionDays } from 'aws-cdk-lib/aws-logs';
+import { CfnSchedule, CfnScheduleGroup, type CfnScheduleProps } from 'aws-cdk-lib/aws-scheduler';
+import { Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs';
+import { Construct } from 'constructs';
+import { DAY } from '../basics/time';
+import { ENV, HANDLER } from '../lambda/environment';
+import { TTL_ATTRIBUTE } from '../store/format';
+import { Names, topStackOf } from './names';
+import type { Recipients } from './recipients';
+
+type TableAction = 'GetItem' | 'BatchGetItem' | 'Query' | 'PutItem' | 'BatchWriteItem';
+export type ScheduleProps = Omit<CfnScheduleProps, 'groupName' | 'target'> & {
+  target: Omit<CfnSchedule.TargetProperty, 'roleArn'>;
+};
+
+/** The resources that all the jobs of one `ScheduledJobs` share. */
+export class SharedResources {
+  readonly names: Names;
+  readonly table: Table;
+  readonly logGroup: LogGroup;
+  readonly deadLetterQueue: Queue;
+  private readonly group: CfnScheduleGroup;
+  private readonly schedulerRole: Role;
+
+  constructor(
+    readonly scope: Construct,
+    readonly namespace: string,
+    retentionMs: number,
+    readonly recipients: Recipients,
+  ) {
+    this.names = new Names(scope);
+    // A first deploy that fails has stored nothing, and should leave nothing behind.
+    const removalPolicy = RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE;
+    // The id 'Table' is part of the stored format: another would make CloudFormation start an empty table.
+    this.table = new Table(scope, 'Table', {
+      partitionKey: { name: 'pk', type: AttributeType.STRING },
+      sortKey: { name: 'sk', type: AttributeType.STRING },
+      billingMode: BillingMode.PAY_PER_REQUEST,
+      timeToLiveAttribute: TTL_ATTRIBUTE,
+      pointInTimeRecoverySpecification: { pointInTimeRecoveryEnabled: true },
+      removalPolicy,
+    });
+    this.logGroup = new LogGroup(scope, 'Logs', { retention: logRetentionFor(retentionMs), removalPolicy });
+    this.deadLetterQueue = new Queue(scope, 'DeadLetters', {
+      retentionPeriod: Duration.days(14),
+      encryption: QueueEncryption.SQS_MANAGED,
+      enforceSSL: true,
+    });
+    this.group = new CfnScheduleGroup(scope, 'Schedules', { name: this.names.prefix });
+    this.schedulerRole = this.createSchedulerRole();
+  }
+
+  /** What the jobs' functions and the sweeper's have in common. The role starts with the log group only. */
+  functionProps(scope: Construct): Pick<
+    FunctionProps,
+    'runtime' | 'architecture' | 'handler' | 'logGroup' | 'environment' | 'recursiveLoop'
+  > & {
+    role: Role;
+  } {
+    const role = new Role(scope, 'Role', { assumedBy: new ServicePrincipal('lambda.amazonaws.com') });
+    this.logGroup.grantWrite(role);
+    return {
+      runtime: Runtime.NODEJS_24_X,
+      architecture: Architecture.ARM_64,
+      handler: HANDLER,
+      logGroup: this.logGroup,
+      environment: { [ENV.table]: this.table.tableName, [ENV.namespace]: this.namespace },
+      // Lambda would drop the 16th wake-up in a row. `dueAt` paces them instead.
+      recursiveLoop: RecursiveLoop.ALLOW,
+      role,
+    };
+  }
+
+  addSchedule(scope: Construct, props: ScheduleProps, id = 'Schedule'): CfnSchedule {
+    const target = { ...props.target, roleArn: this.schedulerRole.roleArn };
+    const schedule = new CfnSchedule(scope, id, { ...props, groupName: this.names.prefix, target });
+    schedule.node.addDependency(this.group);
+    return schedule;
+  }
+
+  /** Partitions may end in a wildcard. */
+  grantItems(grantee: IGrantable, actions: TableAction[], partitions: string[]): Grant {
+    return Grant.addToPrincipal({
+      grantee,
+      actions: actions.map((action) => `dynamodb:${action}`),
+      resourceArns: [this.arnFor(grantee, this.table, this.table.tableArn, 'dynamodb', 'table/')],
+      conditions: { 'ForAllValues:StringLike': { 'dynamodb:LeadingKeys': partitions } },
+    });
+  }
+
+  grantReadLogs(grantee: IGrantable): Grant {
+    const arn = this.arnFor(grantee, this.logGroup, this.logGroup.logGroupArn, 'logs', 'log-group:');
+    return Grant.addToPrincipal({ grantee, actions: ['logs:FilterLogEvents'], resourceArns: [arn] });
+  }
+
+  grantFindStack(grantee: IGrantable): Grant {
+    const stack = Stack.of(this.scope);
+    const byName = (resourceName: string): string =>
+      stack.formatArn({ service: 'cloudformation', resource: 'stack', resourceName });
+    const nested = (): string =>
+      this.isAbroad(grantee) ? byName(`${topStackOf(stack).stackName}-*`) : stack.stackId;
+    return Grant.addToPrincipal({
+      grantee,
+      actions: ['cloudformation:ListStackResources'],
+      resourceArns: [stack.nested ? nested() : byName(`${stack.stackName}/*`)],
+    });
+  }
+
+  grantInvoke(grantee: IGrantable, ...functionNames: string[]): Grant {
+    return Grant.addToPrincipal({
+      grantee,
+      actions: ['lambda:InvokeFunction'],
+      resourceArns: functionNames.map((name) => this.functionArn(name)),
+    });
+  }
+
+  /** A stack in another region cannot refer to a name that CloudFormation makes up, but can match it. */
+  private arnFor(
+    grantee: IGrantable,
+    resource: Construct,
+    arn: string,
+    service: string,
+    type: string,
+  ): string {
+    if (!this.isAbroad(grantee)) return arn;
+    const stack = Stack.of(this.scope);
+    const id = stack.getLogicalId(resource.node.defaultChild as CfnResource);
+    return stack.formatArn({
+      service,
+      resource: `${type}${topStackOf(stack).stackName}-${stack.nested ? '*' : ''}${id}-*`,
+    });
+  }
+
+  private isAbroad({ grantPrincipal }: IGrantable): boolean {
+    const [ours, theirs] = [this.scope, grantPrincipal].map((each) =>
+      Construct.isConstruct(each) ? Stack.of(each) : undefined,
+    );
+    return theirs !== undefined && theirs.account === ours?.account && theirs.region !== ours.region;
+  }
+
+  private functionArn(resourceName: string): string {
+    return Stack.of(this.scope).formatArn({
+      service: 'lambda',
+      resource: 'function',
+      resourceName,
+      arnFormat: ArnFormat.COLON_RESOURCE_NAME,
+    });
+  }
+
+  /** One role for all schedules: a role each would cost two of the stack's 500 resources a job. */
+  private createSchedulerRole(): Role {
+    const stack = Stack.of(this.scope);
+    const groupArn = stack.formatArn({
+      service: 'scheduler',
+      resource: 'schedule-group',
+      resourceName: this.names.prefix,
+    });
+    const functions = [this.names.everyJob, this.names.sweeper].map((name) => this.functionArn(name));
+    const statements = [
+      new PolicyStatement({ actions: ['lambda:InvokeFunction'], resources: functions }),
+      new PolicyStatement({ actions: ['sqs:SendMessage'], resources: [this.deadLetterQueue.queueArn] }),
+    ];
+    const role = new Role(this.scope, 'SchedulerRole', {
+      assumedBy: new ServicePrincipal('scheduler.amazonaws.com', {
+        conditions: { StringEquals: { 'aws:SourceAccount': stack.account, 'aws:SourceArn': groupArn } },
+      }),
+      inlinePolicies: { deliver: new PolicyDocument({ statements }) },
+    });
+    acknowledgeJobWildcard(role);
+    return role;
+  }
+}
+
+/** For cdk-nag. */
+export function acknowledgeJobWildcard(role: Role): void {
+  acknowledge(role, {
+    id: 'AwsSolutions-IAM5',
+    reason: `The wildcard matches only this deployment's job functions. Listing them would pass IAM's size limit.`,
+  });
+}
+
+/** For cdk-nag. */
+export function acknowledgeRuntime(scope: Construct): void {
+  acknowledge(scope, {
+    id: 'AwsSolutions-L1',
+    reason: 'onetick is tested on Node 24, and pins that runtime.',
+  });
+}
+
+/** Older releases of aws-cdk-lib have no `Validations`. */
+export function acknowledge(scope: Construct, rule: { id: string; reason: string }): void {
+  Validations?.of(scope).acknowledge?.(rule);
+}
+
+function logRetentionFor(retentionMs: number): RetentionDays {
+  const choices = Object.values(RetentionDays).filter((days) => typeof days === 'number');
+  return Math.min(...choices.filter((days) => days * DAY >= retentionMs));
+}

@@ -1,0 +1,25 @@
+import type { AwsCredentialIdentity, AwsCredentialIdentityProvider } from '@smithy/types';
+import type { Invoke } from '../aws/invoke';
+import { lazyInvoker } from '../aws/invoke';
+import { type Clock, systemClock } from '../basics/clock';
+import { DynamoTable } from '../store/dynamo-table';
+import type { Table } from '../store/table';
+
+export interface ClientConfig {
+  profile?: string;
+  region?: string;
+  endpoint?: string;
+  credentials?: AwsCredentialIdentity | AwsCredentialIdentityProvider;
+}
+
+/** One `ScheduledJobs`, and how to reach it. */
+export interface Backend<Store extends Table = DynamoTable> {
+  table: Store;
+  clock: Clock;
+  config: ClientConfig;
+  invoke: Invoke;
+}
+
+export function backendOf(table: string, config: ClientConfig): Backend {
+  return { table: new DynamoTable(table, config), clock: systemClock, config, invoke: lazyInvoker(config) };
+}

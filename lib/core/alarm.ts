@@ -1,0 +1,47 @@
+// What a job's CloudWatch alarm is fed. An alarm keeps its state while it has no data, and a metric is billed by
+// the hour. So a job reports only in trouble, and for a while after it.
+import { MINUTE } from '../basics/time';
+import type { CatalogEntry } from './catalog';
+import { healthOf, worstFault } from './health';
+import type { StoreTime } from './lease';
+import type { JobState } from './state';
+
+const CLEARING_MS = 15 * MINUTE;
+
+export interface AlarmData {
+  /** The entry's new `clearedAt`. */
+  clearedAt?: number;
+  metrics: { Unhealthy?: number; Backlog?: number };
+}
+
+export function alarmDataOf(entry: CatalogEntry, state: JobState, now: StoreTime): AlarmData {
+  const { settings, changedAt } = entry;
+  const fault = worstFault(state);
+  const health = healthOf(state, settings, now);
+  const isUnhealthy = health === 'unhealthy';
+  // Disabling a job clears its alarm even if the table no longer knows of its trouble.
+  const causes = [
+    fault?.level === 'unhealthy' ? fault.at : undefined,
+    state.health.recoveredAt,
+    entry.health?.faults?.[0]?.at,
+    settings.enabled ? undefined : changedAt,
+  ];
+  const mayBeFiring = causes.some((at) => at !== undefined && at > (entry.clearedAt ?? 0));
+  const clearedAt = isUnhealthy ? undefined : mayBeFiring ? now.latest : entry.clearedAt;
+
+  const isAsked = (metric: string): boolean => settings.metrics?.includes(metric) === true;
+  const feedsAlarm = settings.alarm && (isUnhealthy || now.at - (clearedAt ?? 0) < CLEARING_MS);
+  const countsBacklog = isUnhealthy || health === 'degraded' || isAsked('Backlog');
+  return {
+    clearedAt,
+    metrics: {
+      Unhealthy: feedsAlarm || isAsked('Unhealthy') ? Number(isUnhealthy) : undefined,
+      Backlog: (countsBacklog && state.waiting.length) || undefined,
+    },
+  };
+}
+
+/** For a job that the sweeper has just failed to serve. The alarm fires once people are told. */
+export function firesUnserved({ settings, removed, health }: CatalogEntry): boolean {
+  return settings.alarm && settings.enabled && !removed && health?.told !== undefined;
+}

@@ -1,0 +1,53 @@
+// What work that runs elsewhere is told of its run.
+import { isoTime } from '../../basics/time';
+import type { Trigger, Window } from '../../job/context';
+
+export interface RunInfo {
+  job: string;
+  /** The tick's due time. */
+  tick: string;
+  trigger: Trigger;
+  /** `from` is `null` before the first success. */
+  window: { from: string | null; to: string };
+  fence: number;
+  attempt: number;
+  idempotencyKey: string;
+  input?: unknown;
+}
+
+export function runInfoOf(
+  { job, trigger, fence, attempt, idempotencyKey, input }: Omit<RunInfo, 'tick' | 'window'>,
+  at: number,
+  { from, to }: Window<number>,
+): RunInfo {
+  const window = { from: from === undefined ? null : isoTime(from), to: isoTime(to) };
+  return { job, tick: isoTime(at), trigger, window, fence, attempt, idempotencyKey, input };
+}
+
+/** Those that have no value are left out. */
+export function variablesOf({
+  job,
+  tick,
+  trigger,
+  window,
+  fence,
+  attempt,
+  idempotencyKey,
+  input,
+}: RunInfo): Record<string, string> {
+  return {
+    ONETICK_JOB_NAME: job,
+    ONETICK_TICK: tick,
+    ONETICK_TRIGGER: trigger,
+    ...(window.from && { ONETICK_WINDOW_FROM: window.from }),
+    ONETICK_WINDOW_TO: window.to,
+    ONETICK_FENCE: String(fence),
+    ONETICK_ATTEMPT: String(attempt),
+    ONETICK_IDEMPOTENCY_KEY: idempotencyKey,
+    ...(input !== undefined && { ONETICK_INPUT: JSON.stringify(input) }),
+  };
+}
+
+export function eventOf(runInfo: RunInfo, inputOnly: boolean | undefined): string {
+  return JSON.stringify(inputOnly ? (runInfo.input ?? {}) : runInfo);
+}

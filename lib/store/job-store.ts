@@ -1,0 +1,181 @@
+import type { Clock } from '../basics/clock';
+import { awaitFor } from '../basics/clock';
+import { StoreError } from '../basics/errors';
+import { DAY, isoTime } from '../basics/time';
+import { isDuplicate } from '../core/admit';
+import { decide, ticksToLookUp } from '../core/decide';
+import type { Effect } from '../core/effects';
+import { noticesOf } from '../core/effects';
+import type { Facts, JobEvent } from '../core/events';
+import { findFault } from '../core/health';
+import type { StoreTime } from '../core/lease';
+import type { Outcome } from '../core/outcome';
+import { needsRenameCheck } from '../core/rename';
+import { emptyState, type JobState } from '../core/state';
+import { tickKey } from '../core/tick';
+import { findUnfinished } from '../core/upgrade';
+import { windowEnd } from '../core/window';
+import { type JobSettings, storedName } from '../job/options';
+import { mayBeRenamed } from './catalog';
+import type { StoreClock } from './clock';
+import { jobKey } from './format';
+import { lookUpRows, readHistory } from './history';
+import { type MigratedJob, migrateJob } from './migrations';
+import { OutboxCopier } from './outbox';
+import { type Change, decodeRow, RevisedRow, type Snapshot, toSnapshot } from './revised-row';
+import type { Row, Table } from './table';
+
+/** With this many outcomes in the state, a writer copies them out before it adds more. */
+const CROWDED = 4;
+/** The sweeper copies out an outcome that no later run has. */
+const STALE_MS = 2 * DAY;
+/** A holder waits this long for history rows, so that its write can drop them from the state. */
+const COPY_WAIT_MS = 100;
+
+export interface Applied {
+  state: JobState;
+  effects: Effect[];
+  now: StoreTime;
+  /** Why outcomes could not be copied to history. */
+  historyFault?: string;
+}
+
+/** A function of an earlier release holds the lease. If the state were written now, it could not record its outcome. */
+export class EarlierHolder extends StoreError {}
+
+/** The state in a state that was read from the table. */
+export function jobStateOf(item: Row | undefined): JobState {
+  return item ? decodeRow(item, migrateJob).state : emptyState();
+}
+
+export function jobSnapshotOf(item: Row | undefined, clock: StoreClock): Snapshot<JobState> {
+  return toSnapshot(item, clock, migrateJob);
+}
+
+/** One invocation's hold on a job's state. It feeds events to `decide`, and moves outcomes on to history. */
+export class JobStore {
+  /** From the latest reply. */
+  storeClock?: StoreClock;
+  private readonly item: RevisedRow<MigratedJob>;
+  private readonly copier: OutboxCopier;
+  private snapshot?: Snapshot<JobState>;
+  private turn: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly table: Table,
+    private readonly clock: Clock,
+    readonly settings: JobSettings,
+  ) {
+    this.item = new RevisedRow(table, jobKey(storedName(settings)), clock, { migrate: migrateJob });
+    this.copier = new OutboxCopier(table, settings);
+  }
+
+  async read(): Promise<Omit<Applied, 'effects'>> {
+    const { state = emptyState(), clock } = await this.item.read();
+    this.storeClock = clock;
+    return { state, now: clock() };
+  }
+
+  /**
+   * The event is made afresh for each attempt, since an offer states the time left. Calls take turns.
+   * `fresh` spares the first read, if the caller has just made it.
+   */
+  apply(event: () => JobEvent, fresh?: Snapshot<JobState>): Promise<Applied> {
+    const applied = this.turn.then(() => this.update(event, fresh));
+    this.turn = applied.catch(() => {});
+    return applied;
+  }
+
+  /** Resolves when no request is left in flight, for a sandbox to freeze on. */
+  async idle(): Promise<void> {
+    await this.turn;
+    await this.copier.done;
+  }
+
+  private async update(makeEvent: () => JobEvent, fresh?: Snapshot<JobState>): Promise<Applied> {
+    const { type } = makeEvent();
+    const isHolder = type === 'save' || type === 'finish';
+    if (isHolder && this.copier.done) await awaitFor(this.clock, COPY_WAIT_MS, this.copier.done);
+
+    const {
+      result: effects,
+      snapshot,
+      now,
+    } = await this.item.update(
+      (stored = emptyState(), storeClock) => this.change(stored, makeEvent, storeClock),
+      // Only a holder builds on its last write. Anyone else's "nothing to do" needs a fresh read.
+      { patient: isHolder, from: isHolder ? this.snapshot : fresh },
+    );
+    this.snapshot = snapshot;
+    this.storeClock = snapshot.clock;
+    // A holder leaves its outcome to the next run, which copies it at no cost in time.
+    if (!isHolder)
+      void this.copier.copy(
+        noticesOf(effects).flatMap((notice) => (notice.type === 'outcome' ? notice.outcome : [])),
+      );
+    return { state: snapshot.state ?? emptyState(), effects, now, historyFault: this.copier.fault };
+  }
+
+  private async change(
+    { earlierLeaseEnd, ...stored }: MigratedJob,
+    makeEvent: () => JobEvent,
+    storeClock: StoreClock,
+  ): Promise<Change<JobState, Effect[]>> {
+    const { settings, copier } = this;
+    if (earlierLeaseEnd && storeClock().earliest < earlierLeaseEnd)
+      throw new EarlierHolder(
+        `Job '${settings.name}' is finishing a run that began before onetick was upgraded. Try again after it, by ${isoTime(earlierLeaseEnd)} at the latest.`,
+      );
+    const event = makeEvent();
+    const rows = await lookUpRows(this.table, storedName(settings), [
+      ...new Set(ticksToLookUp(stored, event).map(tickKey)),
+    ]);
+    // With the outbox too, so that dropping copied outcomes from the state cannot make their ticks look new.
+    const history = new Map([...rows, ...stored.outbox].map(({ tick, outcome }) => [tick, outcome]));
+    const isRepeat = event.type === 'tick' && isDuplicate(stored, event.tick, history);
+    if (!isRepeat && this.mustCopyFirst(stored, event, storeClock())) await copier.copy(stored.outbox);
+
+    const origins = await this.readOrigins(stored, event);
+    const facts = {
+      settings,
+      now: storeClock(),
+      random: this.clock.random(),
+      history,
+      historyFault: copier.fault,
+      ...origins,
+    };
+    const { state, changed, effects } = decide(
+      { ...stored, outbox: copier.uncopied(stored.outbox) },
+      makeEvent(),
+      facts,
+    );
+    // A new holder copies history alongside its own write, off the path to the job's code.
+    if (state.fence !== stored.fence) void copier.copy(stored.outbox);
+    const tidied = event.type === 'sweep' && state.outbox.length < stored.outbox.length;
+    return { write: changed || tidied || earlierLeaseEnd !== undefined ? state : undefined, result: effects };
+  }
+
+  /** What a job's function must know before the first run that it starts. Later events read nothing here. */
+  private async readOrigins(
+    state: JobState,
+    event: JobEvent,
+  ): Promise<Pick<Facts, 'mayBeRenamed' | 'unfinished'>> {
+    const { table, settings } = this;
+    const job = storedName(settings);
+    if (needsRenameCheck(state, event)) return { mayBeRenamed: await mayBeRenamed(table, job) };
+    if (!('offer' in event) || !settings.fanOut || !state.needsAdoption || state.run) return {};
+    const history: Outcome[] = [];
+    for await (const outcome of readHistory(table, job, state, { from: windowEnd(state) }))
+      history.push(outcome);
+    return { unfinished: findUnfinished(state, history) };
+  }
+
+  private mustCopyFirst(state: JobState, event: JobEvent, now: StoreTime): boolean {
+    const { type } = event;
+    const outcomes = this.copier.uncopied(state.outbox);
+    if (type === 'sweep' && findFault(state, 'history')) return true;
+    const staleMs = event.type === 'sweep' && event.removed ? 0 : STALE_MS;
+    if (type === 'sweep' && outcomes.some(({ endedAt }) => now.earliest - endedAt > staleMs)) return true;
+    return ('offer' in event || type === 'sweep') && outcomes.length >= CROWDED;
+  }
+}

@@ -1,0 +1,77 @@
+// One sweep's chores for one job. Each notes what it has done in the job's catalog entry.
+import { messageOf } from '../basics/errors';
+import { firesUnserved } from '../core/alarm';
+import { type CatalogEntry, canRetire } from '../core/catalog';
+import type { SweepEvent } from '../core/events';
+import { storedText } from '../core/limits';
+import { judgeService } from '../core/unserved';
+import type { StoreClock } from '../store/clock';
+import { type Applied, EarlierHolder } from '../store/job-store';
+import type { JobCheck } from './absent-ticks';
+import { reportHealth } from './alarm-data';
+import type { AlertSender } from './alert-sender';
+import type { SweeperScope } from './deployment';
+import { keepActive } from './keep-active';
+import { SweptJob } from './swept-job';
+
+/** Absent ticks are recorded this many to a write, to keep the state small. */
+const TICKS_PER_WRITE = 25;
+
+export interface Sweep extends SweeperScope {
+  entries: CatalogEntry[];
+  clock: StoreClock;
+  sender: AlertSender;
+}
+
+/** It never rejects: one job's fault must not keep the sweeper from the rest. */
+export async function serveJob(sweep: Sweep, check: JobCheck): Promise<void> {
+  const { entry } = check;
+  const job = new SweptJob(sweep, entry);
+  try {
+    const applied = await job.checkDependencies(sweep.entries, await applySweep(job, check));
+    const { state, now } = applied;
+    sweep.sender.collect(job, state);
+    const fault = await job.idle();
+    if (fault !== undefined) throw new Error(fault);
+    if (canRetire(entry, state, now.at)) entry.retiredAt = now.at;
+    if (entry.removed) return;
+
+    await keepActive(sweep, entry, applied);
+    entry.checkedThrough = check.checkedThrough;
+    reportHealth(sweep.journal, entry, applied);
+    entry.health = judgeService(entry, now, { isTold: state.health.told !== undefined });
+  } catch (error) {
+    await job.idle();
+    if (!(error instanceof EarlierHolder)) reportUnserved(sweep, entry, storedText(messageOf(error)));
+  }
+  sweep.sender.collectFromEntry(entry);
+}
+
+async function applySweep(
+  job: SweptJob,
+  { entry, snapshot, due, expectedSince }: JobCheck,
+): Promise<Applied> {
+  const { removed, renamedFrom, version } = entry;
+  const deployed = job.settings.enabled ? version : undefined;
+  const next = (): SweepEvent => ({
+    type: 'sweep',
+    absent: due.splice(0, TICKS_PER_WRITE),
+    expectedSince,
+    deployed,
+    removed,
+    renamedFrom,
+  });
+  let applied = await job.apply(next(), snapshot);
+  while (due.length > 0) applied = await job.apply(next());
+  return applied;
+}
+
+function reportUnserved({ journal, clock }: Sweep, entry: CatalogEntry, fault: string): void {
+  entry.health = judgeService(entry, clock(), { fault });
+  const message = `The sweeper could not serve this job: ${fault}`;
+  journal.write(
+    clock().at,
+    { level: 'error', event: 'fault', job: entry.settings.name, message },
+    { Unhealthy: firesUnserved(entry) ? 1 : undefined },
+  );
+}

@@ -1,0 +1,300 @@
+import timers from 'node:timers/promises';
+import type { Invoke } from '../aws/invoke';
+import { floorTo, MINUTE } from '../basics/time';
+import type { JobEvent } from '../core/events';
+import { sweepMessage } from '../core/messages';
+import type { JobState } from '../core/state';
+import { openTicks } from '../core/state';
+import type { Dependency } from '../core/tick';
+import { tickKey, waitsForJobs } from '../core/tick';
+import { inProcessExecutor } from '../executors/in-process';
+import { callEach } from '../executors/job-call';
+import { withMiddleware } from '../executors/middleware';
+import type { Job, JobContext, Middleware } from '../job/context';
+import { type JobSettings, storedName } from '../job/options';
+import { functionTimeoutMs } from '../job/timeouts';
+import type { FifoSource } from '../local/fifo-source';
+import type { LogLine } from '../report/journal';
+import { Journal } from '../report/journal';
+import { logText } from '../report/serialise';
+import { jobKey } from '../store/format';
+import { JobStore, jobStateOf } from '../store/job-store';
+import { handleSweep, SWEEPER_TIMEOUT_MS } from '../sweeper/sweeper';
+import { handleTimerEvent } from '../sweeper/timer';
+import type { Host } from '../wrapper/host';
+import { Interpreter } from '../wrapper/interpreter';
+import { handleJobEvent } from '../wrapper/wrapper';
+import { MemoryTable } from './memory-table';
+import {
+  invoke,
+  invokeAsync,
+  queueFor,
+  timerHost,
+  type VirtualFunction,
+  type VirtualProcess,
+} from './virtual-lambda';
+import { flush, VirtualTime } from './virtual-time';
+
+const { setTimeout: realSleep } = timers;
+const NAMESPACE = 'test';
+const SWEEPER = 'onetick_sweeper';
+
+/** A call of `run` whose result is kept from the wrapper. */
+export interface HeldCall {
+  process: VirtualProcess;
+  context: JobContext;
+  /** Waits, in real time, for `run` to return or throw. */
+  returned(): Promise<unknown>;
+  release(): void;
+}
+
+export interface HarnessOptions {
+  settings: JobSettings;
+  construct(): Job;
+  now: number;
+  middleware?: Middleware;
+  patienceMs: number;
+  detectMissed: boolean;
+}
+
+/** The production wrapper and sweeper around one job, with a table in memory and a virtual clock. */
+export class Harness {
+  readonly time: VirtualTime;
+  readonly table: MemoryTable;
+  readonly lines: LogLine[] = [];
+  /** How the jobs in its `after` stand. One that is not here is done. */
+  readonly dependencies = new Map<string, Dependency>();
+  /** While set, the next call of `run` is handed here and held. */
+  onCall?: (call: HeldCall) => void;
+  private readonly held = new Set<VirtualProcess>();
+  /** The clock stands still while the job's code is at work. */
+  private readonly working = new Set<Promise<unknown>>();
+  private readonly calls = new WeakMap<VirtualProcess, Job>();
+  private readonly queue: FifoSource;
+  private instance?: Job;
+
+  constructor(private readonly options: HarnessOptions) {
+    this.time = new VirtualTime(options.now);
+    this.table = new MemoryTable(this.time, () => this.time.now);
+    this.queue = queueFor(
+      this.time,
+      () => options.settings,
+      () => this.jobFunction(),
+    );
+    this.sweep();
+  }
+
+  get state(): JobState {
+    return jobStateOf(this.table.peek(jobKey(storedName(this.options.settings))));
+  }
+
+  async deliver(event: object): Promise<void> {
+    void invokeAsync(this.time, () => this.jobFunction(), event);
+    await this.runUntil(this.time.now);
+  }
+
+  /** The sweeper runs each minute, unless it could have nothing to do. */
+  async advanceTo(until: number): Promise<void> {
+    do {
+      const minute = floorTo(this.time.now, MINUTE) + MINUTE;
+      const sweeps =
+        minute <= until && (this.options.detectMissed || this.hasOpenTicks() || this.state.health.told);
+      await this.runUntil(sweeps ? minute : until);
+      if (sweeps) this.sweep();
+    } while (this.time.now < until);
+    await this.runUntil(until);
+  }
+
+  /** Lets time pass until every tick has its outcome, or a run is held. */
+  async drain(): Promise<void> {
+    await this.runUntil(this.time.now);
+    while (this.hasWork() && ![...this.held].some(({ isAlive }) => isAlive)) {
+      const { now, nextTimerAt = Number.POSITIVE_INFINITY } = this.time;
+      await this.advanceTo(Math.min(nextTimerAt, floorTo(now, MINUTE) + MINUTE));
+    }
+    // A test should not have to wait for the next sweep to see an alert.
+    if (!this.state.health.alerts) return;
+    this.sweep();
+    await this.runUntil(this.time.now);
+  }
+
+  /** Tells the job how its dependencies stand, as the sweeper would if it had them. */
+  async judgeDependencies(): Promise<void> {
+    const { settings } = this.options;
+    const dependencies = (settings.after ?? []).map(
+      (job): Dependency => this.dependencies.get(job) ?? { job, is: 'done' },
+    );
+    const verdicts = this.state.waiting.map((tick) => ({ tick: tickKey(tick), dependencies }));
+    await this.apply({ type: 'after', verdicts });
+  }
+
+  /** As the sweeper or an operator does. */
+  async apply(event: JobEvent): Promise<void> {
+    const { table, time: clock } = this;
+    const { settings } = this.options;
+    await new Interpreter(new JobStore(table, clock, settings), {
+      table,
+      clock,
+      invoke: this.invoke,
+      functionName: settings.name,
+      sweeperName: SWEEPER,
+      journal: new Journal((line) => this.emit(line), NAMESPACE, 'sweeper'),
+      onFault: () => {},
+    }).apply(() => event);
+  }
+
+  /** Only the test can end a wait for another job. */
+  private hasWork(): boolean {
+    const { state } = this;
+    const isWaiting = state.waiting.some(({ pending }) => pending);
+    const open = openTicks(state).filter(
+      (tick) => !(isWaiting && state.waiting.includes(tick) && waitsForJobs(tick, this.options.settings)),
+    );
+    return open.length > 0;
+  }
+
+  private emit(line: object): void {
+    this.lines.push(JSON.parse(logText(line)));
+  }
+
+  private hasOpenTicks(): boolean {
+    return openTicks(this.state).length > 0;
+  }
+
+  private runUntil(until: number): Promise<void> {
+    return this.time.runUntil(until, async () => {
+      await flush();
+      while (this.working.size > 0) {
+        await Promise.all(this.working);
+        await flush();
+      }
+    });
+  }
+
+  private sweep(message?: object): void {
+    const { settings, detectMissed } = this.options;
+    if (settings.after) void this.judgeDependencies();
+    const manifest = { id: 'test', jobs: [{ settings, functionName: settings.name }] };
+    const deployment = {
+      manifest,
+      namespace: NAMESPACE,
+      logGroup: 'test',
+      functionName: SWEEPER,
+      outlets: { flags: '--stack test', channels: [] },
+      service: () => Promise.reject(new Error('The test kit runs no work elsewhere.')),
+    };
+    const handle: VirtualFunction['handle'] = (event, process) =>
+      handleSweep(event, deployment, this.hostFor(process), process);
+    invoke(
+      this.time,
+      { timeoutMs: SWEEPER_TIMEOUT_MS, handle },
+      message ?? { ...sweepMessage(manifest.id), compareSchedules: detectMissed },
+    );
+  }
+
+  private jobFunction(): VirtualFunction {
+    const { settings } = this.options;
+    return {
+      timeoutMs: functionTimeoutMs(settings),
+      handle: (event, process) => {
+        const { name, memoryMb } = settings;
+        const job: Job = {
+          run: (context) => this.call(context, process, (each) => each.run(context)),
+          each: (item, context) =>
+            this.call(context as unknown as JobContext, process, (each) => callEach(each, item, context)),
+          close: () => this.close(process),
+        };
+        const executor = inProcessExecutor(async () => job, process.clock);
+        Object.assign(process.lambda, {
+          functionName: name,
+          functionVersion: '$LATEST',
+          invokedFunctionArn: `arn:aws:lambda:us-east-1:123456789012:function:${name}`,
+          memoryLimitInMB: String(memoryMb),
+          logGroupName: NAMESPACE,
+          logStreamName: NAMESPACE,
+        });
+        return handleJobEvent(
+          event,
+          {
+            settings,
+            namespace: NAMESPACE,
+            functionName: name,
+            sweeperName: SWEEPER,
+            timerName: 'onetick_timer',
+            executor,
+            isTest: true,
+            queue: this.queue,
+          },
+          this.hostFor(process),
+          process,
+        );
+      },
+    };
+  }
+
+  private hostFor(process: VirtualProcess): Host {
+    return process.host({ table: this.table, emit: (line) => this.emit(line), invoke: this.invoke });
+  }
+
+  /** Through a timer, so that the sender finishes first. */
+  private readonly invoke: Invoke = async (_, message) => {
+    const { time } = this;
+    if (message.type === 'timer') await handleTimerEvent(message, timerHost(time, this.invoke));
+    else
+      time.after(0, () =>
+        message.type === 'wake' ? invokeAsync(time, () => this.jobFunction(), message) : this.sweep(message),
+      );
+  };
+
+  private async call(
+    context: JobContext,
+    process: VirtualProcess,
+    method: (job: Job) => unknown,
+  ): Promise<unknown> {
+    const { onCall } = this;
+    this.onCall = undefined;
+    const instance = this.instance ?? this.options.construct();
+    const { middleware } = this.options;
+    const wrapped = middleware ? withMiddleware(middleware, async () => instance, process.clock) : instance;
+    const result = (async () => method(wrapped))();
+    this.calls.set(process, instance);
+    // As in Lambda, an instance is kept only after a clean return.
+    this.instance = undefined;
+    const returned = (): Promise<unknown> => this.awaitPatiently(result, process);
+    if (onCall) {
+      result.catch(() => {});
+      this.held.add(process);
+      await new Promise<void>((release) => {
+        onCall({ process, context, returned, release });
+        context.signal.addEventListener('abort', () => release());
+      });
+      this.held.delete(process);
+    }
+    if (!context.signal.aborted) void returned();
+    const value = await process.whileAlive(result);
+    if (!context.signal.aborted && !instance.close) this.instance = instance;
+    return value;
+  }
+
+  private close(process: VirtualProcess): Promise<unknown> | undefined {
+    const instance = this.calls.get(process);
+    if (typeof instance?.close !== 'function') return undefined;
+    const closed = (async () => instance.close?.())();
+    void this.awaitPatiently(closed, process);
+    return closed;
+  }
+
+  /** Code that takes longer than this is taken to hang, and the clock moves on to its timeout. */
+  private awaitPatiently(result: Promise<unknown>, process: VirtualProcess): Promise<unknown> {
+    const done = new AbortController();
+    const patience = realSleep(this.options.patienceMs, undefined, { signal: done.signal });
+    const work = Promise.race([result, process.ended, patience])
+      .catch(() => {})
+      .finally(() => {
+        done.abort();
+        this.working.delete(work);
+      });
+    this.working.add(work);
+    return work;
+  }
+}
