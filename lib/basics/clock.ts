@@ -1,4 +1,3 @@
-import { randomBytes } from 'node:crypto';
 import { clearTimeout, setTimeout } from 'node:timers';
 
 /** The runner's own time. It only measures intervals: the wall clock is not to be trusted. */
@@ -35,7 +34,8 @@ export const systemClock: Clock = {
   monotonicMs,
   sleep,
   random: Math.random,
-  token: () => randomBytes(6).toString('base64url'),
+  // Loaded on first use: it is slow to load, and a job's process never needs it.
+  token: () => process.getBuiltinModule('node:crypto').randomBytes(6).toString('base64url'),
 };
 
 /** Resolves to the work's value, or to `undefined` if that takes longer than this. No timer is left behind. */

@@ -64,7 +64,7 @@ export function esmOptions(root: string, bundling: BundlingOptions = {}): BuildO
     target: 'node20',
     outExtension: { '.js': '.mjs' },
     banner: {
-      js: `import { createRequire as __onetickRequire } from 'node:module'; const require = __onetickRequire(import.meta.url);`,
+      js: `const require = globalThis.process.getBuiltinModule('node:module').createRequire(import.meta.url);`,
     },
     define: { __dirname: 'import.meta.dirname', __filename: 'import.meta.filename', ...define },
     // Takes onetick from its TypeScript source, so that the parts which a job does not use drop out.

@@ -11,6 +11,9 @@ export const isCopy = (file: Files[string]): file is { copy: string } =>
 
 const PACKAGE_ROOT = dirname(require.resolve('onetick/package.json'));
 
+/** The SDK asks whether each reply is one, which loads them all. In Node none is. */
+const NO_WEB_STREAMS = { ReadableStream: 'undefined', Blob: 'undefined' };
+
 const entries = new Map<string, Files>();
 
 /** The wrapper and the script of the job's process, which are the same for every job. */
@@ -42,9 +45,11 @@ function buildEntry(source: string, name: string): Files {
   const built = entries.get(source);
   if (built) return built;
   const { outputFiles = [] } = buildSync({
-    ...esmOptions(PACKAGE_ROOT, { minify: true, mainFields: ['module', 'main'] }),
+    ...esmOptions(PACKAGE_ROOT, { minify: true, mainFields: ['module', 'main'], define: NO_WEB_STREAMS }),
     entryPoints: { [name]: `lib/lambda/${source}` },
     alias: { '@aws-sdk/credential-provider-node': './lib/lambda/credentials.ts' },
+    // These bundles require only Node's own modules.
+    banner: { js: 'const require = process.getBuiltinModule;' },
     keepNames: false,
     splitting: true,
     outdir: PACKAGE_ROOT,
@@ -59,13 +64,19 @@ function buildEntry(source: string, name: string): Files {
 
 /**
  * To import one of Node's own modules loads every lazy part of it: for `http`, all of `fetch`. To require it
- * does not. esbuild has no option for that, but its minified imports have one plain form.
+ * does not. esbuild has no option for that, but its minified imports have a few plain forms.
  */
 function requireBuiltins(code: string): string {
-  return code.replace(
-    /\bimport\{([\w$ ,]+)\}from"(node:[\w/]+)"/g,
-    (_, names: string, module: string) => `const{${names.replaceAll(' as ', ':')}}=require("${module}")`,
-  );
+  return code
+    .replace(
+      /\bimport(?:\{([\w$ ,]+)\}|(?:\*as)? ([\w$]+) )from"(node:[\w/]+)"/g,
+      (_, names: string | undefined, whole: string, module: string) =>
+        `const ${names ? `{${names.replaceAll(' as ', ':')}}` : whole}=require("${module}")`,
+    )
+    .replace(
+      /\bimport\(("node:[\w/]+")\)/g,
+      'Promise.resolve(Object.create(require($1),{default:{value:require($1)}}))',
+    );
 }
 
 /** One of onetick's own scripts, as a single file for a child process or a browser. */

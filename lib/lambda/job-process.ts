@@ -51,8 +51,6 @@ function construct(exports: Record<string, unknown>): Job {
 }
 
 process.setSourceMapsEnabled(true);
-// Every job's bundle imports these. Loading them now, while the wrapper asks for the lease, costs no time.
-for (const name of ['node:module', 'node:util']) void import(name);
 
 serveJob(
   async () => {

@@ -33,9 +33,9 @@ export function hasMark(pid: number, mark: number): boolean {
   return has('limits', ` ${mark * 1024} `) || has('environ', `${variableOf(mark)}=`);
 }
 
-export function findMarked(mark: number): ProcessInfo[] {
+export function findMarked(mark: number, afterPid = 0): ProcessInfo[] {
   return listPids()
-    .filter((pid) => hasMark(pid, mark))
+    .filter((pid) => pid > afterPid && hasMark(pid, mark))
     .flatMap((pid) => {
       const [, name, state] = /\((.*)\) (.*)/s.exec(readProc(`${pid}/stat`) ?? '') ?? [];
       // A zombie is dead, unless one of its threads is still stuck in the kernel.

@@ -5,6 +5,8 @@ import type { ProcessInfo } from './marks';
 import { findMarked, hasMark, killMarkedScript, lastPid, markedCommand, newMark } from './marks';
 
 const SHELL = '/bin/sh';
+/** No machine uses up all its pids this fast. So a young tree's processes all have pids above its root's. */
+const PID_CYCLE_MS = 1000;
 
 export interface Exit {
   code: number | null;
@@ -19,6 +21,7 @@ export class ProcessTree {
   readonly exited: Promise<Exit>;
   exit?: Exit;
   private readonly mark = newMark();
+  private readonly startedMs = monotonicMs();
   private readonly guard: ChildProcess;
   /** The machine's last pid when the root was last found to be alone. */
   private aloneAt?: string;
@@ -41,7 +44,8 @@ export class ProcessTree {
     const at = lastPid();
     if (at !== undefined && at === this.aloneAt) return [];
     if (!this.exit && !hasMark(pid, this.mark)) return undefined;
-    const found = findMarked(this.mark).filter((each) => each.pid !== pid);
+    const hasNotWrapped = Number(at) >= pid && monotonicMs() - this.startedMs < PID_CYCLE_MS;
+    const found = findMarked(this.mark, hasNotWrapped ? pid : 0).filter((each) => each.pid !== pid);
     if (found.length === 0) this.aloneAt = at;
     return found;
   }

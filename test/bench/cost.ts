@@ -12,6 +12,7 @@ const PRICE = {
   dashboard: 3,
   logByte: 0.5e-9,
   request: 0.2e-6,
+  sqs: 0.4e-6,
   gbSecond: 0.0000133334,
 };
 /** What each account gets every month. */
@@ -21,11 +22,14 @@ const FREE = {
   dashboards: 3,
   logBytes: 5e9,
   invocations: 1e6,
+  sqs: 1e6,
   gbSeconds: 400_000,
 };
 /** Billed time besides sleep. Assumed: several times the loopback figures, for AWS's share of a core. */
-const BILLED_MS = { warm: 100, cold: 1500, sweep: 200, sweepPerJob: 10 };
+const BILLED_MS = { warm: 100, cold: 1500, sweep: 200, sweepPerJob: 10, timer: 50 };
 const DAYS = 30;
+/** Lambda keeps five polls of 20 s open on the timer's queue. */
+const IDLE_POLLS_A_DAY = (5 * DAY) / (20 * SECOND);
 /** Lambda's own START, END and REPORT lines. */
 const PLATFORM_LOG_BYTES = 300;
 
@@ -42,7 +46,13 @@ async function countDay(schedule, jobs, lateMs) {
   );
   await world.advance(DAY + HOUR);
 
-  const used = { writes: 0, reads: 0, invocations: 0, gbSeconds: 0 };
+  const used = { writes: 0, reads: 0, invocations: 0, gbSeconds: 0, sqs: IDLE_POLLS_A_DAY };
+  world.onTimer = (event) => {
+    used.invocations++;
+    used.gbSeconds += (BILLED_MS.timer / SECOND) * 0.25;
+    // A message is received and deleted, or sent.
+    used.sqs += event.Records ? 2 : 1;
+  };
   const lastInvoked = new Map();
   const units = (value, size) => Math.max(1, Math.ceil((JSON.stringify(value) ?? '').length / size));
   const hostFor = world.hostFor.bind(world);
@@ -106,6 +116,7 @@ function price(month, alarms, dashboards, free) {
   const costs = {
     DynamoDB: month('writes') * PRICE.write + month('reads') * PRICE.read,
     Lambda: billed('invocations') * PRICE.request + billed('gbSeconds') * PRICE.gbSecond,
+    SQS: billed('sqs') * PRICE.sqs,
     metrics: billed('metricHours') * PRICE.metricHour,
     alarms: billed('alarms', alarms) * PRICE.alarm,
     dashboard: billed('dashboards', dashboards) * PRICE.dashboard,
@@ -125,6 +136,8 @@ export async function benchCost() {
   for (const [label, schedule, jobs, dashboards] of [
     ['1 daily job, no dashboard', '0 3 * * *', 1, 0],
     ['10 hourly jobs', '@hourly', 10, 1],
+    ['1 job every 10 s, no dashboard', '@every 10s', 1, 0],
+    ['1 job every 5 s, no dashboard', '@every 5s', 1, 0],
     ['70 minutely jobs', '* * * * *', 70, 1],
   ]) {
     const [late, onTime] = [await monthOf(schedule, jobs, 30 * SECOND), await monthOf(schedule, jobs, 0)];

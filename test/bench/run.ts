@@ -1,4 +1,5 @@
-// npm run bench [-- tick recovery locks synth fleet fan-out page cost]
+// npm run bench [-- tick on-time recovery locks synth fleet fan-out page cost]
+import { benchOnTime } from './on-time';
 import '../support/offline';
 import { cpus } from 'node:os';
 import { removeScratch } from '../support/project';
@@ -13,6 +14,7 @@ import { benchTicks } from './tick';
 
 const PARTS = {
   tick: benchTicks,
+  'on-time': benchOnTime,
   recovery: benchRecovery,
   locks: benchLocks,
   synth: benchSynth,

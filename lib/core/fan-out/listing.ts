@@ -1,6 +1,5 @@
 // A run's items are stored in batches, and the batches are spread over lanes. A lane works on one item at a time.
 
-import { createHash } from 'node:crypto';
 import { clip } from '../../basics/error-text';
 import { quote } from '../../basics/input';
 import type { Window } from '../../job/context';
@@ -60,7 +59,13 @@ export function distinctFailures(failures: ItemFailure[]): ItemFailure[] {
 }
 
 export function digestOfKey(key: string): Buffer {
-  return createHash('sha256').update(JSON.stringify(key)).digest().subarray(0, 16);
+  // Loaded on first use, since it is slow to load and most jobs have no keys.
+  return process
+    .getBuiltinModule('node:crypto')
+    .createHash('sha256')
+    .update(JSON.stringify(key))
+    .digest()
+    .subarray(0, 16);
 }
 
 /** A plain key as it is, and any other by its digest. */
