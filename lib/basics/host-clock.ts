@@ -1,6 +1,5 @@
 import { uptime } from 'node:os';
-import type { Clock } from './clock';
-import { monotonicMs, systemClock } from './clock';
+import { type Clock, monotonicMs, systemClock } from './clock';
 import { SECOND } from './time';
 
 const STEP_MS = 200;

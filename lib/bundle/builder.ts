@@ -8,12 +8,10 @@ import { messageOf } from '../basics/errors';
 import { readingAt } from '../basics/input';
 import { JOB_MODULE } from '../lambda/environment';
 import { decoratorMetadata } from './decorator-metadata';
-import type { BundlingOptions } from './esbuild-options';
-import { esmOptions } from './esbuild-options';
+import { type BundlingOptions, esmOptions } from './esbuild-options';
 import { importsInOrder } from './in-order';
 import { entryWithMiddleware, middlewareEntries } from './middleware-entry';
-import type { Shipment } from './packages/analyse';
-import { ImportGraph, survey } from './packages/analyse';
+import { ImportGraph, type Shipment, survey } from './packages/analyse';
 import type { Preloads } from './preloads';
 
 export interface BuildRequest {

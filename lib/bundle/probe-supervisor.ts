@@ -6,8 +6,7 @@ import { SECOND } from '../basics/time';
 import { signalGroup } from '../process/group';
 import { pipesRead, readLines } from '../process/lines';
 import { ProcessTree } from '../process/tree';
-import type { ProbeReport } from './probe-report';
-import { IMPORT_LIMIT_MS, PROBE_REPORT_FD } from './probe-report';
+import { IMPORT_LIMIT_MS, PROBE_REPORT_FD, type ProbeReport } from './probe-report';
 
 async function superviseProbe(argv: string[]): Promise<void> {
   const tree = new ProcessTree([process.execPath, ...argv], {

@@ -9,10 +9,8 @@ import { type Declaration, type DeclarationListener, findJobExport, ON_DECLARE }
 import { inputJson } from '../job/input';
 import type { JobOptions } from '../job/options';
 import { endProcess } from '../process/group';
-import type { ProbeBundle } from './probe-bundle';
-import { buildForProbe, type ProbeRequest } from './probe-bundle';
-import type { FoundJob } from './probe-report';
-import { PROBE_REPORT_FD, type ProbeReport } from './probe-report';
+import { buildForProbe, type ProbeBundle, type ProbeRequest } from './probe-bundle';
+import { type FoundJob, PROBE_REPORT_FD, type ProbeReport } from './probe-report';
 
 const request: ProbeRequest = JSON.parse(readFileSync(process.argv[2] ?? '', 'utf8'));
 

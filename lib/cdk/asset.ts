@@ -4,8 +4,7 @@ import { dirname, join, resolve } from 'node:path';
 import { Stage } from 'aws-cdk-lib';
 import { Code } from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
-import type { Files } from '../bundle/own-code';
-import { isCopy } from '../bundle/own-code';
+import { type Files, isCopy } from '../bundle/own-code';
 
 export function hashOf(files: Files): string {
   const hash = createHash('sha256');

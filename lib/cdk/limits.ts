@@ -4,8 +4,7 @@ import { statSync } from 'node:fs';
 import { Stack } from 'aws-cdk-lib';
 import type { CfnFunction, Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import { InputError } from '../basics/errors';
-import type { Files } from '../bundle/own-code';
-import { isCopy } from '../bundle/own-code';
+import { type Files, isCopy } from '../bundle/own-code';
 
 const MB = 1024 * 1024;
 const MAX_CODE_BYTES = 250 * MB;

@@ -1,8 +1,7 @@
 import { InputError } from '../basics/errors';
 import { quote, readInput } from '../basics/input';
 import { oneOf } from '../basics/suggest';
-import type { Backend, ClientConfig } from '../client/backend';
-import { backendOf } from '../client/backend';
+import { type Backend, backendOf, type ClientConfig } from '../client/backend';
 import { localConfig } from '../local/loopback';
 import { TABLE_VARIABLE } from '../store/table';
 import { type DevMarker, findRunningDev } from './dev-marker';

@@ -6,8 +6,7 @@ import { readInput } from '../basics/input';
 import { refuseUnknownKeys } from '../basics/suggest';
 import { DAY, SECOND } from '../basics/time';
 import type { OperatorEvent } from '../core/events';
-import type { Tick } from '../core/tick';
-import { tickTime } from '../core/tick';
+import { type Tick, tickTime } from '../core/tick';
 import type { TimeRange } from '../store/history';
 import type { PauseOptions, Period } from './options';
 

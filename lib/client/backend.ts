@@ -1,6 +1,5 @@
 import type { AwsCredentialIdentity, AwsCredentialIdentityProvider } from '@smithy/types';
-import type { Invoke } from '../aws/invoke';
-import { lazyInvoker } from '../aws/invoke';
+import { type Invoke, lazyInvoker } from '../aws/invoke';
 import { type Clock, systemClock } from '../basics/clock';
 import { DynamoTable } from '../store/dynamo-table';
 import type { Table } from '../store/table';

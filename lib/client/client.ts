@@ -11,13 +11,11 @@ import { storedName } from '../job/options';
 import { type OutcomeReport, reportOutcome } from '../report/outcome-report';
 import { type Catalog, readCatalog } from '../store/catalog';
 import { readActivity } from '../store/history';
-import type { Table } from '../store/table';
-import { TABLE_VARIABLE } from '../store/table';
+import { TABLE_VARIABLE, type Table } from '../store/table';
 import { parseKey, parseTick, pauseEvent, rangeOf } from './arguments';
 import { type Backend, backendOf } from './backend';
 import { planBackfill, runBackfill } from './backfill';
-import type { ItemReport } from './items';
-import { readItems, readOpenItems } from './items';
+import { type ItemReport, readItems, readOpenItems } from './items';
 import { type JobReport, readReport, readStatus, type StatusReport } from './job-report';
 import { type LockReport, readLockReports } from './lock-report';
 import {

@@ -3,8 +3,7 @@
 import type { Clock } from '../basics/clock';
 import { InputError } from '../basics/errors';
 import { isoTimeOf } from '../basics/time';
-import type { ItemResult, Listed } from '../core/fan-out/item-result';
-import { isFinal } from '../core/fan-out/item-result';
+import { type ItemResult, isFinal, type Listed } from '../core/fan-out/item-result';
 import { countOf } from '../core/fan-out/lane';
 import { parseEntry } from '../core/fan-out/listing';
 import type { StoreTime } from '../core/lease';

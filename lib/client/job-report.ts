@@ -9,8 +9,15 @@ import type { CatalogEntry } from '../core/catalog';
 import { type Health, healthOf, isPaused, isRecovering, worstFault } from '../core/health';
 import type { OpenFault } from '../core/health-record';
 import { hasLapsed, type StoreTime } from '../core/lease';
-import type { LaunchAway, Pause } from '../core/state';
-import { emptyState, type JobState, leaseOf, leaseOfRun, type Run } from '../core/state';
+import {
+  emptyState,
+  type JobState,
+  type LaunchAway,
+  leaseOf,
+  leaseOfRun,
+  type Pause,
+  type Run,
+} from '../core/state';
 import { type Tick, tickKey } from '../core/tick';
 import { type JobSettings, storedName } from '../job/options';
 import { commandFor, describeFault } from '../report/alert-text';
@@ -21,8 +28,7 @@ import { readCatalog } from '../store/catalog';
 import { jobKey } from '../store/format';
 import { jobStateOf } from '../store/job-store';
 import type { Table } from '../store/table';
-import type { ItemProgress } from './items';
-import { readProgress } from './items';
+import { type ItemProgress, readProgress } from './items';
 
 const SWEEPER_SILENT_MS = 5 * MINUTE;
 const WAITS = {

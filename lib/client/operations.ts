@@ -10,13 +10,11 @@ import type { OperatorEvent } from '../core/events';
 import { isPaused } from '../core/health';
 import { MAX_REQUESTED } from '../core/limits';
 import { findInState, leaseOf, openTicks } from '../core/state';
-import type { Tick } from '../core/tick';
-import { tickKey } from '../core/tick';
+import { type Tick, tickKey } from '../core/tick';
 import { storedName } from '../job/options';
 import { lookUpRows } from '../store/history';
 import { tickForKey } from '../store/request-key';
-import type { JobReport } from './job-report';
-import { reportJob } from './job-report';
+import { type JobReport, reportJob } from './job-report';
 import type { RemoteJob } from './remote-job';
 
 type Request = Pick<Tick, 'input' | 'redo' | 'byApp'>;

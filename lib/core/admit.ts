@@ -6,8 +6,7 @@ import { deliverPlanned } from './planned';
 import { enqueue, skipIfStale } from './queue';
 import { holderOf, skip } from './record';
 import { askToStop } from './run';
-import type { JobState, Run } from './state';
-import { findInState } from './state';
+import { findInState, type JobState, type Run } from './state';
 import { isHeldBack, isScheduled, settledAt, type Tick, tickKey, waitsForJobs } from './tick';
 
 /** Takes a scheduled tick that is not a duplicate. Until it has settled it is only remembered. */

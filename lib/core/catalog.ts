@@ -4,8 +4,7 @@ import { type JobSettings, storedName } from '../job/options';
 import { Timetable } from '../schedule/timetable';
 import type { HealthRecord } from './health-record';
 import { PLAN_AHEAD_MS } from './planned';
-import type { JobState } from './state';
-import { openTicks } from './state';
+import { type JobState, openTicks } from './state';
 
 /** A job as synth resolved it. */
 export interface DeployedJob {

@@ -7,8 +7,7 @@ import { skipIfStale } from './queue';
 import { record } from './record';
 import { failed } from './retry';
 import { reviewIdleRun, takeResult } from './run';
-import type { Result, Run } from './state';
-import { leaseOf, openTicks } from './state';
+import { leaseOf, openTicks, type Result, type Run } from './state';
 import { noteTried } from './window';
 
 export const CANCELLED_BY_OPERATOR = 'cancelled by an operator';

@@ -1,8 +1,7 @@
 // The line of those who wait for a named lock.
 import { MINUTE, SECOND } from '../basics/time';
 import type { LockParty } from '../job/context';
-import type { Lease, StoreTime } from './lease';
-import { hasLapsed, leaseFor } from './lease';
+import { hasLapsed, type Lease, leaseFor, type StoreTime } from './lease';
 
 /** Further waiters have no place until there is room. */
 const MAX_PLACES = 250;

@@ -1,9 +1,16 @@
 import { SECOND } from '../basics/time';
 import type { LockParty } from '../job/context';
-import type { Grant, LeaseRequest } from './lease';
-import { grantAfter, hasLapsed, isHeld, type Lease, leaseFor, type StoreTime } from './lease';
-import type { Waiter } from './lock-line';
-import { keepPlace, liveLine, positionIn, without } from './lock-line';
+import {
+  type Grant,
+  grantAfter,
+  hasLapsed,
+  isHeld,
+  type Lease,
+  type LeaseRequest,
+  leaseFor,
+  type StoreTime,
+} from './lease';
+import { keepPlace, liveLine, positionIn, type Waiter, without } from './lock-line';
 
 const MAX_TURNED_AWAY = 5;
 /** A lock takes that many traces in this time and no more, so that a crowd leaves the holder room to write. */

@@ -3,8 +3,7 @@ import type { ItemsSummary, Listing, OpenItems, OpenSummary } from './fan-out/su
 import type { HealthRecord } from './health-record';
 import type { Lease } from './lease';
 import type { Failure, Outcome, OutcomeKind, Repeated, RunId, WorkId } from './outcome';
-import type { TickKey } from './tick';
-import { type Tick, tickKey } from './tick';
+import { type Tick, type TickKey, tickKey } from './tick';
 
 /** How one invocation of a job's code ended, or its work that was away. `value` is JSON. */
 export type Result = {

@@ -11,8 +11,7 @@ import { joinNotes } from '../core/run';
 import type { Result, Usage } from '../core/state';
 import { isRerun } from '../core/tick';
 import { toDates } from '../core/window';
-import type { Attempt } from '../job/attempt';
-import { ATTEMPT } from '../job/attempt';
+import { ATTEMPT, type Attempt } from '../job/attempt';
 import type {
   Continuation,
   Declination,

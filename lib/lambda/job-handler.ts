@@ -4,8 +4,7 @@ import type { JobSettings } from '../job/options';
 import type { JobFunction } from '../wrapper/job-function';
 import { handleJobEvent } from '../wrapper/wrapper';
 import { ENV, requireEnv } from './environment';
-import type { Handler } from './lambda-host';
-import { lambdaHandler } from './lambda-host';
+import { type Handler, lambdaHandler } from './lambda-host';
 import { secretsReader } from './secrets';
 
 export function jobHandler(executor: Executor, service?: JobFunction['service']): Handler {

@@ -4,8 +4,7 @@ import { systemClock } from '../basics/clock';
 import { withMiddleware } from '../executors/middleware';
 import { serveJob } from '../executors/process/serve';
 import type { Job } from '../job/context';
-import type { JobClass } from '../job/decorator';
-import { classesIn, declarationsOf } from '../job/decorator';
+import { classesIn, declarationsOf, type JobClass } from '../job/decorator';
 import { ENV, JOB_MODULE, requireEnv } from './environment';
 
 const inspectPort = process.env[ENV.inspect];

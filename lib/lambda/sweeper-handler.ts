@@ -4,8 +4,7 @@ import { loadService } from '../executors/launch/services';
 import type { Deployment } from '../sweeper/deployment';
 import { handleSweep } from '../sweeper/sweeper';
 import { ENV, MANIFEST_FILE, requireEnv } from './environment';
-import type { Handler } from './lambda-host';
-import { lambdaHandler } from './lambda-host';
+import { type Handler, lambdaHandler } from './lambda-host';
 import { outletsFromEnv } from './outlets';
 
 const deployment: Deployment = {

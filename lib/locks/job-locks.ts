@@ -5,17 +5,24 @@ import { quote } from '../basics/input';
 import { MINUTE } from '../basics/time';
 import type { EffectOf } from '../core/effects';
 import type { Grant } from '../core/lease';
-import type { Granted, Held, LockRequest, Lost, Released } from '../core/lock';
-import { acquireLock, releaseLock, renewLock, resumeLock } from '../core/lock';
+import {
+  acquireLock,
+  type Granted,
+  type Held,
+  type LockRequest,
+  type Lost,
+  type Released,
+  releaseLock,
+  renewLock,
+  resumeLock,
+} from '../core/lock';
 import { failed } from '../core/retry';
 import type { Result, Run, RunLock } from '../core/state';
 import type { TickKey } from '../core/tick';
 import { describeHeld } from '../report/wording';
-import type { LockRule } from '../store/lock-store';
-import { LockStore } from '../store/lock-store';
+import { type LockRule, LockStore } from '../store/lock-store';
 import type { Table } from '../store/table';
-import type { Wait } from './lock-wait';
-import { letGo, waitForLock } from './lock-wait';
+import { letGo, type Wait, waitForLock } from './lock-wait';
 import { Turns } from './turns';
 
 /** How long a job's `lock` is kept for its next invocation. */

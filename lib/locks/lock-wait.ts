@@ -3,8 +3,15 @@ import { causesOf, fieldOf } from '../basics/error-text';
 import { messageOf } from '../basics/errors';
 import { MINUTE, SECOND } from '../basics/time';
 import type { StoreTime } from '../core/lease';
-import type { Granted, LockDecision, LockRequest, LockState, Lost, Released } from '../core/lock';
-import { releaseLock } from '../core/lock';
+import {
+  type Granted,
+  type LockDecision,
+  type LockRequest,
+  type LockState,
+  type Lost,
+  type Released,
+  releaseLock,
+} from '../core/lock';
 import { pollLimitMs } from '../core/lock-line';
 import { nudgeMessage } from '../core/messages';
 import type { LockReply, LockRule, LockStore } from '../store/lock-store';

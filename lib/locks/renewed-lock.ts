@@ -5,8 +5,16 @@ import { messageOf } from '../basics/errors';
 import { quote } from '../basics/input';
 import { HOUR, SECOND } from '../basics/time';
 import type { Grant, StoreTime } from '../core/lease';
-import type { Claimed, Granted, Held, LockDecision, LockRequest, LockState } from '../core/lock';
-import { releaseLock, renewLock } from '../core/lock';
+import {
+  type Claimed,
+  type Granted,
+  type Held,
+  type LockDecision,
+  type LockRequest,
+  type LockState,
+  releaseLock,
+  renewLock,
+} from '../core/lock';
 import { LockLostError } from '../job/errors';
 import type { LockStore } from '../store/lock-store';
 import { letGo, waitForLock } from './lock-wait';

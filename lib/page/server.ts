@@ -8,8 +8,7 @@ import { buildScript } from '../bundle/own-code';
 import type { OnetickClient } from '../client/client';
 import { explain } from '../client/faults';
 import { hasLoopbackHost, type Listening, listen } from '../local/loopback';
-import type { Replies } from './api';
-import { createApi } from './api';
+import { createApi, type Replies } from './api';
 import { readTimeline } from './timeline';
 
 type Reply = [status: number, type: string, body: string];

@@ -1,8 +1,15 @@
 import { type ChildProcess, type SpawnOptions, spawn } from 'node:child_process';
 import { awaitFor, monotonicMs, systemClock } from '../basics/clock';
 import { signalGroup, signalProcess } from './group';
-import type { ProcessInfo } from './marks';
-import { findMarked, hasMark, killMarkedScript, lastPid, markedCommand, newMark } from './marks';
+import {
+  findMarked,
+  hasMark,
+  killMarkedScript,
+  lastPid,
+  markedCommand,
+  newMark,
+  type ProcessInfo,
+} from './marks';
 
 const SHELL = '/bin/sh';
 /** No machine uses up all its pids this fast. So a young tree's processes all have pids above its root's. */

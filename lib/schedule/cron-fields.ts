@@ -1,6 +1,5 @@
 import { InputError } from '../basics/errors';
-import type { Field } from './field';
-import { FIELDS, parseField, parseValue, sortedSet } from './field';
+import { FIELDS, type Field, parseField, parseValue, sortedSet } from './field';
 import type { Cron, DayRule } from './schedule';
 
 export type SixFields = [

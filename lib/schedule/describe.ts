@@ -1,8 +1,7 @@
 import cronstrue from 'cronstrue';
 import { formatSchedule, partsOf } from './format';
 import { hasSeconds, type Schedule } from './schedule';
-import type { TimetableText } from './timetable';
-import { Timetable } from './timetable';
+import { Timetable, type TimetableText } from './timetable';
 
 /** A schedule in words. */
 export function describeSchedule(schedule: Schedule): string {

@@ -1,7 +1,6 @@
 import { DAY, floorTo, HOUR, MINUTE, SECOND } from '../basics/time';
 import type { Cron, DayRule } from './schedule';
-import type { Offsets } from './zone';
-import { offsetMsAt, offsetsAround } from './zone';
+import { type Offsets, offsetMsAt, offsetsAround } from './zone';
 
 export interface DueTime {
   at: number;

@@ -10,8 +10,7 @@ import {
 } from '@aws-sdk/client-dynamodb';
 import { marshall, unmarshall } from '@aws-sdk/util-dynamodb';
 import { Connections } from '../aws/connections';
-import type { Clock } from '../basics/clock';
-import { systemClock } from '../basics/clock';
+import { type Clock, systemClock } from '../basics/clock';
 import { StoreError } from '../basics/errors';
 import { chunksOf, inParallel } from '../basics/parallel';
 import { clockFromReply, type StoreClock } from './clock';

@@ -1,11 +1,9 @@
-import type { Clock } from '../basics/clock';
-import { awaitFor } from '../basics/clock';
+import { awaitFor, type Clock } from '../basics/clock';
 import { StoreError } from '../basics/errors';
 import { DAY, isoTime } from '../basics/time';
 import { isDuplicate } from '../core/admit';
 import { decide, ticksToLookUp } from '../core/decide';
-import type { Effect } from '../core/effects';
-import { noticesOf } from '../core/effects';
+import { type Effect, noticesOf } from '../core/effects';
 import type { Facts, JobEvent } from '../core/events';
 import { findFault } from '../core/health';
 import type { StoreTime } from '../core/lease';

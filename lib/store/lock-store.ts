@@ -1,8 +1,7 @@
 import type { Clock } from '../basics/clock';
 import { DAY } from '../basics/time';
 import type { StoreTime } from '../core/lease';
-import type { LockDecision } from '../core/lock';
-import { emptyLock, type LockState } from '../core/lock';
+import { emptyLock, type LockDecision, type LockState } from '../core/lock';
 import { fromRow, LOCK_PARTITION, lockKey } from './format';
 import { RevisedRow, type UpdateOptions } from './revised-row';
 import type { Table } from './table';

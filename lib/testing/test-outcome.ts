@@ -3,8 +3,7 @@ import type { Outcome, OutcomeKind, SkipReason } from '../core/outcome';
 import { tickTime } from '../core/tick';
 import { toDates } from '../core/window';
 import type { Trigger, Window } from '../job/context';
-import type { OutcomeReport } from '../report/outcome-report';
-import { reportOutcome } from '../report/outcome-report';
+import { type OutcomeReport, reportOutcome } from '../report/outcome-report';
 
 export interface TestOutcome {
   scheduledAt: Date;

@@ -1,5 +1,4 @@
-import type { Clock } from '../basics/clock';
-import { awaitFor } from '../basics/clock';
+import { awaitFor, type Clock } from '../basics/clock';
 import { SECOND } from '../basics/time';
 import { failed } from '../core/retry';
 import { joinNotes } from '../core/run';

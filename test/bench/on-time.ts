@@ -34,7 +34,7 @@ export async function benchOnTime() {
   });
   const settledAgo = (seconds) => Date.now() - (20 + seconds) * SECOND;
 
-  const client = new OnetickClient({ table: aws.table.name, endpoint: aws.cloud.endpoint });
+  const client = new OnetickClient({ table: aws.table.name, clientConfig: { endpoint: aws.cloud.endpoint } });
   for (let count = 0; count < 50; count++) await client.run('requested');
   const requested = perSecond(await starts('requested', 50));
   void aws.tick('waiting', settledAgo(100), 'rate');

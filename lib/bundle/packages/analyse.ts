@@ -12,8 +12,7 @@ import {
 } from 'esbuild';
 import { attempt, InputError, messageOf } from '../../basics/errors';
 import { quote } from '../../basics/input';
-import type { Package } from './installed';
-import { dependenciesOf, findPackage, packageOf } from './installed';
+import { dependenciesOf, findPackage, type Package, packageOf } from './installed';
 import { tracedAmong } from './tracers';
 
 /** Code that looks for files or modules at run time, by where it is installed. */

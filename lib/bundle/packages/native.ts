@@ -5,8 +5,7 @@ import { existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync } 
 import { dirname, join } from 'node:path';
 import { InputError } from '../../basics/errors';
 import { blameInput, readingAt } from '../../basics/input';
-import type { Package } from './installed';
-import { findPackage, manifestOf } from './installed';
+import { findPackage, manifestOf, type Package } from './installed';
 import type { Platform } from './platform';
 
 const LOCK_FILES = ['package-lock.json', 'pnpm-lock.yaml'];

@@ -4,8 +4,7 @@ import { InputError } from '../../basics/errors';
 import { LAMBDA_NODE } from '../../lambda/runtime';
 import type { Files } from '../own-code';
 import type { Shipment } from './analyse';
-import type { Package } from './installed';
-import { dependenciesOf, manifestOf } from './installed';
+import { dependenciesOf, manifestOf, type Package } from './installed';
 import { missingBuildsOf } from './native';
 import { cpuOf, loadsOn, mismatchOf, type Platform, suits } from './platform';
 

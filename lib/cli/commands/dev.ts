@@ -11,12 +11,10 @@ import { parseTypedDuration, readCount } from '../arguments';
 import { clientOf } from '../connect';
 import { DevConsole } from '../dev-console';
 import { DEV_DIRECTORY, DEV_MARKER, type DevMarker, findRunningDev } from '../dev-marker';
-import type { SourceWatcher } from '../dev-watch';
-import { watchSources } from '../dev-watch';
+import { type SourceWatcher, watchSources } from '../dev-watch';
 import { EXIT } from '../exit';
 import { onInterrupt, untilAborted } from '../interrupt';
-import type { LocalOptions } from '../local-session';
-import { LocalSession } from '../local-session';
+import { type LocalOptions, LocalSession } from '../local-session';
 import { say, warn } from '../output';
 import { devTarget } from '../target';
 

@@ -7,10 +7,8 @@ import { hostClock } from '../../basics/host-clock';
 import { holdersOf, linkOf, markDescriptor, stdioWith } from '../../process/descriptors';
 import { endProcess, signalGroup, signalProcess } from '../../process/group';
 import { groupOf } from '../../process/proc';
-import type { HangupRule } from './hangup';
-import { treatsHangup } from './hangup';
-import type { GuardOrder, GuardReport, Launch } from './protocol';
-import { ENDING_SIGNALS, STOP_GRACE_MS } from './protocol';
+import { type HangupRule, treatsHangup } from './hangup';
+import { ENDING_SIGNALS, type GuardOrder, type GuardReport, type Launch, STOP_GRACE_MS } from './protocol';
 
 let command: ChildProcess | undefined;
 /** As with flock(1), whoever inherits `stream` keeps the lock. Such a process has `link` open as `fd` too. */

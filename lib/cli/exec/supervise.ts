@@ -9,8 +9,7 @@ import type { RenewedLock } from '../../locks/renewed-lock';
 import { stdioWith } from '../../process/descriptors';
 import { signalGroup } from '../../process/group';
 import { EXIT } from '../exit';
-import type { GuardOrder, GuardReport, Launch } from './protocol';
-import { ENDING_SIGNALS } from './protocol';
+import { ENDING_SIGNALS, type GuardOrder, type GuardReport, type Launch } from './protocol';
 
 const FORWARDED: NodeJS.Signals[] = [...ENDING_SIGNALS, 'SIGUSR1', 'SIGUSR2', 'SIGALRM', 'SIGWINCH'];
 

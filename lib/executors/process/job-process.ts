@@ -5,8 +5,7 @@ import { redact } from '../../basics/redact';
 import type { LogLevel } from '../../job/context';
 import { pipesRead, readLines } from '../../process/lines';
 import { ProcessTree } from '../../process/tree';
-import type { Order, Report } from './protocol';
-import { MAX_LINE_LENGTH, ORDER_FD, REPORT_FD } from './protocol';
+import { MAX_LINE_LENGTH, ORDER_FD, type Order, REPORT_FD, type Report } from './protocol';
 
 export interface Listener {
   onReport(report: Report): void;

@@ -10,8 +10,7 @@ import { readLines } from '../../process/lines';
 import { serialiseLine } from '../../report/serialise';
 import type { Services } from '../executor';
 import type { Pending } from './pending';
-import type { Order, Report } from './protocol';
-import { MAX_LINE_LENGTH, ORDER_FD, REPORT_FD } from './protocol';
+import { MAX_LINE_LENGTH, ORDER_FD, type Order, REPORT_FD, type Report } from './protocol';
 
 const MAX_WHOLE_LENGTH = 200_000;
 const CONSOLE_LEVELS = { debug: 'debug', log: 'info', info: 'info', warn: 'warn', error: 'error' } as const;

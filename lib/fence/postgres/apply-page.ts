@@ -2,8 +2,7 @@ import { quote } from '../../basics/input';
 import { progressJson } from '../../core/progress';
 import type { Window } from '../../job/context';
 import { NonRetryableError } from '../../job/errors';
-import type { Claimant, ClaimWindowOptions } from './claim';
-import { Claim } from './claim';
+import { Claim, type Claimant, type ClaimWindowOptions } from './claim';
 import type { Queryable } from './connection';
 
 export interface Page<Cursor> {

@@ -1,7 +1,6 @@
 import type { Window } from '../../job/context';
 import { NonRetryableError } from '../../job/errors';
-import type { Claimant, ClaimWindowOptions } from './claim';
-import { Claim } from './claim';
+import { Claim, type Claimant, type ClaimWindowOptions } from './claim';
 import type { Queryable } from './connection';
 
 /**

@@ -8,11 +8,9 @@ import { APPLIED_NOTHING, attemptOf } from '../../job/attempt';
 import type { JobContext, Window } from '../../job/context';
 import { NonRetryableError, StaleFenceError } from '../../job/errors';
 import { checkFence } from '../check-fence';
-import type { Queryable } from './connection';
-import { checkClient, epochMs, select, sqlText, toDate } from './connection';
+import { checkClient, epochMs, type Queryable, select, sqlText, toDate } from './connection';
 import { requireOwner } from './owner';
-import type { WriterOptions } from './writers';
-import { ANNOUNCE, waitedBefore, waitForWriters } from './writers';
+import { ANNOUNCE, type WriterOptions, waitedBefore, waitForWriters } from './writers';
 
 export interface ClaimWindowOptions extends WriterOptions {
   /**

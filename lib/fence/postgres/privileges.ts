@@ -1,8 +1,7 @@
 // Which roles could put a row in the tables that a job reads. In doubt, a role could.
 import { quote } from '../../basics/input';
 import { NonRetryableError } from '../../job/errors';
-import type { Queryable } from './connection';
-import { select } from './connection';
+import { type Queryable, select } from './connection';
 
 /** A name as SQL reads it, or else to the letter, as an ORM's `Invoice` is. */
 const NAMED = `

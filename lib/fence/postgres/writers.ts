@@ -6,8 +6,7 @@ import { formatDuration } from '../../basics/duration';
 import { quote } from '../../basics/input';
 import { isoTime, SECOND } from '../../basics/time';
 import type { JobContext, Window } from '../../job/context';
-import type { Queryable } from './connection';
-import { checkClient, epochMs, select } from './connection';
+import { checkClient, epochMs, type Queryable, select } from './connection';
 import { writerTest } from './privileges';
 
 export interface WriterOptions {
