@@ -1,6 +1,6 @@
 export type { Duration } from './basics/duration';
 export { InputError, StoreError } from './basics/errors';
-export type { RunInfo } from './executors/launch/run-info';
+export type { Briefing } from './executors/launch/briefing';
 export { type FencedOptions, type FencedWriter, fenced, type TombstoneInput } from './fence/dynamodb';
 export { applyPage, type Page, type PageResult } from './fence/postgres/apply-page';
 export type { ClaimWindowOptions } from './fence/postgres/claim';

@@ -2,7 +2,7 @@
 
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { eventOf, runInfoOf, variablesOf } from '../executors/launch/run-info';
+import { briefingOf, eventOf, variablesOf } from '../executors/launch/briefing';
 import { untracked } from '../executors/usage';
 import type { JobContext } from '../job/context';
 import { ENV, requireEnv } from './environment';
@@ -20,13 +20,13 @@ export class StandIn {
     const { command, cwd, inputOnly }: StandInTarget = JSON.parse(requireEnv(ENV.target));
     if (!command) return context.skip('it is not run on this machine. Give it a localCommand');
     const { scheduledAt, window, signal } = context;
-    const runInfo = runInfoOf(context, scheduledAt.getTime(), {
+    const briefing = briefingOf(context, scheduledAt.getTime(), {
       from: window.from?.getTime(),
       to: window.to.getTime(),
     });
-    const env = { ...process.env, ...variablesOf(runInfo) };
+    const env = { ...process.env, ...variablesOf(briefing) };
     const child = spawn(command, { shell: true, cwd, env, signal, stdio: ['pipe', 'inherit', 'inherit'] });
-    child.stdin.on('error', () => {}).end(eventOf(runInfo, inputOnly));
+    child.stdin.on('error', () => {}).end(eventOf(briefing, inputOnly));
     const [code, killedBy] = await once(child, 'exit');
     if (code !== 0)
       throw new Error(

@@ -41,7 +41,7 @@ export class Ecs {
       this.tasks.find((task) => matches(task) && time.now >= task.visibleAt && !this.isForgotten(task));
     return {
       limits: { tokenMs: this.tokenMs, memoryMs: HOUR },
-      requestFor: (_, name, runInfo) => ({ name, input: JSON.stringify(runInfo) }),
+      requestFor: (_, name, briefing) => ({ name, input: JSON.stringify(briefing) }),
       start: call((request) => this.start(request), 'strandedStart'),
       find: call(({ name }) => visible((task) => task.name === name)?.arn),
       describe: call((_, arn) => {

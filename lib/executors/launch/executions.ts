@@ -12,8 +12,8 @@ import { DAY, HOUR, MINUTE } from '../../basics/time';
 import { MAX_RESULT_BYTES } from '../../core/limits';
 import { failed } from '../../core/retry';
 import type { Result } from '../../core/state';
+import { eventOf } from './briefing';
 import { EXPRESS_REFUSAL, refusalOf, SLOW_TIMEOUTS } from './refusal';
-import { eventOf } from './run-info';
 import type { Service } from './service';
 
 export interface ExecutionTarget {
@@ -60,10 +60,10 @@ export function executionService(config: SFNClientConfig = {}): Service<Executio
   return {
     // A name cannot be used again for 90 days.
     limits: { tokenMs: DAY, memoryMs: HOUR },
-    requestFor: ({ kind: _, inputOnly, ...rest }, name, runInfo): ExecutionRequest => ({
+    requestFor: ({ kind: _, inputOnly, ...rest }, name, briefing): ExecutionRequest => ({
       ...rest,
       name,
-      input: eventOf(runInfo, inputOnly),
+      input: eventOf(briefing, inputOnly),
     }),
     async start(request) {
       const { client, arn, machine, stateMachineArn, name, input, isImported } = open(request);

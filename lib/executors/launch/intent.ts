@@ -1,7 +1,7 @@
 import { fromJson } from '../../basics/json';
 import type { LaunchAway } from '../../core/state';
 import type { Assignment, Executor } from '../executor';
-import { runInfoOf } from './run-info';
+import { briefingOf } from './briefing';
 import type { Service } from './service';
 import type { ServiceName } from './services';
 
@@ -21,14 +21,14 @@ export function intentExecutor(
 ): Executor {
   const intentOf = async (assignment: Assignment): Promise<LaunchAway> => {
     const { tick, window, fence, input } = assignment;
-    const runInfo = runInfoOf(
+    const briefing = briefingOf(
       { ...assignment, trigger: tick.trigger, input: fromJson(input) },
       tick.at,
       window,
     );
     // Each attempt has a fence of its own.
     const mark = `${markPrefix(functionName)}${fence}`;
-    const request = (await loadService(target.kind)).requestFor(target as never, mark, runInfo);
+    const request = (await loadService(target.kind)).requestFor(target as never, mark, briefing);
     return { kind: 'launch', service: target.kind, request: JSON.stringify(request) };
   };
   return {

@@ -1,12 +1,12 @@
 import type { ServiceLimits } from '../../core/launch';
 import type { Result } from '../../core/state';
-import type { RunInfo } from './run-info';
+import type { Briefing } from './briefing';
 
 /** An AWS service that runs a job's work. Each call throws if it gets no clear answer. To add one, see services.ts. */
 export interface Service<Target = never> {
   limits: ServiceLimits;
   /** All that is needed to start the work and to judge it, since a deploy may change the target meanwhile. `mark` names the attempt. */
-  requestFor(target: Target, mark: string, runInfo: RunInfo): object;
+  requestFor(target: Target, mark: string, briefing: Briefing): object;
   /** Sends the request, which it is given as JSON. */
   start(request: string): Promise<{ arn: string } | { refusal: string }>;
   /** The work that the request has started, if it is visible. */

@@ -13,8 +13,8 @@ import {
 import { HOUR } from '../../basics/time';
 import { failed } from '../../core/retry';
 import type { Result } from '../../core/state';
+import { type Briefing, variablesOf } from './briefing';
 import { refusalOf, SLOW_TIMEOUTS } from './refusal';
-import { type RunInfo, variablesOf } from './run-info';
 import type { Service } from './service';
 
 export interface TaskTarget {
@@ -94,9 +94,9 @@ export function taskService(config: ECSClientConfig = {}): Service<TaskTarget> {
 function taskRequest(
   { request, container, essentialSidecars, command, environment }: TaskTarget,
   mark: string,
-  runInfo: RunInfo,
+  briefing: Briefing,
 ): TaskRequest {
-  const variables = Object.entries({ ...environment, ...variablesOf(runInfo) }).map(([name, value]) => ({
+  const variables = Object.entries({ ...environment, ...variablesOf(briefing) }).map(([name, value]) => ({
     name,
     value,
   }));

@@ -2,7 +2,7 @@
 import { isoTime } from '../../basics/time';
 import type { Trigger, Window } from '../../job/context';
 
-export interface RunInfo {
+export interface Briefing {
   job: string;
   /** The tick's due time. */
   tick: string;
@@ -15,11 +15,11 @@ export interface RunInfo {
   input?: unknown;
 }
 
-export function runInfoOf(
-  { job, trigger, fence, attempt, idempotencyKey, input }: Omit<RunInfo, 'tick' | 'window'>,
+export function briefingOf(
+  { job, trigger, fence, attempt, idempotencyKey, input }: Omit<Briefing, 'tick' | 'window'>,
   at: number,
   { from, to }: Window<number>,
-): RunInfo {
+): Briefing {
   const window = { from: from === undefined ? null : isoTime(from), to: isoTime(to) };
   return { job, tick: isoTime(at), trigger, window, fence, attempt, idempotencyKey, input };
 }
@@ -34,7 +34,7 @@ export function variablesOf({
   attempt,
   idempotencyKey,
   input,
-}: RunInfo): Record<string, string> {
+}: Briefing): Record<string, string> {
   return {
     ONETICK_JOB_NAME: job,
     ONETICK_TICK: tick,
@@ -48,6 +48,6 @@ export function variablesOf({
   };
 }
 
-export function eventOf(runInfo: RunInfo, inputOnly: boolean | undefined): string {
-  return JSON.stringify(inputOnly ? (runInfo.input ?? {}) : runInfo);
+export function eventOf(briefing: Briefing, inputOnly: boolean | undefined): string {
+  return JSON.stringify(inputOnly ? (briefing.input ?? {}) : briefing);
 }
