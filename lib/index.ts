@@ -24,6 +24,6 @@ export type {
   Window,
 } from './job/context';
 export { job } from './job/decorator';
-export { LockLostError, NonRetryableError, StaleFenceError } from './job/errors';
+export { LockLostError, NonRetryableError, RetryAfterError, StaleFenceError } from './job/errors';
 export type { JobOptions, OverlapPolicy } from './job/options';
 export { type WithLockOptions, withLock } from './locks/with-lock';

@@ -1,4 +1,5 @@
 import { Duration } from 'aws-cdk-lib';
+import { Grant } from 'aws-cdk-lib/aws-iam';
 import { EventSourceMapping, type Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import { DeduplicationScope, FifoThroughputLimit, Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
@@ -29,8 +30,13 @@ export function addItemQueue(scope: Construct, fn: LambdaFunction, settings: Job
     'sqs:ChangeMessageVisibility',
     'sqs:GetQueueAttributes',
   );
+  Grant.addToPrincipal({ grantee: fn, actions: ['lambda:GetAccountSettings'], resourceArns: ['*'] });
+  acknowledge(fn.role as Construct, {
+    id: 'AwsSolutions-IAM5',
+    reason: `GetAccountSettings takes no resource. It tells how much concurrency there is to share.`,
+  });
   fn.addEnvironment(ENV.queue, queue.queueUrl);
-  // A message is a batch already. Its group bounds concurrency, which MaximumConcurrency could not bring down to 1.
+  // A message stands for a lane. Its group bounds concurrency, which MaximumConcurrency could not bring down to 1.
   new EventSourceMapping(scope, 'ItemSource', {
     target: fn,
     eventSourceArn: queue.queueArn,

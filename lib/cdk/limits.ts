@@ -1,9 +1,12 @@
-// Lambda's limits, which would otherwise be met halfway through a deploy.
+// AWS's limits, which would otherwise be met halfway through a deploy.
 
 import { statSync } from 'node:fs';
-import { Stack } from 'aws-cdk-lib';
+import { Stack, Token } from 'aws-cdk-lib';
+import type { WarmThroughput } from 'aws-cdk-lib/aws-dynamodb';
 import type { CfnFunction, Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import { InputError } from '../basics/errors';
+import { quote } from '../basics/input';
+import { refuseUnknownKeys } from '../basics/suggest';
 import { type Files, isCopy } from '../bundle/own-code';
 
 const MB = 1024 * 1024;
@@ -49,4 +52,17 @@ function sum(sizes: Size[], format: (bytes: number) => string): { total: number;
     total: sizes.reduce((all, [, bytes]) => all + bytes, 0),
     largest: largest.map(([name, bytes]) => `${name} (${format(bytes)})`).join(', '),
   };
+}
+
+/** DynamoDB refuses less than a new table has. */
+export function checkWarmThroughput(given: WarmThroughput): void {
+  const least = { readUnitsPerSecond: 12_000, writeUnitsPerSecond: 4000 };
+  if (typeof given !== 'object')
+    throw new InputError('give an object, such as { writeUnitsPerSecond: 10_000 }.');
+  refuseUnknownKeys(given, Object.keys(least));
+  for (const key of ['readUnitsPerSecond', 'writeUnitsPerSecond'] as const) {
+    const { [key]: units = least[key] } = given;
+    if (!Token.isUnresolved(units) && !(Number.isInteger(units) && units >= least[key]))
+      throw new InputError(`${key} ${quote(units)}: give a whole number from ${least[key]} up.`);
+  }
 }

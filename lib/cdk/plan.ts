@@ -21,7 +21,7 @@ import {
   type ResolvedOptions,
   resolveOptions,
 } from '../job/settings';
-import { checkCodeSize } from './limits';
+import { checkCodeSize, checkWarmThroughput } from './limits';
 import type { LocalRun } from './local-run';
 import { FUNCTION_PROP_NAMES, type JobFunctionProps, type JobProps, type ScheduledJobsProps } from './props';
 import { checkSecrets, type Secrets } from './secrets';
@@ -36,6 +36,7 @@ const PROP_NAMES = [
   'alarmTopic',
   'dashboard',
   'historyRetention',
+  'warmThroughput',
 ] satisfies (keyof ScheduledJobsProps)[];
 const OPTION_NAMES = JOB_OPTION_NAMES.filter((name) => name !== 'name');
 const REFUSED = new Map([
@@ -72,6 +73,7 @@ export function planJobs(props: ScheduledJobsProps, local?: LocalRun): Defaults 
   const retentionMs = readInput('historyRetention', asText(props.historyRetention), (value) =>
     value === undefined ? DEFAULT_HISTORY_RETENTION_MS : within(parseDuration(value), HOUR, 3650 * DAY),
   );
+  readingAt('warmThroughput', () => checkWarmThroughput(props.warmThroughput ?? {}));
   const defaults = readingAt('defaults', () => {
     if (props.defaults?.formerly !== undefined)
       throw new InputError(`'formerly' is for one job. Put it in that job's options.`);

@@ -1,4 +1,5 @@
 import type { Duration as CdkDuration } from 'aws-cdk-lib';
+import type { WarmThroughput } from 'aws-cdk-lib/aws-dynamodb';
 import type { FunctionOptions } from 'aws-cdk-lib/aws-lambda';
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
@@ -87,6 +88,11 @@ export interface ScheduledJobsProps {
    * @default true
    */
   dashboard?: boolean;
+  /**
+   * The reads and writes a second that the table is ready for from the start. AWS bills once for an increase, and allows no decrease.
+   * @default DynamoDB's own: 12,000 reads and 4,000 writes
+   */
+  warmThroughput?: WarmThroughput;
   /**
    * How long outcomes and logs are kept.
    * @default '30d'

@@ -11,7 +11,7 @@ import { Construct } from 'constructs';
 import { InputError } from '../basics/errors';
 import { quote, readInput, readingAt } from '../basics/input';
 import { oneNamed } from '../basics/suggest';
-import { linkDependencies } from '../job/dependencies';
+import { linkDependencies, linkFanOuts } from '../job/dependencies';
 import { type JobSettings, storedName } from '../job/options';
 import { parseFlag } from '../job/settings';
 import { CATALOG_PARTITION, jobPartition, LOCK_PARTITION } from '../store/format';
@@ -59,6 +59,7 @@ export class ScheduledJobs extends Construct {
       this.namespace,
       defaults.retentionMs,
       new Recipients(this, props),
+      props.warmThroughput,
     );
     this.shared = shared;
     this.table = shared.table;
@@ -186,6 +187,7 @@ export class ScheduledJobs extends Construct {
         `${this.node.path} has no jobs. Give it a directory, or add a task, a state machine or a function.`,
       );
     linkDependencies(all);
+    linkFanOuts(all);
     for (const subscribe of this.subscribers) all.forEach(subscribe);
     for (const alarm of this.alarms) this.board?.show(alarm);
     this.ownSweeper.seal();

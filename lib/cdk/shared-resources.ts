@@ -1,5 +1,5 @@
 import { ArnFormat, type CfnResource, Duration, RemovalPolicy, Stack, Validations } from 'aws-cdk-lib';
-import { AttributeType, BillingMode, Table } from 'aws-cdk-lib/aws-dynamodb';
+import { AttributeType, BillingMode, Table, type WarmThroughput } from 'aws-cdk-lib/aws-dynamodb';
 import {
   Grant,
   type IGrantable,
@@ -38,6 +38,7 @@ export class SharedResources {
     readonly namespace: string,
     retentionMs: number,
     readonly recipients: Recipients,
+    warmThroughput?: WarmThroughput,
   ) {
     this.names = new Names(scope);
     // A first deploy that fails has stored nothing, and should leave nothing behind.
@@ -47,6 +48,7 @@ export class SharedResources {
       partitionKey: { name: 'pk', type: AttributeType.STRING },
       sortKey: { name: 'sk', type: AttributeType.STRING },
       billingMode: BillingMode.PAY_PER_REQUEST,
+      warmThroughput,
       timeToLiveAttribute: TTL_ATTRIBUTE,
       pointInTimeRecoverySpecification: { pointInTimeRecoveryEnabled: true },
       removalPolicy,

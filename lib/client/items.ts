@@ -13,7 +13,7 @@ import { type TickKey, tickKey, tickLabel, tickTime } from '../core/tick';
 import { type JobSettings, storedName } from '../job/options';
 import { reportWindow, type WindowReport } from '../report/outcome-report';
 import { readEarlierItems } from '../store/earlier-items';
-import { ItemStore, indexesUpTo } from '../store/fan-out';
+import { ItemStore, LaneStore } from '../store/fan-out';
 import { readHistory } from '../store/history';
 import type { Table } from '../store/table';
 
@@ -34,7 +34,7 @@ export interface ItemReport extends Pick<ItemResult, 'outcome' | 'attempts' | 'e
 
 export interface ItemProgress {
   total: number;
-  /** About how many have an outcome. It lags by up to a minute. */
+  /** About how many have an outcome. It lags by a few seconds. */
   done: number;
   failed: number;
   estimatedEndAt?: string;
@@ -47,12 +47,10 @@ export async function readProgress(
 ): Promise<ItemProgress | undefined> {
   if (away?.kind !== 'items') return undefined;
   const { listing, sent } = away;
-  const lanes = await new ItemStore(table, clock, storedName(settings), listing).readLanes(
-    indexesUpTo(listing.lanes),
-  );
+  const lanes = await new LaneStore(table, clock, storedName(settings), away).read();
   const { ended, failed } = countOf(lanes);
   const done = Math.min(listing.total, ended);
-  const latest = Math.max(...lanes.map(({ touchedAt = 0, live }) => (live ? now.at : touchedAt)));
+  const latest = Math.max(...lanes.map(({ touchedAt = 0 }) => touchedAt));
   const endAt =
     sent && done > 0
       ? Math.max(now.at, sent.firstAt + Math.round(((latest - sent.firstAt) * listing.total) / done))
@@ -73,7 +71,7 @@ export async function* readItems(source: ItemSource, tick: TickKey): AsyncIterab
   const listing = open ?? (await findFanOut(source, tick)).items;
   const store = new ItemStore(table, clock, storedName(settings), listing);
   for (let batch = 0; batch < listing.batches; batch++) {
-    for (const item of await (open ? store.readLiveBatch(batch) : store.readBatch(batch))) {
+    for (const item of await store.readBatch(batch)) {
       // Under format 2, a run that was cut short left its items as they stood.
       yield open || isFinal(item.result) ? reportItem(item) : { ...reportItem(item), outcome: 'cancelled' };
     }

@@ -93,6 +93,9 @@ function apply(draft: Draft, event: JobEvent): void {
     case 'usage':
       noteUsage(draft, event.method, event.usage);
       break;
+    case 'retry-after':
+      state.itemsWaitUntil = Math.max(state.itemsWaitUntil ?? 0, event.until);
+      break;
     case 'rename':
       takeRenameCheck(draft, event.renamedFrom);
       break;

@@ -17,7 +17,7 @@ export type Notice =
 /** What is to be done once a decision is stored. If it is lost, a lock lapses, or the sweeper finds the same need in the state. */
 export type Effect =
   /** Execute the run. `resumed`: its attempt has had an earlier invocation. */
-  | { type: 'start'; run: Run; grant: Grant; resumed: boolean; uses?: Usage }
+  | { type: 'start'; run: Run; grant: Grant; resumed: boolean; hasOpenItems: boolean; uses?: Usage }
   /** See how the work that is away stands, and start, resend or stop it as needed. `isFirst`: nobody has yet. */
   | {
       type: 'watch';

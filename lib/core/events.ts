@@ -82,6 +82,8 @@ export type JobEvent =
   | { type: 'save'; grant: Grant; progress: string }
   /** The job's code has read this much of its context, and waits until that is stored. */
   | { type: 'usage'; method: 'run' | 'each'; usage: Usage }
+  /** An item has thrown `RetryAfterError`. */
+  | { type: 'retry-after'; until: number }
   /** The sweeper's answer to a new job that asked whether it was renamed. */
   | { type: 'rename'; renamedFrom?: string }
   | FinishEvent

@@ -46,7 +46,7 @@ export interface TimerMessage {
   wake: WakeMessage;
 }
 
-/** On a job's queue: work on this batch of items. */
+/** On a job's queue: work in the lane that has this batch. */
 export interface BatchMessage {
   onetick: typeof FORMAT;
   type: 'batch';

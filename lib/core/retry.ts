@@ -1,4 +1,5 @@
 import { MINUTE, SECOND } from '../basics/time';
+import type { StoreTime } from './lease';
 import type { Failure } from './outcome';
 import type { Result } from './state';
 
@@ -15,4 +16,16 @@ export function failed(
 
 export function backoffMs(attempt: number, random: number): number {
   return Math.round((Math.min(FIRST_BACKOFF_MS * 2 ** (attempt - 1), MAX_BACKOFF_MS) * (1 + random)) / 2);
+}
+
+/** A wait that the job's code asked for allows for store time, which is known only to the second. */
+export function retryAtOf(
+  { retryAfterMs }: { retryAfterMs?: number },
+  attempt: number,
+  now: StoreTime,
+  random: number,
+): number {
+  return retryAfterMs === undefined
+    ? now.at + backoffMs(attempt, random)
+    : now.latest + retryAfterMs + SECOND;
 }

@@ -6,6 +6,7 @@ import type { JobSettings } from '../job/options';
 import { paceAfterLease } from './due';
 import { notify } from './effects';
 import type { Draft } from './events';
+import { PAST_MAX_DURATION } from './fan-out/item-result';
 import { noteOpenItems } from './fan-out/open';
 import { judgeDuration, judgeRetry, judgeWarning } from './faults';
 import { grantAfter, type LeaseRequest, type StoreTime } from './lease';
@@ -13,7 +14,7 @@ import { storedText } from './limits';
 import type { Failure } from './outcome';
 import { isOverdue, nextInLine } from './queue';
 import { type Conclusion, record } from './record';
-import { backoffMs } from './retry';
+import { retryAtOf } from './retry';
 import { letGoOfLock, nextTryAt, prepareLock } from './run-lock';
 import { leaseOfRun, type Phase, type Result, type Run, type StopRequest } from './state';
 import { isWholeWork, tickKey, tickLabel } from './tick';
@@ -39,7 +40,14 @@ export function grantLease(draft: Draft, offer: LeaseRequest): void {
   state.needsAdoption = undefined;
   state.pacedUntil = paceAfterLease(state, now);
   const grant = { owner: offer.owner, fence };
-  draft.effects.push({ type: 'start', run, grant, resumed, uses: state.uses?.run });
+  draft.effects.push({
+    type: 'start',
+    run,
+    grant,
+    resumed,
+    hasOpenItems: state.open !== undefined,
+    uses: state.uses?.run,
+  });
 }
 
 function openRun(draft: Draft, phase: Phase): Run | undefined {
@@ -92,6 +100,7 @@ export function takeResult(draft: Draft, run: Run, result: Result): void {
   run.away = undefined;
   if (isDone) moveWindow(draft, run);
   if (result.open) noteOpenItems(draft, result.open);
+  state.itemFence = result.itemFence ?? state.itemFence;
   if (hasOwnWindow(run) && (isDone || result.kind === 'declined')) {
     endRepeat(draft, run, isDone);
   } else if (result.kind === 'succeeded') {
@@ -104,6 +113,7 @@ export function takeResult(draft: Draft, run: Run, result: Result): void {
     failAttempt(draft, run, result.failure, result.retryable && (!stop || stop.failure !== undefined), {
       ...details,
       refused: result.refused,
+      retryAfterMs: result.retryAfterMs,
     });
   } else if (stop?.failure) {
     // Items have had their own retries.
@@ -141,20 +151,32 @@ function endRepeat(draft: Draft, run: Run, isDone: boolean): void {
   else run.phase = { name: 'waiting', step: 'rest', at: now.earliest };
 }
 
-function failAttempt(draft: Draft, run: Run, cause: Failure, retryable: boolean, details?: Details): void {
+function failAttempt(
+  draft: Draft,
+  run: Run,
+  cause: Failure,
+  retryable: boolean,
+  { retryAfterMs, ...details }: Details & { retryAfterMs?: number } = {},
+): void {
   const { settings, now, random } = draft;
   const failure = { ...cause, error: storedText(cause.error) };
   if (!retryable || run.attempt > settings.retries) {
     close(draft, run, { ...failure, ...details });
     return;
   }
-  const inMs = backoffMs(run.attempt, random);
+  const at = retryAtOf({ retryAfterMs }, run.attempt, now, random);
   letGoOfLock(draft, run);
   judgeRetry(draft, run, failure);
   run.failure = failure;
   run.attemptFence = undefined;
-  run.phase = { name: 'waiting', step: 'retry', at: now.at + inMs };
-  notify(draft, { type: 'retrying', tick: tickKey(run.tick), attempt: run.attempt, failure, inMs });
+  run.phase = { name: 'waiting', step: 'retry', at };
+  notify(draft, {
+    type: 'retrying',
+    tick: tickKey(run.tick),
+    attempt: run.attempt,
+    failure,
+    inMs: retryAfterMs ?? at - now.at,
+  });
 }
 
 /** Ends a run that is between invocations, if it is not to have another. */
@@ -175,7 +197,7 @@ export function reviewIdleRun(draft: Draft, run: Run): void {
 }
 
 export function pastMaxDuration({ maxDurationMs }: JobSettings): string {
-  return `The attempt passed its maxDuration of ${formatDuration(maxDurationMs)}.`;
+  return `${PAST_MAX_DURATION} of ${formatDuration(maxDurationMs)}.`;
 }
 
 function cancel(draft: Draft, run: Run, details: Details = {}): void {

@@ -13,6 +13,8 @@ export type Result = {
   items?: ItemsSummary;
   /** All the job's open items, once these items have ended. */
   open?: OpenSummary;
+  /** The highest fence that these items had. */
+  itemFence?: number;
   work?: WorkId;
 } & (
   | { kind: 'succeeded'; value?: string }
@@ -28,7 +30,7 @@ export type Result = {
   | { kind: 'away'; away: Away }
   | { kind: 'cancelled' }
   /** `refused`: onetick stopped a run with input from doing work that the next run would do again. */
-  | { kind: 'failed'; failure: Failure; retryable: boolean; refused?: true }
+  | { kind: 'failed'; failure: Failure; retryable: boolean; retryAfterMs?: number; refused?: true }
 );
 
 export interface ItemsAway {
@@ -38,6 +40,10 @@ export interface ItemsAway {
   keepsOpen?: true;
   /** `run` read its window, so the items may hold that window's rows. */
   isByWindow?: true;
+  /** The batches from this one on have the items that have waited longest, and go first. */
+  firstBatch?: number;
+  /** The lanes that share its `rate`. A short list uses only some. */
+  width?: number;
   /** When its messages were sent. */
   sent?: { firstAt: number; lastAt: number };
 }
@@ -185,6 +191,10 @@ export interface JobState {
   /** Stored before the code goes on, so that it is known even if the sandbox is then lost. */
   uses?: { run?: Usage; each?: Usage };
   open?: OpenItems;
+  /** No item has had a higher fence. */
+  itemFence?: number;
+  /** An item has thrown `RetryAfterError`, so none starts before this. */
+  itemsWaitUntil?: number;
   /** Nothing runs while this is set. With no `formerly`, the sweeper has yet to say whether the job was renamed. */
   hold?: { since: number; formerly?: string };
   /** The sweeper has said whether the job was renamed: from this name, or with `''` from none. */

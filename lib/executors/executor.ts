@@ -33,6 +33,11 @@ export interface Assignment {
   secrets?: Record<string, string>;
   /** For a call of `each`. */
   entry?: ItemEntry;
+  /**
+   * `keep`: if the call ends well, its process and instance are kept as they are, for the next item.
+   * `close`: there is no call, and only the ending that was put off.
+   */
+  mode?: 'keep' | 'close';
   /** The monotonic time at which the work will be told to stop. */
   stopAtMs: number;
   lambda: LambdaFields;
@@ -70,6 +75,8 @@ export interface WorkEnd {
   killed: string[];
   /** What could not be killed. */
   survivors: string[];
+  /** Nothing was ended, so an assignment to `close` must follow in the end. */
+  isKept?: boolean;
 }
 
 /** Work that has been started. */

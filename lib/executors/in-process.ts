@@ -16,7 +16,10 @@ export function inProcessExecutor(load: () => Promise<Job>, clock: Clock): Execu
         call.abort();
         return CLOSE_MS;
       });
+      const isKept = (): boolean =>
+        assignment.mode === 'keep' && result !== undefined && result.kind !== 'failed' && !call.wasStopped;
       const quiet = finished.then(async () => {
+        if (isKept()) return;
         const failure = await call.close();
         if (failure) result = worseOf(result, failure);
       });
@@ -24,7 +27,7 @@ export function inProcessExecutor(load: () => Promise<Job>, clock: Clock): Execu
         finished,
         quiet,
         stop: (reason) => call.stop(reason),
-        end: async () => ({ result, killed: [], survivors: [] }),
+        end: async () => ({ result, killed: [], survivors: [], isKept: isKept() }),
       };
     },
   };

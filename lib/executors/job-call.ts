@@ -22,7 +22,7 @@ import type {
   Logger,
   LogLevel,
 } from '../job/context';
-import { isRetryable, NonRetryableError } from '../job/errors';
+import { isRetryable, NonRetryableError, retryAfterMsOf } from '../job/errors';
 import { inputRefusal } from '../job/input';
 import { callWithLock } from './call-with-lock';
 import type { Assignment, JobLine, Services, StopReason } from './executor';
@@ -41,6 +41,9 @@ const CALLS: Partial<Record<Result['kind'], [name: string, argument: string]>> =
   listed: ['fanOut', 'items, { key }'],
 };
 const LEVELS: LogLevel[] = ['debug', 'info', 'warn', 'error'];
+
+/** One for all calls, since it is slow to make. */
+let ended: DOMException | undefined;
 
 /** One call of a job's `run` and `close`, in whichever process has the job's code. */
 export class JobCall {
@@ -69,6 +72,7 @@ export class JobCall {
   async run(load: () => Promise<Job>): Promise<Result> {
     try {
       this.job = await load();
+      if (this.assignment.mode === 'close') return { kind: 'succeeded' };
       this.controller.signal.throwIfAborted();
       return this.resultOf(await this.call(this.job));
     } catch (error) {
@@ -93,7 +97,8 @@ export class JobCall {
 
   /** Once `run` is over, what it left waiting on the signal has no more use. */
   abort(): void {
-    this.controller.abort(new DOMException('The invocation has ended.', 'AbortError'));
+    ended ??= new DOMException('The call has ended.', 'AbortError');
+    this.controller.abort(ended);
   }
 
   /** Libraries pass on the signal's reason, wrap it, or have an error of their own for it. */
@@ -107,13 +112,17 @@ export class JobCall {
   }
 
   /** Logs the error, unless it is only the echo of a stop. */
-  failure(error: unknown, prefix = ''): Result {
+  failure(error: unknown, prefix = ''): Result & { kind: 'failed' } {
     const advice = this.advise(error);
     const message = prefix + summariseError(error, MAX_TEXT_LENGTH - prefix.length - advice.length) + advice;
     if (!(this.wasStopped && this.isFromAbort(error))) {
       this.log({ event: 'log', level: 'error', message, stack: detailError(error) });
     }
-    return { ...failed('failed', message, isRetryable(error)), refused: this.isRefused || undefined };
+    return {
+      ...failed('failed', message, isRetryable(error)),
+      retryAfterMs: retryAfterMsOf(error),
+      refused: this.isRefused || undefined,
+    };
   }
 
   private call(job: Job): unknown {

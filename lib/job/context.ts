@@ -109,6 +109,6 @@ export interface Job<Progress = unknown, Input = unknown> {
   run(context: JobContext<Progress, Input>): unknown;
   /** For a job with `fanOut`. */
   each?(item: never, context: ItemContext<Input>): unknown;
-  /** Called after `run` or `each` has returned or thrown, still under the lease. The next run gets a new instance. */
+  /** Called after `run`, or after the last of a worker's items, still under the lease. The next call gets a new instance. */
   close?(): unknown;
 }

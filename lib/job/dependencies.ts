@@ -40,3 +40,10 @@ function findDependency(job: JobSettings, name: string, jobs: JobSettings[]): Jo
     );
   });
 }
+
+/** Tells each fan-out how many workers all of them may ask for, so that they can share a small account. */
+export function linkFanOuts(jobs: JobSettings[]): void {
+  const fanOuts = jobs.flatMap(({ fanOut }) => fanOut ?? []);
+  const total = fanOuts.reduce((sum, { concurrency }) => sum + concurrency, 0);
+  if (fanOuts.length > 1) for (const fanOut of fanOuts) fanOut.stackConcurrency = total;
+}

@@ -1,7 +1,14 @@
-// A registered symbol, since `instanceof` does not hold between a job's bundle and the wrapper.
+import { type Duration, parseDuration, within } from '../basics/duration';
 import { fieldOf } from '../basics/error-text';
+import { InputError } from '../basics/errors';
+import { quote, readInput } from '../basics/input';
+import { DAY } from '../basics/time';
 
+// Registered symbols, since `instanceof` does not hold between a job's bundle and the wrapper.
 const NON_RETRYABLE = Symbol.for('onetick.non-retryable');
+const RETRY_AFTER = Symbol.for('onetick.retry-after');
+/** The job is busy all that time. */
+const MAX_RETRY_AFTER_MS = 7 * DAY;
 
 /** Fails the run for good, whatever `retries` allows. */
 export class NonRetryableError extends Error {
@@ -11,6 +18,29 @@ export class NonRetryableError extends Error {
     this.name = new.target === NonRetryableError ? 'NonRetryableError' : new.target.name;
     Object.defineProperty(this, NON_RETRYABLE, { value: true });
   }
+}
+
+/** Fails this attempt, and has the next wait until `after`. In a fan-out, the other items wait too. */
+export class RetryAfterError extends Error {
+  constructor(message: string, after: Duration | Date, options?: { cause?: unknown }) {
+    super(message, options);
+    this.name = new.target === RetryAfterError ? 'RetryAfterError' : new.target.name;
+    Object.defineProperty(this, RETRY_AFTER, {
+      value: readInput(`RetryAfterError ${quote(message)}: after`, after, waitMsOf),
+    });
+  }
+}
+
+function waitMsOf(after: Duration | Date): number {
+  if (/^\s*[\d.]+\s*$/.test(String(after)))
+    throw new InputError(`give its unit. For a Retry-After header, write '${Number(after)}s'.`);
+  const ms = after instanceof Date ? Math.max(0, after.getTime() - Date.now()) : parseDuration(after);
+  if (Number.isNaN(ms)) throw new InputError('give a valid Date, or a duration.');
+  return within(ms, 0, MAX_RETRY_AFTER_MS);
+}
+
+export function retryAfterMsOf(error: unknown): number | undefined {
+  return fieldOf(error, RETRY_AFTER) as number | undefined;
 }
 
 export function isRetryable(error: unknown): boolean {

@@ -50,10 +50,11 @@ export interface JobOptions {
    */
   pauseOnFailure?: boolean;
   /**
-   * Lets `run` return `ctx.fanOut(items, { key })`. At most `concurrency` calls of `each` are under way at once.
+   * Lets `run` return `ctx.fanOut(items, { key })`. At most `concurrency` calls of `each` are under way at once: 10 by
+   * default. At most `rate` start in any period, such as `'10/s'` or `'500/m'`.
    * @default none
    */
-  fanOut?: { concurrency: number };
+  fanOut?: { concurrency?: number; rate?: string };
   /**
    * The IANA zone of a cron schedule.
    * @default 'UTC'
@@ -133,6 +134,13 @@ export interface JobOptions {
   description?: string;
 }
 
+export interface FanOutSettings {
+  concurrency: number;
+  rate?: { count: number; perMs: number };
+  /** The sum over all the fan-outs of its construct, if there are others. */
+  stackConcurrency?: number;
+}
+
 /** The options as resolved at synth: what the function, the sweeper and the CLI all go by. */
 export interface JobSettings extends TimetableText {
   name: string;
@@ -164,7 +172,7 @@ export interface JobSettings extends TimetableText {
   /** The jobs that have this one in their `after`. */
   dependents?: string[];
   pauseOnFailure?: true;
-  fanOut?: { concurrency: number };
+  fanOut?: FanOutSettings;
   /** For a job whose work is not a class of the project's: what it is, such as `task`. */
   runsOn?: string;
   /** That work uses its window and its idempotency key together. */

@@ -1,5 +1,5 @@
 import { formatDuration, parseDuration, within } from '../basics/duration';
-import { InputError } from '../basics/errors';
+import { attempt, InputError } from '../basics/errors';
 import { readInput } from '../basics/input';
 import { oneOf, refuseUnknownKeys } from '../basics/suggest';
 import { DAY, HOUR, MINUTE, SECOND } from '../basics/time';
@@ -8,7 +8,7 @@ import { parseExcept } from '../schedule/except';
 import { Timetable } from '../schedule/timetable';
 import { inputJson } from './input';
 import { parseLockName } from './lock-name';
-import { type JobOptions, type JobSettings, OVERLAP_POLICIES } from './options';
+import { type FanOutSettings, type JobOptions, type JobSettings, OVERLAP_POLICIES } from './options';
 import { LAMBDA_TIMEOUT_LIMIT_MS } from './timeouts';
 import { parseText, resolveTiming } from './timing';
 
@@ -164,14 +164,20 @@ function parseFanOut(value: unknown): JobSettings['fanOut'] {
   if (value === undefined) return undefined;
   if (typeof value !== 'object' || value === null)
     throw new InputError('give an object, such as { concurrency: 10 }.');
-  refuseUnknownKeys(value, ['concurrency']);
+  refuseUnknownKeys(value, ['concurrency', 'rate']);
+  const { concurrency = 10, rate }: { concurrency?: unknown; rate?: unknown } = value;
   return {
-    concurrency: readInput(
-      'concurrency',
-      (value as { concurrency?: unknown }).concurrency,
-      wholeNumber(1, 500),
-    ),
+    concurrency: readInput('concurrency', concurrency, wholeNumber(1, 500)),
+    rate: rate === undefined ? rate : readInput('rate', rate, parseRate),
   };
+}
+
+function parseRate(value: unknown): FanOutSettings['rate'] {
+  const [, count, period = ''] = /^\s*([1-9]\d{0,6})\s*(?:\/|per\s)\s*(\w.*)$/is.exec(String(value)) ?? [];
+  const perMs = attempt(() => parseDuration(period.replace(/^(?=\D)/, '1')));
+  if (perMs === undefined)
+    throw new InputError(`give a whole number and a period, such as '10/s', '500/m' or '3/10s'.`);
+  return { count: Number(count), perMs: within(perMs, SECOND, DAY) };
 }
 
 function parseTimeout(value: unknown): number {

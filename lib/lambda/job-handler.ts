@@ -18,6 +18,9 @@ export function jobHandler(executor: Executor, service?: JobFunction['service'])
     executor,
     service,
     readSecrets: secretsReader(settings.name, process.env),
+    // If AWS does not say, the job's own `concurrency` holds.
+    accountConcurrency: async () =>
+      (await import('../aws/account.js')).readAccountConcurrency().catch(() => undefined),
     queue: settings.fanOut && lazyQueue(requireEnv(ENV.queue), process.env[ENV.queueEndpoint]),
   };
   return lambdaHandler((event, host, invocation) => {

@@ -1,19 +1,20 @@
 // Every key, batch and lane has a partition of its own, so that none takes a write for each item.
 import type { Clock } from '../basics/clock';
 import { StoreError } from '../basics/errors';
-import { type ItemResult, isFinal, type Listed, PENDING } from '../core/fan-out/item-result';
-import { type KeyState, resultIn } from '../core/fan-out/key';
-import { emptyLane, type Lane } from '../core/fan-out/lane';
+import { type BatchState, liveResultAt, newBatch } from '../core/fan-out/batch';
+import type { Listed } from '../core/fan-out/item-result';
+import type { KeyState } from '../core/fan-out/key';
+import { type Lane, laneIn } from '../core/fan-out/lane';
 import { type ItemEntry, idOfKey, parseEntry } from '../core/fan-out/listing';
 import type { Listing } from '../core/fan-out/summary';
+import type { ItemsAway } from '../core/state';
 import type { StoreClock } from './clock';
 import { fromRow, jobPartition, toRow } from './format';
+import { migrateBatch } from './migrations';
 import { decodeRow, RevisedRow, type Snapshot, toSnapshot } from './revised-row';
 import type { Key, Table } from './table';
 
-export const NEW_KEY: KeyState = { fence: 0 };
-
-/** The records of one listing, and of its job's keys. */
+/** The batches of one listing, and the records of its job's keys. */
 export class ItemStore {
   constructor(
     private readonly table: Table,
@@ -23,16 +24,18 @@ export class ItemStore {
   ) {}
 
   writeBatches(first: number, batches: ItemEntry[][]): Promise<void> {
+    const { expiresAt } = this.listing;
     return this.table.putMany(
-      batches.map((entries, index) =>
-        toRow(this.batchKey(first + index, 'items'), { entries }, this.listing.expiresAt),
-      ),
+      batches.map((entries, index) => toRow(this.batchKey(first + index, 'items'), { entries }, expiresAt)),
     );
   }
 
-  /** With the results that were last stored. */
-  async readBatch(batch: number): Promise<Listed[]> {
-    const [items, saved] = await this.table.getMany([
+  /** `row` holds how the items stand, once a worker has come to them. */
+  async openBatch(
+    batch: number,
+    clock: StoreClock,
+  ): Promise<{ entries: ItemEntry[]; row: Snapshot<BatchState> }> {
+    const [items, results] = await this.table.getMany([
       this.batchKey(batch, 'items'),
       this.batchKey(batch, 'results'),
     ]);
@@ -40,67 +43,38 @@ export class ItemStore {
       throw new StoreError(
         `Job '${this.job}' no longer has the items of that run. They expire with its history.`,
       );
-    const { results = [] } = saved ? fromRow<{ results: ItemResult[] }>(saved) : {};
-    return fromRow<{ entries: ItemEntry[] }>(items).entries.map((entry, index) => ({
+    return {
+      entries: fromRow<{ entries: ItemEntry[] }>(items).entries,
+      row: toSnapshot(results, clock, migrateBatch),
+    };
+  }
+
+  async readBatch(batch: number): Promise<Listed[]> {
+    const { entries, row } = await this.openBatch(batch, () => ({ earliest: 0, at: 0, latest: 0 }));
+    const { state = newBatch(entries.length) } = row;
+    return entries.map((entry, position) => ({
       entry,
       key: parseEntry(entry).key,
-      result: results[index] ?? PENDING,
+      result: liveResultAt(state, position),
     }));
   }
 
-  /** As the keys have them, which is later than the stored results while a worker is on the batch, or if it died. */
-  async readLiveBatch(batch: number): Promise<Listed[]> {
-    const items = await this.readBatch(batch);
-    const stored = await this.table.getMany(items.map(({ key }) => this.keyKey(key)));
-    return items.map((item, index) => {
-      const live = stored[index] && resultIn(decodeRow<KeyState>(stored[index]).state, this.listing.id);
-      return live && live !== PENDING ? { ...item, result: live } : item;
-    });
-  }
-
-  /** Results only move forward, so a write that arrives late undoes nothing. */
-  async writeResults(batch: number, items: Listed[]): Promise<void> {
-    const results = items.map(({ result }) => result);
-    const steps = stepsIn(results);
-    const record = new RevisedRow<{ results: ItemResult[] }>(
-      this.table,
-      this.batchKey(batch, 'results'),
-      this.clock,
-    );
-    await record.update(
-      (stored) => ({
-        write: steps > stepsIn(stored?.results ?? []) ? { results } : undefined,
-        deleteAfter: this.listing.expiresAt,
-        result: undefined,
-      }),
-      { patient: true },
-    );
-  }
-
-  lane(index: number): RevisedRow<Lane> {
-    return new RevisedRow(this.table, this.laneKey(index), this.clock);
-  }
-
-  async readLanes(indexes: number[]): Promise<Lane[]> {
-    const items = await this.table.getMany(indexes.map((index) => this.laneKey(index)));
-    return items.map((item) => (item ? decodeRow<Lane>(item).state : emptyLane()));
+  batch(batch: number): RevisedRow<BatchState> {
+    return new RevisedRow(this.table, this.batchKey(batch, 'results'), this.clock, { migrate: migrateBatch });
   }
 
   key(key: string): RevisedRow<KeyState> {
     return new RevisedRow(this.table, this.keyKey(key), this.clock);
   }
 
-  async readKeys(keys: string[], clock: StoreClock): Promise<Map<string, Snapshot<KeyState>>> {
-    const items = await this.table.getMany(keys.map((key) => this.keyKey(key)));
-    return new Map(keys.map((key, index) => [key, toSnapshot<KeyState>(items[index], clock)]));
+  async readKeys(keys: string[], clock: StoreClock): Promise<[string, Snapshot<KeyState>][]> {
+    const distinct = [...new Set(keys)];
+    const rows = await this.table.getMany(distinct.map((key) => this.keyKey(key)));
+    return distinct.map((key, index) => [key, toSnapshot(rows[index], clock)]);
   }
 
   private batchKey(batch: number, sk: 'items' | 'results'): Key {
     return { pk: `${jobPartition(this.job)}#${this.listing.id}#batch-${batch}`, sk };
-  }
-
-  private laneKey(index: number): Key {
-    return { pk: `${jobPartition(this.job)}#${this.listing.id}#lane-${index}`, sk: 'lane' };
   }
 
   private keyKey(key: string): Key {
@@ -108,12 +82,29 @@ export class ItemStore {
   }
 }
 
-function stepsIn(results: ItemResult[]): number {
-  return results.reduce(
-    (sum, result) =>
-      sum + 3 * result.attempts + Number(result.outcome === 'retrying') + 2 * Number(isFinal(result)),
-    0,
-  );
+/** A job's lanes, as they stand with one listing. */
+export class LaneStore {
+  constructor(
+    private readonly table: Table,
+    private readonly clock: Clock,
+    private readonly job: string,
+    private readonly away: ItemsAway,
+  ) {}
+
+  lane(index: number): RevisedRow<Lane> {
+    return new RevisedRow(this.table, this.keyOf(index), this.clock);
+  }
+
+  async read(indexes = indexesUpTo(this.away.listing.lanes)): Promise<Lane[]> {
+    const rows = await this.table.getMany(indexes.map((index) => this.keyOf(index)));
+    return rows.map((row) => laneIn(row && decodeRow<Lane>(row).state, this.away.listing));
+  }
+
+  private keyOf(index: number): Key {
+    // Under format 2, each listing had lanes of its own.
+    const listing = this.away.keepsOpen ? '' : `#${this.away.listing.id}`;
+    return { pk: `${jobPartition(this.job)}${listing}#lane-${index}`, sk: 'lane' };
+  }
 }
 
 export const indexesUpTo = (count: number): number[] => Array.from({ length: count }, (_, index) => index);

@@ -1,6 +1,9 @@
 // Reads formats 1 and 2. The next write of an item stores it in today's format.
+
 import { MINUTE } from '../basics/time';
 import type { CatalogEntry } from '../core/catalog';
+import { type BatchState, newBatch } from '../core/fan-out/batch';
+import type { ItemResult } from '../core/fan-out/item-result';
 import {
   type Alert,
   type Fault,
@@ -112,4 +115,8 @@ export function migrateEntry(old: CatalogEntry & { faultAt?: number; faultToldAt
     told: { type: 'unhealthy', since, at: faultToldAt },
   };
   return { ...entry, health };
+}
+
+export function migrateBatch({ results }: { results: ItemResult[] }): BatchState {
+  return { ...newBatch(results.length), results: Object.fromEntries(results.entries()) };
 }

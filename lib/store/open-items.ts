@@ -1,7 +1,9 @@
 // A job's open items. Each batch that has some keeps them in a record of its own, and has a small row in one index.
 
 import type { Clock } from '../basics/clock';
+import { inParallel } from '../basics/parallel';
 import { DAY } from '../basics/time';
+import { originOf, wasCutShort } from '../core/fan-out/item-result';
 import { parseEntry } from '../core/fan-out/listing';
 import { type OpenBatch, summariseBatch, sumOfOpen } from '../core/fan-out/open';
 import type { OpenSummary } from '../core/fan-out/summary';
@@ -43,6 +45,21 @@ export class OpenItemStore {
       const { state } = await this.record(id).read();
       if (state) yield { ...state, id };
     }
+  }
+
+  /** The keys whose items were cut short or never started, each with the start of its window. The oldest, if there are more. */
+  async waitingKeys(limit: number): Promise<Map<string, number>> {
+    const rows: { id: string; summary: OpenSummary }[] = [];
+    for await (const row of this.rows(false)) if (row.summary.from !== undefined) rows.push(row);
+    rows.sort((a, b) => (a.summary.from ?? 0) - (b.summary.from ?? 0));
+    const since = new Map<string, number>();
+    await inParallel(rows, async ({ id }) => {
+      const { state } = since.size < limit ? await this.record(id).read() : {};
+      for (const item of state?.items ?? [])
+        if (state && wasCutShort(item.result))
+          since.set(parseEntry(item.entry).key, originOf(item, state.origin).window.from ?? 0);
+    });
+    return since;
   }
 
   private async *rows(descending: boolean): AsyncIterable<{ id: string; summary: OpenSummary }> {

@@ -250,7 +250,7 @@ export class Harness {
   ): Promise<unknown> {
     const { onCall } = this;
     this.onCall = undefined;
-    const instance = this.instance ?? this.options.construct();
+    const instance = this.calls.get(process) ?? this.instance ?? this.options.construct();
     const { middleware } = this.options;
     const wrapped = middleware ? withMiddleware(middleware, async () => instance, process.clock) : instance;
     const result = (async () => method(wrapped))();
@@ -275,6 +275,7 @@ export class Harness {
 
   private close(process: VirtualProcess): Promise<unknown> | undefined {
     const instance = this.calls.get(process);
+    this.calls.delete(process);
     if (typeof instance?.close !== 'function') return undefined;
     const closed = (async () => instance.close?.())();
     void this.awaitPatiently(closed, process);

@@ -16,7 +16,7 @@ import { type Limit, supervise } from './supervise';
 
 type Given = Pick<
   Assignment,
-  'tick' | 'window' | 'fence' | 'attempt' | 'progress' | 'read' | 'entry' | 'uses'
+  'tick' | 'window' | 'fence' | 'attempt' | 'progress' | 'read' | 'entry' | 'uses' | 'mode'
 >;
 
 export interface CodeCall {
@@ -30,6 +30,8 @@ export interface CodeCall {
   storeUsage(usage: Usage): Promise<unknown>;
   /** Asks the store why the work is to stop, if it is. */
   check(): Promise<string | undefined>;
+  /** How long to wait before the next check, once the call has run this long. */
+  checkEveryMs?(elapsedMs: number): number;
   write(entry: LogEntry): void;
 }
 
@@ -39,6 +41,8 @@ export interface CallEnd {
   usage?: Usage;
   /** A process of it could not be killed. */
   survived?: boolean;
+  /** Its process goes on, with all that it has left there. */
+  isKept?: boolean;
 }
 
 /** For a call that has this long, unless its run's `maxDuration` ends sooner. */
@@ -57,7 +61,7 @@ export function limitOf(scope: JobScope, run: Run, forMs: number, noun: 'invocat
 
 export async function callCode(scope: JobScope, call: CodeCall): Promise<CallEnd> {
   const { settings, executor, readSecrets } = scope.job;
-  const { limit, locks, check, write } = call;
+  const { limit, locks, check, checkEveryMs, write } = call;
   const assignment = assignmentOf(scope, call);
   if (settings.idempotent && assignment.sharesWindow) {
     const error = inputRefusal(settings.name, 'uses its window and its idempotency key');
@@ -84,17 +88,18 @@ export async function callCode(scope: JobScope, call: CodeCall): Promise<CallEnd
   };
   const work = executor.start(assignment, services as Services, (line) => write({ ...line }));
   const onAbort = (): void => aborted.abort(null);
-  const { result, survived, killed } = await supervise({
+  const { result, survived, isKept, killed } = await supervise({
     work,
     clock: scope.host.clock,
     settings,
     limit,
     check,
+    checkEveryMs,
     onAbort,
   });
   if (killed) write({ level: survived ? 'error' : 'warn', event: 'leftover', message: killed });
   await storing?.catch(() => {});
-  return { result, usage, survived };
+  return { result, usage, survived, isKept };
 }
 
 function assignmentOf(

@@ -16,6 +16,8 @@ export interface JobFunction {
   readSecrets?(maxAgeMs: number): Promise<Record<string, string>>;
   /** For a job with `fanOut`. */
   queue?: ItemQueue;
+  /** The concurrency that the account's functions share, if that can be learnt. */
+  accountConcurrency?(): Promise<number | undefined>;
   /** For a job that runs elsewhere. */
   service?(name: string): Promise<Service>;
 }

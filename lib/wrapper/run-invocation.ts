@@ -25,15 +25,8 @@ export class RunInvocation {
     private readonly scope: JobScope,
     private readonly start: EffectOf<'start'>,
   ) {
-    const { tick } = start.run;
-    this.partitioner = new Partitioner(
-      scope.host,
-      scope.job.settings,
-      start.grant.fence,
-      scope.now(),
-      tick.redo,
-    );
-    this.locks = scope.locksFor(tickKey(tick));
+    this.partitioner = new Partitioner(scope, start);
+    this.locks = scope.locksFor(tickKey(start.run.tick));
   }
 
   async execute(): Promise<CallEnd> {

@@ -23,6 +23,7 @@ export interface Supervision {
   limit: Limit;
   /** Asks the store why the work is to stop, if it is. */
   check(): Promise<string | undefined>;
+  checkEveryMs?(elapsedMs: number): number;
   /** Told when the job's signal aborts, for whatever reason. */
   onAbort(): void;
 }
@@ -35,7 +36,7 @@ interface Interruption {
 /** Watches one invocation's work until it is dead, or is found to be past killing. */
 export async function supervise(
   supervision: Supervision,
-): Promise<{ result: Result; killed?: string; survived: boolean }> {
+): Promise<{ result: Result; killed?: string; survived: boolean; isKept?: boolean }> {
   const { work, clock, limit, settings, onAbort } = supervision;
   const remainingMs = (): number => limit.deadlineMs - clock.monotonicMs();
   const thirdMs = reserveMsOf(settings) / 3;
@@ -47,7 +48,7 @@ export async function supervise(
   onAbort();
 
   const windDownMs = typeof first === 'number' ? first : thirdMs;
-  await awaitFor(clock, Math.min(windDownMs, remainingMs() - 2 * thirdMs), work.quiet);
+  if (windDownMs > 0) await awaitFor(clock, Math.min(windDownMs, remainingMs() - 2 * thirdMs), work.quiet);
   const ended = await work.end(remainingMs() - thirdMs);
   const result = judge(ended, interruption);
   const killed = describeKilled(ended);
@@ -55,12 +56,17 @@ export async function supervise(
     result: { ...result, note: joinNotes(result.note, killed) },
     killed,
     survived: ended.survivors.length > 0,
+    isKept: ended.isKept,
   };
 }
 
 /** Resolves when the work is to be interrupted. */
-function watch({ clock, settings, limit, check }: Supervision, over: AbortSignal): Promise<Interruption> {
+function watch(
+  { clock, settings, limit, check, checkEveryMs }: Supervision,
+  over: AbortSignal,
+): Promise<Interruption> {
   const pollMs = settings.overlap === 'replace' ? SECOND : 2 * SECOND;
+  const startedMs = clock.monotonicMs();
   return new Promise((resolve) => {
     void clock.sleep(limit.stopAtMs - clock.monotonicMs(), over).then((elapsed) => {
       const { error } = limit;
@@ -68,7 +74,7 @@ function watch({ clock, settings, limit, check }: Supervision, over: AbortSignal
         resolve({ result: failed('timed-out', error), reason: { name: 'TimeoutError', message: error } });
     });
     void (async () => {
-      while (await clock.sleep(pollMs, over)) {
+      while (await clock.sleep(checkEveryMs?.(clock.monotonicMs() - startedMs) ?? pollMs, over)) {
         // The lease does not depend on this poll, so a failed one is only tried again.
         const why = await check().catch(() => undefined);
         if (why === undefined) continue;

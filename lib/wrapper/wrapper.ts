@@ -80,7 +80,7 @@ class Wrapper {
   private async start(effect: EffectOf<'start'>): Promise<void> {
     const { interpreter, host } = this.scope;
     this.current = new RunInvocation(this.scope, effect);
-    const ending = await this.current.execute();
+    const { isKept: _, ...ending } = await this.current.execute();
     const { ownFence: lockFence } = this.current.locks;
     const finishing = interpreter.apply(() => ({
       type: 'finish',

@@ -1,97 +1,160 @@
-import { readFileSync } from 'node:fs';
+// ITEMS=1000,100000 and KINDS=empty,fetch choose what is measured.
+import { renameSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
 import dynalite from 'dynalite';
-import { buildSync } from 'esbuild';
+import pg from 'pg';
 import { HOUR, isoTime } from '../../lib/basics/time';
 import { tickMessage } from '../../lib/core/messages';
 import { LocalCloud } from '../../lib/local/cloud';
 import { listen } from '../../lib/local/loopback';
+import { listPids, readProc } from '../../lib/process/proc';
 import { parseLine } from '../../lib/report/log-lines';
-import { project, tempDir } from '../support/project';
-import { synth } from '../support/synth';
-import { until } from '../support/wait';
-import { report, timed } from './measure';
+import { startPostgres } from '../support/postgres';
+import { project, projectWithLibraries, tempDir } from '../support/project';
+import { synthForHere } from '../support/synth';
+import { ITEM_CODE, jobOf, peerOf } from './item-code';
+import { interleaved, report, timed } from './measure';
 
 const CONCURRENCY = 4;
-const JOB = `import { job } from 'onetick';
-  function* count() { for (let index = 0; index < Number(process.env.ITEMS); index++) yield index; }
-  @job({ name: 'bill', schedule: 'rate(1 hour)', timeout: '10m', fanOut: { concurrency: ${CONCURRENCY} } })
-  export class Bill {
-    async run(ctx) {
-      const listed = await ctx.fanOut(count(), { key: (key) => key });
-      ctx.log.info('listed', { pid: process.pid, wrapper: process.ppid });
-      return listed;
-    }
-    each() {}
-  }`;
+const WRITES = /PutItem|UpdateItem|BatchWriteItem/;
 
-const peakMb = (pid) => Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]) / 1024;
-
-/** A fresh engine for each contender, which counts its requests. */
-async function measure(app, count, work) {
-  let requests = 0;
-  const engine = await listen(dynalite({ createTableMs: 0 }).on('request', () => requests++));
+/** Fresh sandboxes and a fresh engine for each sample. The engine's writes are counted by item, not by request. */
+async function measure(app, env, work) {
+  const counts = { requests: 0, writes: 0 };
+  const server = dynalite({ createTableMs: 0 }).on('request', (request) => {
+    const target = request.headers['x-amz-target'];
+    counts.requests++;
+    if (target.endsWith('BatchWriteItem'))
+      request.on('data', (chunk) => (counts.writes += String(chunk).split('"PutRequest"').length - 1));
+    else if (WRITES.test(target)) counts.writes++;
+  });
+  const engine = await listen(server);
   const cloud = await LocalCloud.start({ workDir: tempDir(), dynamoEndpoint: engine.url });
-  await cloud.deploy(app, { ITEMS: String(count) });
-  const figures = {};
-  const { ms } = await timed(() => work(cloud.lambda, figures));
+  await cloud.deploy(app, env);
+  const { ms } = await timed(() => work(cloud.lambda));
   await cloud.stop();
   await engine.close();
   return {
     seconds: ms / 1000,
-    'items a second': count / (ms / 1000),
-    'requests an item': requests / count,
-    ...figures,
+    'writes an item': counts.writes / env.ITEMS,
+    'requests an item': counts.requests / env.ITEMS,
   };
 }
 
-export async function benchFanOut() {
-  const stack = synth(project({ 'lambdas/bill.ts': JOB }));
-  const job = stack.functionOf('bill');
-  const directory = tempDir();
-  buildSync({
-    entryPoints: [join(__dirname, 'peers/sqs-powertools.ts')],
-    outfile: join(directory, 'index.mjs'),
-    banner: {
-      js: `import { createRequire } from 'node:module'; const require = createRequire(import.meta.url);`,
-    },
-    bundle: true,
-    minify: true,
-    platform: 'node',
-    format: 'esm',
+const runJob = (stack, env) =>
+  measure(stack.local, env, async (lambda) => {
+    const ended = new Promise((resolve) =>
+      lambda.on('line', ({ text }) => parseLine(text)?.event === 'outcome' && resolve(parseLine(text))),
+    );
+    void lambda.invoke(
+      stack.functionOf('items').name,
+      tickMessage('items', isoTime(Date.now() - HOUR), 'rate'),
+    );
+    const { outcome, message } = await ended;
+    if (outcome !== 'succeeded') throw new Error(message);
   });
 
-  const onetick = (count) =>
-    measure(stack.local, count, async (lambda, figures) => {
-      let outcome: string | undefined;
-      lambda.on('line', ({ text }) => {
-        const line = parseLine(text);
-        if (line?.message === 'listed')
-          figures['MB while listing'] = peakMb(line.data.pid) + peakMb(line.data.wrapper);
-        if (line?.event === 'outcome') outcome = line.outcome;
-      });
-      await lambda.invoke(job.name, tickMessage('bill', isoTime(Date.now() - HOUR), 'rate'));
-      if ((await until(() => outcome, HOUR)) !== 'succeeded') throw new Error(`The run ${outcome}.`);
-    });
-  // Its messages cost nothing to send or to poll, and come ten to an invocation, as many as a FIFO queue gives.
-  const powertools = (count) =>
-    measure({ ...stack.local, functions: [{ ...job, directory }] }, count, async (lambda) => {
-      let sent = 0;
-      const poll = async () => {
-        while (sent < count) {
-          const { error } = await lambda.invoke(job.name, {
-            Records: Array.from({ length: 10 }, () => ({ body: `item ${sent++}` })),
-          });
-          if (error) throw new Error(error);
-        }
-      };
-      await Promise.all(Array.from({ length: CONCURRENCY }, poll));
-    });
+/** Its messages cost nothing to send or to poll, and come ten to an invocation, as many as a FIFO queue gives. */
+const runPeer = (stack, env) =>
+  measure(stack.local, env, async (lambda) => {
+    let sent = 0;
+    const poll = async () => {
+      while (sent < env.ITEMS) {
+        const Records = Array.from({ length: 10 }, () => ({ body: String(sent++) }));
+        const { error } = await lambda.invoke(stack.functionOf('peer').name, { Records });
+        if (error) throw new Error(error);
+      }
+    };
+    await Promise.all(Array.from({ length: CONCURRENCY }, poll));
+  });
 
-  for (const count of (process.env.ITEMS ?? '10000,100000').split(',').map(Number))
-    report(
-      `${count} empty items`,
-      { Powertools: await powertools(count), onetick: await onetick(count) },
-      'Powertools',
+function build(code, first = '') {
+  const files = { 'lambdas/items.ts': jobOf(code, CONCURRENCY, first), 'lambdas/peer.ts': peerOf(code) };
+  const root = /prisma/.test(code)
+    ? projectWithLibraries(files, ['@aws-lambda-powertools'])
+    : project(files, 'project', ['pg', '@aws-lambda-powertools']);
+  const stack = synthForHere(root, {
+    overrides: { peer: { bundling: { minify: true, mainFields: ['module', 'main'] } } },
+  });
+  const { directory } = stack.functionOf('peer');
+  renameSync(join(directory, 'job.mjs'), join(directory, 'peer.mjs'));
+  writeFileSync(join(directory, 'index.mjs'), `export { handler } from './peer.mjs';`);
+  return stack;
+}
+
+/** Runs `work` with an API and a database for the items to call. */
+export async function withServices(work) {
+  const postgres = await startPostgres();
+  const client = new pg.Client(postgres.urlFor());
+  await client.connect();
+  await client
+    .query('CREATE TABLE "Sale" (id int PRIMARY KEY); INSERT INTO "Sale" SELECT generate_series(1, 1000)')
+    .finally(() => client.end());
+  const api = await listen(
+    createServer((request, response) => request.resume().on('end', () => response.end('{}'))),
+  );
+  await work({ API: api.url, DATABASE: postgres.urlFor() }).finally(() =>
+    Promise.all([api.close(), postgres.stop()]),
+  );
+}
+
+export async function benchFanOut() {
+  const all = { ...ITEM_CODE, window: ITEM_CODE.fetch };
+  const counts = (process.env.ITEMS ?? '1000,100000').split(',');
+  await withServices(async (services) => {
+    const rows = {};
+    for (const kind of process.env.KINDS?.split(',') ?? Object.keys(all)) {
+      const stack = build(all[kind], kind === 'window' ? 'ctx.window.to' : '');
+      for (const ITEMS of counts) {
+        const env = { ...services, ITEMS };
+        const { peer, onetick } = await interleaved(ITEMS > 10_000 ? 1 : 3, {
+          peer: () => runPeer(stack, env),
+          onetick: () => runJob(stack, env),
+        });
+        rows[`${kind}, ${ITEMS}`] = {
+          'peer seconds': peer.seconds,
+          ...onetick,
+          'ratio of throughput': peer.seconds / onetick.seconds,
+        };
+      }
+    }
+    report('Items, beside a bare SQS handler behind Powertools idempotency', rows);
+  });
+}
+
+export async function benchSkew() {
+  const rows = {};
+  for (const every of [4, 10]) {
+    const stack = build(
+      `const work = (id) => new Promise((done) => setTimeout(done, id % ${every} === 0 ? 1000 : 10));`,
     );
+    const ITEMS = 60 * every;
+    const { seconds } = await runJob(stack, { ITEMS: String(ITEMS) });
+    const least = (60 + (ITEMS - 60) / 100) / CONCURRENCY;
+    rows[`every ${every}th of ${ITEMS} takes 1 s, the rest 10 ms`] = {
+      seconds,
+      least,
+      ratio: seconds / least,
+    };
+  }
+  report('Skewed items', rows);
+}
+
+export async function benchMillion() {
+  const stack = build(ITEM_CODE.empty);
+  const { directory } = stack.functionOf('items');
+  const isOurs = (pid) => readProc(`${pid}/environ`)?.includes(directory);
+  const residentMb = (pid) => Number(/VmRSS:\s*(\d+)/.exec(readProc(`${pid}/status`))?.[1] ?? 0) / 1024;
+  const samples = [];
+  const timer = setInterval(() => samples.push(Math.max(...listPids().filter(isOurs).map(residentMb))), 1000);
+  const figures = await runJob(stack, { ITEMS: '1000000' }).finally(() => clearInterval(timer));
+  const quarter = Math.ceil(samples.length / 4);
+  const peaks = [0, 1, 2, 3].map((index) => [
+    `MB, quarter ${index + 1}`,
+    Math.max(...samples.slice(index * quarter, (index + 1) * quarter)),
+  ]);
+  report('A million empty items, and the largest process', {
+    onetick: { ...figures, ...Object.fromEntries(peaks) },
+  });
 }

@@ -1,10 +1,10 @@
-// npm run bench [-- tick on-time recovery locks synth fleet fan-out page cost]
+// npm run bench [-- tick on-time recovery locks synth fleet fan-out skew million page cost]
 import { benchOnTime } from './on-time';
 import '../support/offline';
 import { cpus } from 'node:os';
 import { removeScratch } from '../support/project';
 import { benchCost } from './cost';
-import { benchFanOut } from './fan-out';
+import { benchFanOut, benchMillion, benchSkew } from './fan-out';
 import { benchFleet } from './fleet';
 import { benchLocks } from './locks';
 import { benchPage } from './page';
@@ -20,6 +20,8 @@ const PARTS = {
   synth: benchSynth,
   fleet: benchFleet,
   'fan-out': benchFanOut,
+  skew: benchSkew,
+  million: benchMillion,
   page: benchPage,
   cost: benchCost,
 };

@@ -1,4 +1,5 @@
 // One table for each rule that decide.test.ts, due.test.ts and health.test.ts do not have.
+
 import { expect, test } from 'vitest';
 import { HOUR, MINUTE } from '../../lib/basics/time';
 import { takeVerdicts } from '../../lib/core/after';
@@ -7,6 +8,8 @@ import { canRetire, needsWaking, reconcile } from '../../lib/core/catalog';
 import { standingOf } from '../../lib/core/dependency';
 import { applyElapsed } from '../../lib/core/elapsed';
 import { expectationOf } from '../../lib/core/expectation';
+import { claimItems, claimOf, newBatch } from '../../lib/core/fan-out/batch';
+import { laneCountOf } from '../../lib/core/fan-out/pace';
 import { nextLaunchStep, observeLaunch } from '../../lib/core/launch';
 import { acquireLock, emptyLock, releaseLock } from '../../lib/core/lock';
 import { operate } from '../../lib/core/operate';
@@ -333,4 +336,47 @@ test.each([
   expect(
     findUnfinished(draftOf(state).state, [{ ...outcome(kind)[0], trigger: 'schedule', items: {} }]),
   ).toHaveLength(count),
+);
+
+const claim = (more) => ({ ...lease(9), items: [0, 1], fence: 5, purpose: 'run', ...more });
+test.each([
+  ['a new batch', {}, 'run', { items: [0, 1], purpose: 'run' }],
+  ['one with a live claim', { claims: [claim()] }, 'run', { items: [2] }],
+  [
+    'one with a dead claim',
+    { claims: [claim(lease(0))] },
+    'run',
+    { items: [0, 1], fence: 5, purpose: 'lost' },
+  ],
+  [
+    'one whose marker died',
+    { claims: [claim({ ...lease(0), purpose: 'mark' })] },
+    'mark',
+    { purpose: 'mark' },
+  ],
+  [
+    'a retry that is not due',
+    { marks: 's..', results: { 1: { outcome: 'retrying', retryAt: at(9) } } },
+    'run',
+    { items: [2] },
+  ],
+  [
+    'the same, to cancel it',
+    { marks: 's..', results: { 1: { outcome: 'retrying', retryAt: at(9) } } },
+    'mark',
+    { items: [1, 2] },
+  ],
+])('claimItems: %s', (_, state, purpose, expected) => {
+  const request = { lease: { ...lease(9), owner: 'me' }, count: 2, purpose, fence: 0 };
+  expect(claimOf(claimItems({ ...newBatch(3), ...state }, request, now), 'me')).toMatchObject(expected);
+});
+
+test.each([
+  [{ concurrency: 50 }, undefined, 50],
+  [{ concurrency: 500 }, 1000, 500],
+  [{ concurrency: 50 }, 10, 5],
+  [{ concurrency: 50, stackConcurrency: 100 }, 10, 2],
+  [{ concurrency: 50, rate: { count: 3 } }, 1000, 3],
+])('laneCountOf: %j in an account of %s', (fanOut, limit, lanes) =>
+  expect(laneCountOf(fanOut, limit)).toBe(lanes),
 );

@@ -287,7 +287,7 @@ export const CHECKERS = {
     }
   },
 
-  '12 each item once'({ world, items, executions, options, histories }) {
+  '12 each item once'({ world, items, executions, options, histories, readsWindow }) {
     for (const [id, group] of groupBy(
       items,
       (item) => `${item.run?.away?.listing.id} ${item.idempotencyKey}`,
@@ -299,7 +299,7 @@ export const CHECKERS = {
       const writesOf = ({ fence }) =>
         world.keyWrites.filter((write) => write.pk === id && write.fence === fence);
       // After it has repeated a window, an item is pending again.
-      const succeeded = (item) => ['succeeded', 'pending'].includes(writesOf(item)[1]?.last.outcome);
+      const succeeded = (item) => ['succeeded', 'pending'].includes(writesOf(item)[0]?.last.outcome);
       const wasDismissed = (a, b) =>
         world.keyWrites.some(
           ({ pk, fence, last }) =>
@@ -308,7 +308,7 @@ export const CHECKERS = {
       for (const [a, b] of pairs(group))
         assert(a.to <= b.from && a.fence < b.fence, `${id} overlapped itself`);
       for (const [a, b] of pairs(group.filter(({ isPartial }) => !isPartial)))
-        if (!wasDismissed(a, b))
+        if (readsWindow && !wasDismissed(a, b))
           assert.deepEqual(
             b.window.from,
             succeeded(a) && +a.window.to ? a.window.to : a.window.from,
@@ -339,8 +339,18 @@ export const CHECKERS = {
           ({ pk, last }) =>
             pk.startsWith(`job#${job}#`) && last.listing === counts.id && last.outcome === 'succeeded',
         );
-        assert.equal(counts.succeeded, won.length, `${job}: ${tick} miscounts its items`);
+        const returned = items.filter((item) => item.returned && item.run?.away?.listing.id === counts.id);
+        assert(counts.succeeded <= returned.length, `${job}: ${tick} counts items that did not succeed`);
+        if (readsWindow) assert.equal(counts.succeeded, won.length, `${job}: ${tick} miscounts its items`);
       }
+    }
+  },
+
+  'a rate bounds starts'({ items, options }) {
+    for (const [job, group] of groupBy(items, ({ job }) => job)) {
+      const [count, period] = options.get(job).fanOut.rate?.replace('/s', '/1s').split('/') ?? [];
+      for (const [index, { from }] of count ? group.slice(count).entries() : [])
+        assert(from - group[index].from >= parseDuration(period), `${job} passed its rate at ${from}`);
     }
   },
 

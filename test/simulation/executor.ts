@@ -38,12 +38,13 @@ export function simulatedExecutor(world, process, run) {
         quiet: Promise.race([work.quiet, dead]),
         async end(withinMs) {
           const remains = await work.end(withinMs);
+          if (remains.isKept && !child.unkillable && !child.isDead) return remains;
           await process.clock.sleep(
             child.unkillable ? withinMs : Math.min(withinMs, world.dice.between(0, 40)),
           );
           if (child.unkillable) return { ...remains, survivors: ['a stuck process'] };
           child.die();
-          return remains;
+          return { ...remains, isKept: false };
         },
       };
     },

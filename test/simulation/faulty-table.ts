@@ -40,6 +40,7 @@ export function faultyTable(world, process) {
   }
 
   async function put(item, condition) {
+    if (world.writesASecond && !world.mayWrite()) throw new Error('Throttled');
     const before = table.peek(item);
     const applied = table.put(item, condition);
     if ((await applied) && item.sk === 'state') {

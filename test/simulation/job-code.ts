@@ -2,7 +2,7 @@ import { MINUTE, SECOND } from '../../lib/basics/time';
 import { acquireLock } from '../../lib/core/lock';
 import { untracked } from '../../lib/executors/usage';
 import { attemptOf } from '../../lib/job/attempt';
-import { NonRetryableError } from '../../lib/job/errors';
+import { NonRetryableError, RetryAfterError } from '../../lib/job/errors';
 import { RenewedLock } from '../../lib/locks/renewed-lock';
 import { LockStore } from '../../lib/store/lock-store';
 import { VirtualProcess } from '../../lib/testing/virtual-lambda';
@@ -100,17 +100,17 @@ function readsBoth(world, context) {
 
 function fanOut({ dice }, context) {
   return context.fanOut(
-    ['a', 'b', 'c', 'd', 'e'].filter(() => dice.chance(0.8)),
+    [...'abcdefghi'].filter(() => dice.chance(0.8)),
     { key: (key) => key },
   );
 }
 
 /** The `each` of such a job. */
-export function itemCode(world, items) {
+export function itemCode(world, items, { readsWindow, isQuick }) {
   const { dice, time } = world;
   return async (_, context, process, child) => {
     const { job, key, fence, attempt, window, idempotencyKey, signal } = untracked(context);
-    readsBoth(world, context);
+    if (readsWindow) readsBoth(world, context) || context.window.to;
     const { run } = world.state(job);
     const isPartial = attemptOf(context).isRerun || attemptOf(context).isPartial;
     const execution = { job, key, fence, attempt, window, idempotencyKey, isPartial, run, from: time.now };
@@ -120,16 +120,19 @@ export function itemCode(world, items) {
     };
     void Promise.race([process.ended, child.dead]).then(end);
     const manner = world.happens('badJob')
-      ? dice.pick(['throw', 'throw', 'deaf', 'crash', 'die', 'unkillable'])
+      ? dice.pick(['throw', 'throw', 'busy', 'deaf', 'crash', 'die', 'unkillable'])
       : 'fine';
     await process.clock.sleep(
-      Object.keys(world.faults).length === 0 ? 50 : dice.next() ** 3 * context.remainingMs(),
+      Object.keys(world.faults).length === 0 || (isQuick && dice.chance(0.9))
+        ? 5
+        : dice.next() ** 3 * context.remainingMs(),
       signal,
     );
     if (manner === 'crash') process.end(new Error('The sandbox was lost'));
     if (manner === 'die') child.die();
     if (['crash', 'die', 'deaf'].includes(manner)) await new Promise(() => {});
     if (manner === 'throw') throw new Error(`Failed: postgres://app:${PASSWORD}@db/shop`);
+    if (manner === 'busy') throw new RetryAfterError('429', dice.pick(['1s', '40s']));
     signal.throwIfAborted();
     execution.returned = true;
     if (manner === 'unkillable') child.unkillable = true;

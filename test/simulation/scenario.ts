@@ -47,10 +47,12 @@ export async function playScenario(seed, released = undefined) {
   /** When the ticks of a job stopped being what they were. */
   const changes = [];
 
+  /** If not, a key that succeeds has no record. */
+  const readsWindow = seed % 3 > 0;
   let jobs = ['a', 'b'].slice(0, dice.pick([1, 1, 2])).map((name) => ({
     options: randomOptions(dice, name),
     run: jobCode(world, executions, holdings),
-    each: itemCode(world, items),
+    each: itemCode(world, items, { readsWindow, isQuick: seed % 4 < 2 }),
     asked: seed % 2 ? ASKED : {},
   }));
   // The release has none of these.
@@ -149,6 +151,7 @@ export async function playScenario(seed, released = undefined) {
     world,
     executions,
     items,
+    readsWindow,
     holdings,
     changes,
     histories,
@@ -188,7 +191,11 @@ function addFeatures(dice, [first, second]) {
   else if (roll < 0.3) Object.assign(first, { schedule: 'rate(7 minutes)', startAt: '2026-12-31T23:57Z' });
   else if (roll < 0.4) (second ?? first).schedule = dice.pick(['*/20 * * * * *', '@every 25s']);
   first.pauseOnFailure = dice.chance(0.1);
-  if (dice.chance(0.25)) first.fanOut = { concurrency: dice.pick([1, 2, 3]) };
+  if (dice.chance(0.25))
+    first.fanOut = {
+      concurrency: dice.pick([1, 2, 3]),
+      rate: dice.pick([undefined, undefined, '4/s', '5/20s']),
+    };
   const isKnown = first.startAt || !String(first.schedule).startsWith('rate');
   if (second && isKnown && dice.chance(0.6)) Object.assign(second, { after: [first.name], maxDelay: '4m' });
 }

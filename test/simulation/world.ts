@@ -2,7 +2,7 @@ import { floorTo, isoTime, MINUTE, SECOND } from '../../lib/basics/time';
 import { OnetickClient } from '../../lib/client/client';
 import { sweepMessage, tickMessage } from '../../lib/core/messages';
 import { intentExecutor } from '../../lib/executors/launch/intent';
-import { linkDependencies } from '../../lib/job/dependencies';
+import { linkDependencies, linkFanOuts } from '../../lib/job/dependencies';
 import { storedName } from '../../lib/job/options';
 import { DEFAULT_HISTORY_RETENTION_MS, resolveOptions } from '../../lib/job/settings';
 import { functionTimeoutMs } from '../../lib/job/timeouts';
@@ -52,6 +52,11 @@ export class World {
   lockWrites = [];
   keyWrites = [];
   requests = 0;
+  /** The account's limits, if it has any that matter. */
+  accountConcurrency;
+  writesASecond;
+  throttled = 0;
+  processes = new Set();
   /** If set, the sweeper runs this release's code until `upgradeAt.sweeper`, and the jobs until `upgradeAt.jobs`. */
   released;
   upgradeAt = { sweeper: Number.POSITIVE_INFINITY, jobs: Number.POSITIVE_INFINITY };
@@ -84,7 +89,7 @@ export class World {
         functionName: storedName(settings),
       };
     });
-    linkDependencies(deployed.map(({ settings }) => settings));
+    for (const link of [linkDependencies, linkFanOuts]) link(deployed.map(({ settings }) => settings));
     const listed = JSON.stringify(deployed);
     this.manifest = { id: listed, jobs: JSON.parse(listed) };
     for (const job of deployed) {
@@ -118,14 +123,31 @@ export class World {
     return this.send(name, tickMessage(name, isoTime(at), kind));
   }
 
+  get isFull() {
+    for (const process of this.processes) if (!process.isAlive) this.processes.delete(process);
+    return this.processes.size >= this.accountConcurrency;
+  }
+
+  /** The table allows a burst of a second's worth. */
+  mayWrite() {
+    const { now } = this.time;
+    const busyUntil = Math.max(this.busyUntil ?? 0, now) + SECOND / this.writesASecond;
+    if (busyUntil > now + SECOND) this.throttled++;
+    else this.busyUntil = busyUntil;
+    return this.busyUntil === busyUntil;
+  }
+
   async send(name, event) {
+    // Lambda keeps a throttled event, and tries it again later and later.
+    for (let waitMs = SECOND; this.isFull; waitMs = Math.min(2 * waitMs, 5 * MINUTE))
+      await this.time.sleep(waitMs);
     const error = await invokeAsync(this.time, () => this.jobFunction(name), event);
     if (error) this.deadLetters.push({ name, event, error });
   }
 
   /** Each event that is sent to it while it is down is lost. */
   invokeSweeper(message = {}) {
-    if (!this.faults.sweeperDown) this.sweep(message);
+    if (!this.faults.sweeperDown && !this.isFull) this.sweep(message);
   }
 
   /** The production timer, on a queue that may lose, repeat and delay its messages. */
@@ -261,6 +283,7 @@ export class World {
             namespace: 'sim',
             sweeperName: 'sweeper',
             timerName: 'timer',
+            accountConcurrency: async () => this.accountConcurrency,
             executor,
             service: async () => this.ecs.serviceFor(process),
             queue: job.settings.fanOut && this.queueOf(name, process),
@@ -307,6 +330,7 @@ export class World {
   }
 
   hostFor(process) {
+    this.processes.add(process);
     return process.host({
       table: faultyTable(this, process),
       emit: (line) => this.lines.push(line),

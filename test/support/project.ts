@@ -48,8 +48,8 @@ export function jobFile(name: string, options: object = {}, body = '', className
 }
 
 /** A user's project that has the libraries of test/libraries too. */
-export function projectWithLibraries(files: Record<string, string>) {
-  const root = project(files);
+export function projectWithLibraries(files: Record<string, string>, packages: string[] = []) {
+  const root = project(files, 'project', packages);
   const libraries = join(ROOT, 'test/libraries/node_modules');
   for (const name of readdirSync(libraries).filter((each) => each !== '.bin')) {
     symlinkSync(join(libraries, name), join(root, 'node_modules', name));

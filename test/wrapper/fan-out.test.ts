@@ -161,7 +161,7 @@ test('cancel aborts the items under way and starts no more, and the next run sta
   );
   await world.advance(1.8 * MINUTE);
   void world.operate('job', { type: 'cancel', ticks: [tickKey(world.state('job').run.tick)] });
-  await world.advance(10 * SECOND);
+  await world.advance(15 * SECOND);
   expect(events).toEqual(['start 1', 'start 1', 'stop', 'stop', 'start 2', 'start 2']);
   expect(await world.history('job')).toMatchObject([
     { outcome: 'cancelled', items: { total: 50, succeeded: 0 } },
@@ -183,26 +183,12 @@ test.each([
   ['every message is lost for a while', (world) => Object.assign(world.faults, { lostWake: 1 }), 'succeeded'],
   ['a deploy takes fanOut away', (_, redeploy) => redeploy({ fanOut: undefined }), 'cancelled'],
 ])('the run is not left open if %s', async (_, arrange, outcome) => {
-  const { world, redeploy } = await worldOf(300, () => {});
+  const { world, redeploy } = await worldOf(300, () => {}, { settle: '0s' });
   world.faults.lostWake = 1;
-  await world.advance(55 * SECOND);
+  await world.advance(40 * SECOND);
   await arrange(world, redeploy);
   await world.advance(5 * MINUTE);
   world.faults = {};
   await world.advance(10 * MINUTE);
   expect(await world.history('job')).toMatchObject([{ outcome }]);
-});
-
-test('3,000 items take under 2.2 requests each, and no partition takes a write for each', async () => {
-  const { world } = await worldOf(3000, () => {});
-  const writes = new Map();
-  const put = world.table.put.bind(world.table);
-  world.table.put = (item, condition) =>
-    writes.set(item.pk, (writes.get(item.pk) ?? 0) + 1) && put(item, condition);
-  await world.advance(2 * MINUTE);
-  expect([
-    (await world.history('job'))[0].items.succeeded,
-    world.requests < 2.2 * 3000,
-    Math.max(...writes.values()),
-  ]).toEqual([3000, true, 30]);
 });

@@ -52,6 +52,17 @@ export function isFinal({ outcome }: ItemResult): boolean {
   return outcome !== 'pending' && outcome !== 'running' && outcome !== 'retrying';
 }
 
+export const PAST_MAX_DURATION = 'The attempt passed its maxDuration';
+
+/** Its run ended before it could, through no fault of its own. */
+export function wasCutShort({ outcome, error }: ItemResult): boolean {
+  return outcome === 'cancelled' || error?.startsWith(PAST_MAX_DURATION) === true;
+}
+
+export function hasFailed({ outcome }: ItemResult): boolean {
+  return outcome === 'failed' || outcome === 'timed-out' || outcome === 'crashed';
+}
+
 export function isUnfinished({ outcome, refused }: ItemResult): boolean {
   return outcome !== 'succeeded' && outcome !== 'skipped' && outcome !== 'dismissed' && !refused;
 }

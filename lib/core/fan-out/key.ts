@@ -1,10 +1,10 @@
-// Each key is a small job, with an item of its own. These rules are pure, like `decide`.
+// Each key is a small job, with a record of its own. These rules are pure, like `decide`.
 
 import { APPLIED_NOTHING } from '../../job/attempt';
 import type { Window } from '../../job/context';
-import { nextFence, type StoreTime } from '../lease';
+import type { StoreTime } from '../lease';
 import { storedText } from '../limits';
-import { backoffMs, failed } from '../retry';
+import { failed, retryAtOf } from '../retry';
 import type { Result, Run, Tried, Usage } from '../state';
 import { bareTick, hasSameKey, isWholeWork, type Tick, type TickKey, tickKey, tickTime } from '../tick';
 import { declinedRepeat } from '../window';
@@ -12,7 +12,7 @@ import { type ItemResult, isFinal, isUnfinished, type Listed, PENDING } from './
 import { digestOfKey, type ItemEntry, type Origin, parseEntry, withOrigin } from './listing';
 
 const MAX_ERROR_LENGTH = 300;
-const LOST = failed('crashed', 'The sandbox was lost, or was cut off from DynamoDB.');
+export const LOST = failed('crashed', 'The sandbox was lost, or was cut off from DynamoDB.');
 
 export interface KeyState {
   fence: number;
@@ -86,13 +86,20 @@ export function mayExpire({ openIn, tried, last }: KeyState, { uses }: BatchRun)
   return !uses && !openIn && !tried && last !== undefined && isFinal(last);
 }
 
-/** The caller holds the lane, so an attempt that is still `running` has lost its worker. */
+/** A key that has only ever succeeded, and whose window nothing reads, needs no record at all. */
+export function needsRecord(stored: KeyState | undefined, after: KeyState, uses: Usage | undefined): boolean {
+  return stored !== undefined || uses !== undefined || after.last === undefined || isUnfinished(after.last);
+}
+
+/**
+ * For an item that the caller has claimed under this fence. If it is to run, the state is not stored: `endItem` takes it.
+ * Format 2 did store it, so an attempt that is `running` has lost its worker.
+ */
 export function beginItem(
   stored: KeyState,
   item: Listed,
   run: BatchRun,
-  now: StoreTime,
-  random: number,
+  { fence, now, random }: { fence: number; now: StoreTime; random: number },
 ): { state?: KeyState; step: Step } {
   const { listing, action, uses } = run;
   const { origin = run.origin } = parseEntry(item.entry);
@@ -114,13 +121,12 @@ export function beginItem(
     const ended = endItem(stored, item, run, { result: LOST, usage: uses }, now, random);
     return write(action && !isFinal(resultIn(ended, listing)) ? mark(ended, item, run, origin) : ended);
   }
-  const state = result === PENDING ? enlist(stored, item, run, origin) : stored;
+  let state = result === PENDING ? enter(stored, item, run, origin) : stored;
   if (action) return write(mark(state, item, run, origin));
-  if (now.latest < (result.retryAt ?? 0)) return rest(result);
 
   if (state.tried?.isUnsure)
-    state.tried = uses === 'both' ? { ...state.tried, isUnsure: undefined } : undefined;
-  const [fence, attempt] = [nextFence(state.fence, now), result.attempts + 1];
+    state = { ...state, tried: uses === 'both' ? { ...state.tried, isUnsure: undefined } : undefined };
+  const attempt = result.attempts + 1;
   return {
     state: { ...withResult(state, origin, { outcome: 'running', attempts: attempt }), fence },
     step: { kind: 'run', fence, attempt, ...nextCall(state, item.entry, origin) },
@@ -161,7 +167,7 @@ export function endItem(
   if (result.kind !== 'failed') return end(after, { outcome: 'cancelled' });
   if (!result.retryable || attempts > run.retries)
     return end(after, { ...result.failure, refused: result.refused });
-  const retryAt = now.at + backoffMs(attempts, random);
+  const retryAt = retryAtOf(result, attempts, now, random);
   return end(after, { outcome: 'retrying', error: result.failure.error, retryAt });
 }
 
@@ -175,7 +181,7 @@ function nextCall({ next, tried, last }: KeyState, entry: ItemEntry, { tick, win
 }
 
 /** The key's record when a run first comes to it. */
-function enlist(
+function enter(
   state: KeyState,
   { entry }: Listed,
   run: BatchRun,

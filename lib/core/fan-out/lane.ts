@@ -1,55 +1,58 @@
-// A lane's lease is what bounds concurrency, whatever SQS delivers. These rules are pure, like `decide`.
+// A lane is the right to work on one item at a time. Its lease is what bounds concurrency, whatever SQS delivers.
+// These rules are pure, like `decide`.
 import { quote } from '../../basics/input';
 import { clamp, MINUTE, SECOND } from '../../basics/time';
 import type { NewFault } from '../health-record';
 import { hasLapsed, type Lease, type LeaseRequest, leaseFor, type StoreTime } from '../lease';
-import { batchesOfLane, emptyTally, sumOf } from './listing';
+import { emptyTally, sumOf } from './listing';
 import type { ItemFailure, Listing, Tally } from './summary';
 
 /** A lane that has work and no worker for this long has lost its messages. */
 const LOST_AFTER_MS = 30 * SECOND;
 const MAX_RESEND_WAIT_MS = 10 * MINUTE;
-/** Between two of its messages, a busy lane has no worker for a moment. */
-const GAP_MS = 2 * SECOND;
 /** A run that ends sooner tells of its failures itself. */
 const FAILING_AFTER_MS = 2 * MINUTE;
 const NO_WORKER_AFTER_MS = 5 * MINUTE;
 
 export interface Lane {
   lease?: Lease;
-  /** In hexadecimal: a bit for each of its batches that has an outcome for every item. */
+  /** Under a `rate`, its next item starts no sooner than this. */
+  readyAt?: number;
+  /** The listing that the other fields are about. */
+  listing?: number;
+  /** In hexadecimal: a bit for each of its own batches that has an outcome for every item. */
   finished: string;
   /** Of those batches. */
   tally: Tally;
-  /** About how many of its items have an outcome. */
+  /** About how many items its workers have ended, in any lane's batches. */
   progress: number;
   /** About how many of those have failed. */
   failed?: number;
-  /** What its worker has done and has yet to store. It is written when an item fails. */
-  live?: Count;
   /** The latest attempt that failed, even if it is to be retried. */
   failure?: ItemFailure;
   touchedAt?: number;
-  /** When an item is next due for a retry. */
+  /** When its worker means to be back. */
   retryAt?: number;
 }
 
-/** Items that got their outcome, and those of them that failed. */
-export interface Count {
+/** What a worker has to add to a lane. */
+export interface LaneNews extends Pick<Lane, 'failure'> {
   ended: number;
   failed: number;
 }
 
-/** What one worker did to one batch. */
-export interface BatchProgress extends Count {
-  batch: number;
-  failure?: ItemFailure;
-  /** Once every item of the batch has one. */
-  tally?: Tally;
-  retryAt?: number;
+/** A job's lanes outlast its listings, and keep only their lease and their pace from one to the next. */
+export function laneIn(stored: Lane | undefined, { id }: Listing): Lane {
+  if (stored && (stored.listing ?? id) >= id) return stored;
+  return {
+    lease: stored?.lease,
+    readyAt: stored?.readyAt,
+    listing: id,
+    finished: '0',
+    tally: emptyTally(),
+    progress: 0,
+  };
 }
-
-export const emptyLane = (): Lane => ({ finished: '0', tally: emptyTally(), progress: 0 });
 
 const bitOf = ({ lanes }: Listing, batch: number): bigint => 1n << BigInt(Math.floor(batch / lanes));
 
@@ -57,71 +60,77 @@ export function hasWorker({ lease }: Lane, now: StoreTime): boolean {
   return lease !== undefined && !hasLapsed(lease, now);
 }
 
-export function unfinishedBatches(lane: Lane, listing: Listing, index: number): number[] {
+/** Every `lanes`-th batch is a lane's own. They are given in the order in which to work on them. */
+export function unfinishedBatches(lane: Lane, listing: Listing, index: number, first = 0): number[] {
+  const { batches, lanes } = listing;
   const finished = BigInt(`0x${lane.finished}`);
-  return batchesOfLane(listing, index).filter((batch) => (finished & bitOf(listing, batch)) === 0n);
+  const left = Array.from(
+    { length: Math.ceil((batches - index) / lanes) },
+    (_, round) => index + round * lanes,
+  ).filter((batch) => (finished & bitOf(listing, batch)) === 0n);
+  return [...left.filter((batch) => batch >= first), ...left.filter((batch) => batch < first)];
 }
 
-/** `undefined` if the batch is finished, or the lane has a worker. */
+/** `undefined` if the lane has a worker. One that died may have started an item at any time before its lease ended. */
 export function takeLane(
   lane: Lane,
-  listing: Listing,
-  batch: number,
   offer: LeaseRequest,
+  spacingMs: number,
   now: StoreTime,
 ): Lane | undefined {
-  const isFinished = (BigInt(`0x${lane.finished}`) & bitOf(listing, batch)) !== 0n;
-  if (isFinished || (hasWorker(lane, now) && lane.lease?.owner !== offer.owner)) return undefined;
-  return { ...lane, lease: leaseFor(offer, now) };
+  if (hasWorker(lane, now) && lane.lease?.owner !== offer.owner) return undefined;
+  const readyAt =
+    lane.lease && spacingMs > 0 && !hasWorker(lane, now) ? lane.lease.expiresAt + spacingMs : lane.readyAt;
+  return { ...lane, readyAt, lease: leaseFor(offer, now) };
 }
 
-/** Without `done`, the worker gives up without having stored its results. */
-export function leaveLane(
+export function addNews(
   lane: Lane,
-  listing: Listing,
-  owner: string,
-  done: BatchProgress | undefined,
+  { ended, failed, failure = lane.failure }: LaneNews,
   now: StoreTime,
-): Lane | undefined {
-  if (lane.lease?.owner !== owner) return undefined;
-  const left = { ...lane, lease: undefined, live: undefined, touchedAt: now.at };
-  if (!done) return left;
-  const { batch, ended, tally } = done;
-  const retries = [done.retryAt, (lane.retryAt ?? 0) > now.at ? lane.retryAt : undefined].filter(
-    (at) => at !== undefined,
-  );
+): Lane {
   return {
-    ...left,
-    finished: tally ? (BigInt(`0x${lane.finished}`) | bitOf(listing, batch)).toString(16) : lane.finished,
-    tally: tally ? sumOf([lane.tally, tally]) : lane.tally,
+    ...lane,
     progress: lane.progress + ended,
-    failed: (lane.failed ?? lane.tally.failed) + done.failed,
-    failure: done.failure ?? lane.failure,
-    retryAt: retries.length > 0 ? Math.min(...retries) : undefined,
+    failed: (lane.failed ?? 0) + failed,
+    failure,
+    touchedAt: now.at,
   };
 }
 
-/** Whether an unfinished lane needs its messages again. While sending brings no worker, the waits grow. */
+/** Any worker may finish any lane's batch. To repeat this is harmless. */
+export function finishBatch(lane: Lane, listing: Listing, batch: number, tally: Tally): Lane {
+  const before = BigInt(`0x${lane.finished}`);
+  const after = before | bitOf(listing, batch);
+  return after === before
+    ? lane
+    : { ...lane, finished: after.toString(16), tally: sumOf([lane.tally, tally]) };
+}
+
+/** Whether an unfinished lane needs its message again. While sending brings no worker, the waits grow. */
 export function needsResending(
   lane: Lane,
   sent: { firstAt: number; lastAt: number },
   now: StoreTime,
 ): boolean {
-  const { touchedAt = sent.firstAt, retryAt } = lane;
-  if (hasWorker(lane, now)) return false;
-  if (touchedAt <= sent.lastAt) {
-    const waitMs = clamp(sent.lastAt - Math.max(touchedAt, retryAt ?? 0), LOST_AFTER_MS, MAX_RESEND_WAIT_MS);
-    const isNewlyDue = retryAt !== undefined && retryAt > sent.lastAt;
-    if (!isNewlyDue) return now.at >= sent.lastAt + waitMs;
-  }
-  return now.at >= Math.max(retryAt ?? touchedAt + LOST_AFTER_MS, touchedAt + GAP_MS);
+  const expectedAt = Math.max(lane.touchedAt ?? sent.firstAt, lane.retryAt ?? 0);
+  const waitMs = clamp(sent.lastAt - expectedAt, LOST_AFTER_MS, MAX_RESEND_WAIT_MS);
+  return !hasWorker(lane, now) && now.at >= Math.max(expectedAt, sent.lastAt) + waitMs;
 }
 
-export function countOf(lanes: Lane[]): Count {
+/** A worker that dies loses its last few seconds of `progress`, which the tallies make up for in the end. */
+export function countOf(lanes: Lane[]): { ended: number; failed: number } {
   const sum = (part: (lane: Lane) => number): number => lanes.reduce((total, lane) => total + part(lane), 0);
+  const { succeeded, skipped, failed } = sumOf(lanes.map(({ tally }) => tally));
   return {
-    ended: sum(({ progress, live }) => progress + (live?.ended ?? 0)),
-    failed: sum(({ tally, failed = tally.failed, live }) => failed + (live?.failed ?? 0)),
+    ended: Math.max(
+      sum(({ progress }) => progress),
+      succeeded + skipped + failed,
+    ),
+    failed: Math.max(
+      sum((lane) => lane.failed ?? 0),
+      failed,
+    ),
   };
 }
 

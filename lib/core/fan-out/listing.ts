@@ -1,4 +1,4 @@
-// A run's items are stored in batches, and the batches are spread over lanes. A lane works on one item at a time.
+// A run's items are stored in batches, and the batches are spread over lanes.
 
 import { clip } from '../../basics/error-text';
 import { quote } from '../../basics/input';
@@ -73,10 +73,6 @@ export function idOfKey(key: string): string {
   return /^[\w.@:-]{1,100}$/.test(key) ? key : `~${digestOfKey(key).toString('base64url')}`;
 }
 
-export function batchesOfLane({ batches, lanes }: Listing, lane: number): number[] {
-  return Array.from({ length: Math.ceil((batches - lane) / lanes) }, (_, round) => lane + round * lanes);
-}
-
 export function sumOf(tallies: Tally[]): Tally {
   const total = (field: 'succeeded' | 'failed' | 'skipped'): number =>
     tallies.reduce((sum, tally) => sum + tally[field], 0);
@@ -88,13 +84,18 @@ export function sumOf(tallies: Tally[]): Tally {
     failures: [...new Set([...distinctFailures(failures), ...failures])].slice(0, MAX_FAILED_KEYS),
     note: tallies.find(({ note }) => note)?.note,
     warning: tallies.find(({ warning }) => warning)?.warning,
+    fence: tallies.reduce((most, { fence = 0 }) => Math.max(most, fence), 0) || undefined,
   };
 }
 
 /** For a run whose items have all stopped. */
-export function resultOfItems(listing: Listing, { note, warning, ...tally }: Tally, redo?: Redo): Result {
+export function resultOfItems(
+  listing: Listing,
+  { note, warning, fence, ...tally }: Tally,
+  redo?: Redo,
+): Result {
   const { succeeded, failed, skipped, failures } = tally;
-  const details = { items: { ...listing, ...tally }, note, warning };
+  const details = { items: { ...listing, ...tally }, note, warning, itemFence: fence };
   if (redo?.action === 'adopt')
     return { ...details, kind: 'succeeded', note: 'it opened the items that this tick had left unfinished' };
   if (succeeded + failed + skipped < listing.total) return { ...details, kind: 'cancelled' };

@@ -25,6 +25,8 @@ export interface Tally {
   /** The first of the items' own. */
   note?: string;
   warning?: string;
+  /** The highest that any of the items had. */
+  fence?: number;
 }
 
 /** What an outcome keeps of its items. Any that the tally lacks were cancelled or never ran. */

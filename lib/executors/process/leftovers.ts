@@ -25,6 +25,17 @@ const KINDS: [RegExp, Pending][] = [
   [/^(FSEvent|StatWatcher)/, { what: 'a file watcher', kind: 'idle' }],
 ];
 
+const REQUEST_TYPES = new Set([
+  'FSREQCALLBACK',
+  'FSREQPROMISE',
+  'FILEHANDLECLOSEREQ',
+  'GETADDRINFOREQWRAP',
+  'TCPCONNECTWRAP',
+]);
+
+// Taken before a job can replace it.
+const { clearTimeout } = globalThis;
+
 /** Keeps track of what job code has left that could run later, whether or not Node would wait for it. */
 export class Leftovers {
   readonly requests = new Requests();
@@ -33,6 +44,10 @@ export class Leftovers {
   private readonly raced = new WeakSet<Resource>();
   /** The timers made since the job's code last awaited anything. */
   private readonly recent: Resource[] = [];
+  /** Those of `AbortSignal.timeout`. */
+  private readonly timeLimits = new WeakSet<Resource>();
+  /** What the current call has made that may be work in progress. */
+  private fresh = { timers: [] as Resource[], helpers: [] as Resource[], hasRequests: false };
   private pruneAt = 1000;
 
   /** Whatever exists by now is onetick's own. */
@@ -41,6 +56,8 @@ export class Leftovers {
       if ('hasRef' in resource && type !== 'Immediate' && type !== 'SIGNALWRAP')
         this.watch(resource as Resource);
       if (type === 'Timeout') this.noteTimer(resource as Resource);
+      else if (type === 'PROCESSWRAP' || type === 'WORKER') this.fresh.helpers.push(resource as Resource);
+      else if (REQUEST_TYPES.has(type)) this.fresh.hasRequests = true;
     };
     createHook({ init, trackPromises: false } as HookCallbacks).enable();
 
@@ -54,11 +71,43 @@ export class Leftovers {
       noteRace(values);
       return Reflect.apply(race, this, [values]) as never;
     };
+    const { timeout } = AbortSignal;
+    AbortSignal.timeout = (ms) => {
+      const signal = timeout.call(AbortSignal, ms);
+      this.timeLimits.add(this.recent.at(-1) as Resource);
+      return signal;
+    };
   }
 
-  get isEmpty(): boolean {
+  /** Once the code is done: cancels its time limits, and says whether anything else is left that could run it again. */
+  clear(): boolean {
+    for (const each of this.resources.keys())
+      if (this.timeLimits.has(each)) clearTimeout(each as NodeJS.Timeout);
     this.prune();
-    return this.resources.size === 0;
+    return [...this.resources.keys()].every(isFetchTimer);
+  }
+
+  beginCall(): void {
+    this.fresh = { timers: [], helpers: [], hasRequests: false };
+  }
+
+  /** A quick look, which goes only through what the current call has made. */
+  mayHaveWork(): boolean {
+    const { timers, helpers, hasRequests } = this.fresh;
+    const isDue = (timer: Resource): boolean =>
+      isOpen(timer) &&
+      timer.hasRef() === true &&
+      this.pendingTimer(timer, this.resources.get(timer) ?? 0, this.requests.hasConnection).some(
+        ({ kind }) => kind !== 'idle',
+      );
+    const isRequest = (name: string): boolean =>
+      KINDS.some(([pattern, { kind }]) => kind === 'work' && pattern.test(name));
+    return (
+      this.requests.pending().length > 0 ||
+      timers.some(isDue) ||
+      helpers.some(isOpen) ||
+      (hasRequests && process.getActiveResourcesInfo().some(isRequest))
+    );
   }
 
   /** What keeps Node from exiting, besides idle connections and their pools' timers. */
@@ -88,6 +137,8 @@ export class Leftovers {
   }
 
   private noteTimer(timer: Resource): void {
+    if (this.fresh.timers.push(timer) > 1000)
+      this.fresh.timers = this.fresh.timers.filter((each) => !each._destroyed).slice(-500);
     if (this.recent.push(timer) === 1) void Promise.resolve().then(() => this.recent.splice(0));
   }
 
@@ -105,6 +156,11 @@ export class Leftovers {
 
 /** In Node's thread pool, such as hashing or compression. */
 export const BACKGROUND_WORK: Pending = { what: 'background work', kind: 'helper' };
+
+/** `fetch` keeps one for all its own time limits. With no connection left, it does nothing. */
+function isFetchTimer(timer: Resource): boolean {
+  return timer._onTimeout?.name === 'onTick' && !timer.hasRef();
+}
 
 /** A handle that is closed cannot be given a reference. */
 function isOpen(resource: Resource): boolean {

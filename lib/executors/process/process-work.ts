@@ -39,6 +39,7 @@ export class ProcessWork implements Work, Listener {
   /** It has returned, and work that it did not await may take up the rest of its time. */
   private isWaiting = false;
   private last?: Report & { type: 'quiet' };
+  private isKept = false;
   private isEnding = false;
   private isHeapFull = false;
 
@@ -73,6 +74,7 @@ export class ProcessWork implements Work, Listener {
     const endMs = monotonicMs() + withinMs / 2;
     this.isEnding = true;
     await child.readAll();
+    if (this.isKept) return { result: this.result, killed: [], survivors: [], isKept: true };
     const { last } = this;
     if (last?.reusable === false) await awaitFor(systemClock, Math.min(EXIT_MS, withinMs / 2), tree.exited);
     const descendants = await this.awaitDescendants(endMs);
@@ -138,10 +140,14 @@ export class ProcessWork implements Work, Listener {
         this.isWaiting = report.windDownMs === undefined;
         if (report.windDownMs !== undefined) this.finish(report.windDownMs + SLACK_MS);
         break;
+      case 'kept':
+        this.result = report.result;
+        this.isKept = true;
+        this.onExit();
+        break;
       case 'quiet':
         this.last = report;
-        this.finish(0);
-        this.quieten();
+        this.onExit();
     }
     this.holdBack();
   }

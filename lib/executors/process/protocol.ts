@@ -28,5 +28,7 @@ export type Report =
   | { type: 'usage'; usage: Usage; isNew: boolean }
   /** A failure may follow a success. With no `windDownMs`, work that was not awaited may take up the rest of the timeout. */
   | { type: 'result'; result: Result; windDownMs?: number }
+  /** For the mode `keep`: the call has ended well, and the process is ready for the next. */
+  | { type: 'kept'; result: Result }
   /** Unless it is `reusable`, the process now exits. */
   | { type: 'quiet'; pending: string[]; reusable: boolean };

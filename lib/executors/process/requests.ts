@@ -21,6 +21,7 @@ export class Requests {
   /** When each socket was last written to, and how much it had read by then. */
   private readonly sockets = new Map<Socket, { atMs: number; bytesRead: number }>();
   private readonly agents = new Set<Agent>();
+  private readonly fetchSockets = new WeakSet<Socket>();
   private pruneAt = 1000;
 
   constructor() {
@@ -43,9 +44,18 @@ export class Requests {
     return this.sockets.size > 0;
   }
 
+  /** The open connections, by whether they are for HTTP. */
+  count(): { http: number; other: number } {
+    const open = [...this.sockets.keys()].filter((socket) => !socket.destroyed);
+    const http = open.filter((socket) => this.httpSockets.has(socket)).length;
+    return { http, other: open.length - http };
+  }
+
   /** Idle HTTP connections go stale while a sandbox is frozen, and each would cost the next run an attempt. */
   dropIdleConnections(): boolean {
-    const hadAny = this.agents.size > 0;
+    const ofFetch = [...this.sockets.keys()].filter((socket) => this.fetchSockets.has(socket));
+    const hadAny = this.agents.size + ofFetch.length > 0;
+    for (const socket of ofFetch) socket.destroy();
     for (const agent of this.agents) closeIdleSockets(agent);
     this.agents.clear();
     return hadAny;
@@ -74,7 +84,10 @@ export class Requests {
     const on = (event: string, listener: (message: Message) => unknown): void =>
       subscribe(`undici:${event}`, (message) => void listener(message as Message));
     on('request:create', ({ request }) => this.http.set(request, {}));
-    on('client:sendHeaders', ({ request, socket }) => this.noteSocket(request, socket));
+    on('client:sendHeaders', ({ request, socket }) => {
+      this.fetchSockets.add(socket);
+      this.noteSocket(request, socket);
+    });
     on('request:headers', ({ request, response }) =>
       this.noteReply(request, String(response.headers), () => false),
     );

@@ -5,6 +5,7 @@ import { monotonicMs, systemClock } from '../../basics/clock';
 import { formatDuration } from '../../basics/duration';
 import { quote } from '../../basics/input';
 import { isoTime, SECOND } from '../../basics/time';
+import { attemptOf } from '../../job/attempt';
 import type { JobContext, Window } from '../../job/context';
 import { checkClient, epochMs, type Queryable, select } from './connection';
 import { writerTest } from './privileges';
@@ -52,6 +53,8 @@ type Transaction = { id: string; pid: string | null; role: string; role_id: stri
 
 /** The database's time when the writers of a context's window were found to be gone. */
 const waits = new WeakMap<Window, number>();
+/** By source: no writer is left for any window that ends by `through`. So a process's items wait once between them. */
+const settled = new Map<string, { through: number; at: number }>();
 
 /**
  * Waits for the transactions that could still date a row inside the window. `claimWindow` and `applyPage` do this
@@ -63,10 +66,15 @@ export async function waitForWriters(
   { tables }: WriterOptions = {},
 ): Promise<void> {
   checkClient(client, context.job);
+  const to = context.window.to.getTime();
+  const source = attemptOf(context)?.item === undefined ? undefined : await sourceOf(client, tables);
+  const known = source === undefined ? undefined : settled.get(source);
+  if (known && known.through >= to) return void waits.set(context.window, known.at);
+
   const limitMs = context.remainingMs() / 2;
   const giveUpMs = monotonicMs() + limitMs;
   const mayWrite = await writerTest(client, context.job, tables);
-  const lagMs = context.window.to.getTime() - (await clockOf(client));
+  const lagMs = to - (await clockOf(client));
   if (lagMs > 0 && lagMs <= MAX_CLOCK_LAG_MS) await systemClock.sleep(lagMs + 1);
 
   const open = async (): Promise<Transaction[]> => {
@@ -83,7 +91,18 @@ export async function waitForWriters(
       left = left.filter(({ id }) => ids.has(id));
     }
   }
-  waits.set(context.window, await clockOf(client));
+  const at = await clockOf(client);
+  waits.set(context.window, at);
+  if (source && at >= to) settled.set(source, { through: to, at });
+}
+
+/** Differs for another database, and after a restart or a failover. */
+async function sourceOf(client: Queryable, tables: string[] | undefined): Promise<string> {
+  const [row] = await select<{ id: string }>(
+    client,
+    `SELECT concat_ws(' ', pg_postmaster_start_time(), inet_server_addr(), inet_server_port(), current_database(), current_schemas(false)) AS id`,
+  );
+  return JSON.stringify([row?.id, tables]);
 }
 
 /** Whether `waitForWriters` was done before a transaction that began at this time. */

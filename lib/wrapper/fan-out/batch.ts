@@ -1,200 +1,174 @@
-// What running a batch's items and ending them unrun have in common: the lane's lease, and storing the results.
-
 import { inParallel } from '../../basics/parallel';
-import { SECOND } from '../../basics/time';
-import { failureOf, isFinal, isLeftOpen, type Listed, tallyOf } from '../../core/fan-out/item-result';
 import {
-  type BatchRun,
-  beginItem,
-  type KeyState,
-  mayExpire,
-  resultIn,
-  type Step,
-} from '../../core/fan-out/key';
-import { type BatchProgress, type Count, emptyLane, leaveLane, takeLane } from '../../core/fan-out/lane';
-import type { ItemFailure, Listing } from '../../core/fan-out/summary';
-import type { StoreTime } from '../../core/lease';
-import { type JobSettings, storedName } from '../../job/options';
-import type { StoreClock } from '../../store/clock';
-import { ItemStore, NEW_KEY } from '../../store/fan-out';
+  type BatchState,
+  type Claim,
+  claimItems,
+  claimOf,
+  isFinished,
+  newBatch,
+  nextClaimAt,
+  recordResults,
+  resultAt,
+} from '../../core/fan-out/batch';
+import {
+  failureOf,
+  hasFailed,
+  type ItemResult,
+  isFinal,
+  isLeftOpen,
+  type Listed,
+  PENDING,
+  tallyOf,
+} from '../../core/fan-out/item-result';
+import type { BatchRun } from '../../core/fan-out/key';
+import { parseEntry } from '../../core/fan-out/listing';
+import { storedName } from '../../job/options';
+import { ItemStore } from '../../store/fan-out';
 import { OpenItemStore } from '../../store/open-items';
 import type { Snapshot } from '../../store/revised-row';
-import type { Host, Invocation } from '../host';
+import type { HeldLane } from './held-lane';
+import { Keys } from './keys';
 
-const SHOW_EVERY_MS = SECOND;
-
-interface BatchProps {
-  host: Pick<Host, 'table' | 'clock'>;
-  invocation: Pick<Invocation, 'remainingMs'>;
-  settings: JobSettings;
-  listing: Listing;
-  index: number;
-  run: BatchRun;
-}
-
-/** One invocation's hold on one batch of items. */
+/** One worker's view of a batch. Other workers may have claims on it too. */
 export class Batch {
-  readonly store: ItemStore;
-  /** A worker brings it up to date as it learns more of the job. */
-  run: BatchRun;
-  private items: Listed[] = [];
-  private keys = new Map<string, Snapshot<KeyState>>();
-  private clock?: StoreClock;
-  /** Those that had no stored outcome when the lane was taken. */
-  private taken: Listed[] = [];
-  private owner?: string;
-  private failure?: ItemFailure;
-  private shownAt = 0;
+  readonly keys: Keys;
+  /** The worker's own. */
+  claim?: Claim;
+  private ended = new Map<number, ItemResult>();
 
-  constructor(private readonly props: BatchProps) {
-    const { host, settings, listing } = props;
-    this.store = new ItemStore(host.table, host.clock, storedName(settings), listing);
-    this.run = props.run;
+  /** `fence`: no item of an earlier run had a higher one. */
+  static async open(lane: HeldLane, index: number, run: BatchRun, fence = 0): Promise<Batch> {
+    const { host, settings, away } = lane.context;
+    const store = new ItemStore(host.table, host.clock, storedName(settings), away.listing);
+    const { entries, row } = await store.openBatch(index, lane.clock);
+    const items = entries.map((entry) => ({ entry, key: parseEntry(entry).key, result: PENDING }));
+    return new Batch(lane, store, index, run, fence, items, row);
   }
 
-  /** Those that have no outcome yet. */
-  get unfinished(): Listed[] {
-    return this.items.filter(({ result }) => !isFinal(result));
+  private constructor(
+    private readonly lane: HeldLane,
+    private readonly store: ItemStore,
+    private readonly index: number,
+    readonly run: BatchRun,
+    private readonly fence: number,
+    private readonly items: Listed[],
+    private row: Snapshot<BatchState>,
+  ) {
+    this.keys = new Keys(lane, store);
   }
 
-  /** When the next of its items is due for a retry. */
-  get retryAt(): number | undefined {
-    const times = this.unfinished.flatMap(({ result }) => result.retryAt ?? []);
-    return times.length > 0 ? Math.min(...times) : undefined;
+  private get state(): BatchState {
+    return this.row.state ?? newBatch(this.items.length);
   }
 
-  /** Only within `hold`. */
-  now(): StoreTime {
-    return (this.clock as StoreClock)();
+  /** Infinity if nothing is left for this worker. */
+  get nextClaimAt(): number {
+    return nextClaimAt(this.state, this.lane.clock());
   }
 
-  /** Does the work under the lane's lease. Resolves to `false` if the batch is finished, or the lane is taken. */
-  async hold(work: () => Promise<void>): Promise<boolean> {
-    const { host, invocation, listing, index } = this.props;
-    const owner = host.clock.token() + host.clock.token();
-    const lane = this.store.lane(index % listing.lanes);
-    const deleteAfter = listing.expiresAt;
-    const taken = await lane.update((stored = emptyLane(), clock) => {
-      const write = takeLane(
-        stored,
-        listing,
-        index,
-        { owner, lifetimeMs: invocation.remainingMs() },
-        clock(),
+  itemAt(position: number): Listed {
+    return { ...(this.items[position] as Listed), result: resultAt(this.state, position) };
+  }
+
+  /** The next write stores it. */
+  end(position: number, result: ItemResult): void {
+    const { news } = this.lane;
+    this.ended.set(position, result);
+    news.ended += Number(isFinal(result));
+    news.failed += Number(hasFailed(result));
+    if (hasFailed(result) || result.outcome === 'retrying')
+      news.failure = failureOf({ ...this.itemAt(position), result });
+  }
+
+  /** Stores the results so far, and in the same write claims up to this many items. */
+  async claimNext(count: number, purpose: 'run' | 'mark'): Promise<Claim | undefined> {
+    const { lease, clock } = this.lane;
+    if (this.keys.isEmpty && (purpose === 'mark' || this.nextClaimAt <= clock().latest))
+      await this.keys.read(this.items.filter((_, position) => !isFinal(resultAt(this.state, position))));
+    const fence = Math.max(this.fence, this.run.listing, this.keys.highestFence);
+    await this.write([], (state) => claimItems(state, { lease, count, purpose, fence }, clock()));
+    const { claim } = this;
+    // Another worker may have written the key of any item that has been started.
+    const started = claim?.items
+      .map((position) => this.itemAt(position))
+      .filter(({ result }) => result !== PENDING || claim.purpose === 'lost');
+    await this.keys.read(started ?? []);
+    return claim;
+  }
+
+  /** Stores the results so far, and gives back the rest of the claim but for these items. */
+  record(keeps: number[] = []): Promise<void> {
+    return this.write(keeps, (state) => state);
+  }
+
+  /** For a claim whose items are not to run: they were lost, or the run has an `action`. */
+  endUnrun({ items, fence, purpose }: Claim): Promise<void> {
+    return inParallel(items, async (position) => {
+      const item = this.itemAt(position);
+      this.end(
+        position,
+        await (purpose === 'lost'
+          ? this.keys.endLost(item, this.run, fence)
+          : this.keys.mark(item, this.run)),
       );
-      return { write, deleteAfter, result: write !== undefined };
     });
-    if (!taken.result) return false;
-    this.clock = taken.snapshot.clock;
-    this.owner = owner;
-    let done: BatchProgress | undefined;
-    try {
-      await this.load(this.clock);
-      await work();
-      done = await this.save();
-    } finally {
-      await lane.update(
-        (stored = emptyLane(), clock) => ({
-          write: leaveLane(stored, listing, owner, done, clock()),
-          deleteAfter,
+  }
+
+  /** Does nothing unless every item has its outcome. Two workers may both do it. */
+  async finish(): Promise<void> {
+    if (!isFinished(this.state)) return;
+    const items = this.items.map((_, position) => this.itemAt(position));
+    await this.saveOpenItems(items);
+    await this.lane.finish(this.index, { ...tallyOf(items), fence: this.state.fence });
+  }
+
+  private async write(keeps: number[], next: (state: BatchState) => BatchState): Promise<void> {
+    const { claim, ended, lane } = this;
+    const { away, onFault } = lane.context;
+    this.ended = new Map();
+    const { snapshot } = await this.store.batch(this.index).update(
+      (stored = newBatch(this.items.length)) => {
+        const state = next(claim ? recordResults(stored, claim, ended, keeps) : stored);
+        return {
+          write: state === stored ? undefined : state,
+          deleteAfter: away.listing.expiresAt,
           result: undefined,
-        }),
-        { patient: true, from: this.shownAt ? undefined : taken.snapshot },
-      );
-    }
-    return true;
-  }
-
-  /** Lets `status` and the sweeper see a failed attempt now, since the batch may take hours to end. */
-  async showFailure(item: Listed): Promise<void> {
-    const { index, listing } = this.props;
-    const failure = failureOf(item);
-    this.failure = failure;
-    if (this.now().at - this.shownAt < SHOW_EVERY_MS) return;
-    this.shownAt = this.now().at;
-    await this.store.lane(index % listing.lanes).update((stored = emptyLane()) => ({
-      write: stored.lease?.owner === this.owner ? { ...stored, live: this.count(), failure } : undefined,
-      deleteAfter: listing.expiresAt,
-      result: undefined,
-    }));
-  }
-
-  private count(): Count {
-    const ended = this.taken.filter(({ result }) => isFinal(result));
-    return { ended: ended.length, failed: tallyOf(ended).failed };
-  }
-
-  /** For a run with an `action`: ends every item that is left, with no call of `each`. */
-  endUnrun(): Promise<void> {
-    return inParallel(this.unfinished, async (item) => void (await this.begin(item)));
-  }
-
-  /** Sets the item's `result`, unless it is to run. */
-  async begin(item: Listed): Promise<Step> {
-    const step = await this.updateKey(item, (stored, now, random) => {
-      const { state, step: result } = beginItem(stored, item, this.run, now, random);
-      return { write: state, result };
-    });
-    if (step.kind === 'rest') item.result = step.result;
-    return step;
-  }
-
-  async updateKey<Result>(
-    item: Listed,
-    rule: (stored: KeyState, now: StoreTime, random: number) => { write?: KeyState; result: Result },
-    patient = false,
-  ): Promise<Result> {
-    const { host, listing } = this.props;
-    const { result, snapshot } = await this.store.key(item.key).update(
-      (stored = NEW_KEY, clock) => {
-        const change = rule(stored, clock(), host.clock.random());
-        const expires = change.write && mayExpire(change.write, this.run);
-        return { ...change, deleteAfter: expires ? listing.expiresAt : undefined };
+        };
       },
-      { patient, from: this.keys.get(item.key) },
+      { patient: true, from: this.row, onFault },
     );
-    this.keys.set(item.key, snapshot);
-    item.result = resultIn(snapshot.state ?? NEW_KEY, listing.id);
-    return result;
-  }
-
-  private async load(clock: StoreClock): Promise<void> {
-    const { index, listing } = this.props;
-    this.items = await this.store.readBatch(index);
-    const { unfinished } = this;
-    this.keys = await this.store.readKeys([...new Set(unfinished.map(({ key }) => key))], clock);
-    // A worker that died has left results in the keys alone. To dismiss, two items may have one key.
-    for (const item of this.run.action === 'dismiss' ? [] : unfinished)
-      item.result = resultIn(this.keys.get(item.key)?.state ?? NEW_KEY, listing.id);
-    this.taken = unfinished;
-  }
-
-  private async save(): Promise<BatchProgress> {
-    const { items, unfinished } = this;
-    const { index: batch } = this.props;
-    await this.store.writeResults(batch, items);
-    if (unfinished.length === 0) await this.saveOpenItems();
-    return {
-      batch,
-      ...this.count(),
-      failure: this.failure,
-      tally: unfinished.length === 0 ? tallyOf(items) : undefined,
-      retryAt: this.retryAt,
-    };
+    this.row = snapshot;
+    this.claim = claimOf(this.state, lane.lease.owner);
   }
 
   /** An item that is open again joins this batch before it leaves its old one, so it is never in neither. */
-  private async saveOpenItems(): Promise<void> {
-    const { host, settings } = this.props;
+  private async saveOpenItems(all: Listed[]): Promise<void> {
+    const { host, settings } = this.lane.context;
     const open = new OpenItemStore(host.table, host.clock, storedName(settings));
-    const items = this.items.filter(isLeftOpen).map(({ entry, result }) => ({ entry, result }));
+    const items = all.filter(isLeftOpen).map(({ entry, result }) => ({ entry, result }));
     const { id, origin } = this.run;
     if (id && items.length > 0) await open.add(id, { origin, items });
-    await inParallel([...new Set(this.items.flatMap(({ result }) => result.closes ?? []))], (earlier) =>
+    await inParallel([...new Set(all.flatMap(({ result }) => result.closes ?? []))], (earlier) =>
       open.close(
         earlier,
-        this.items.flatMap(({ key, result }) => (result.closes === earlier ? key : [])),
+        all.flatMap(({ key, result }) => (result.closes === earlier ? key : [])),
       ),
     );
   }
+}
+
+/** Ends all of a lane's own items that are left, for a run with an `action`. Resolves to whether it came to them all. */
+export async function endLaneUnrun(
+  lane: HeldLane,
+  runOf: (batch: number) => BatchRun,
+  hasTime: () => boolean,
+): Promise<boolean> {
+  for (const index of lane.batches) {
+    if (!hasTime()) return false;
+    const batch = await Batch.open(lane, index, runOf(index));
+    while (await batch.claimNext(Number.POSITIVE_INFINITY, 'mark'))
+      await batch.endUnrun(batch.claim as Claim);
+    await batch.finish();
+  }
+  return true;
 }

@@ -1,101 +1,103 @@
-import { MINUTE } from '../../basics/time';
-import type { Listed } from '../../core/fan-out/item-result';
-import { endItem, type Step } from '../../core/fan-out/key';
-import type { Run } from '../../core/state';
+import { MINUTE, SECOND } from '../../basics/time';
+import type { ItemResult, Listed } from '../../core/fan-out/item-result';
+import type { Step } from '../../core/fan-out/key';
+import type { Run, Usage } from '../../core/state';
 import { tickKey } from '../../core/tick';
-import type { LogEntry } from '../../report/journal';
+import { marginMsOf, reserveMsOf } from '../../job/timeouts';
 import { type CallEnd, type CodeCall, callCode, limitOf } from '../call-code';
 import type { JobScope } from '../job-scope';
-import type { Batch } from './batch';
-
-interface ItemRunnerProps extends Pick<CodeCall, 'check' | 'storeUsage'> {
-  scope: JobScope;
-  batch: Batch;
-  run: Run;
-  /** Each item's timeout. */
-  itemMs: number;
-}
 
 /** Items are too many for each to ask. */
 const SECRETS_AGE_MS = MINUTE;
+/** For `close()`, and for what the items have left running. */
+const CLOSING_MS = 15 * SECOND;
 
-type RunStep = Extract<Step, { kind: 'run' }>;
+type Given = CodeCall['given'];
 
-/** Runs items one after another, each in the job's supervised process and with a write before and after it. */
+/** Runs one worker's items in the job's process, which is kept from each to the next until one fails. */
 export class ItemRunner {
-  constructor(private readonly props: ItemRunnerProps) {}
+  /** The latest item, if its process was kept. */
+  private kept?: Given;
 
-  /** Resolves to whether it came to every item of the batch. */
-  async runAll(mayStart: () => Promise<boolean>): Promise<boolean> {
-    const { batch } = this.props;
-    for (const item of batch.unfinished) {
-      const { outcome: before } = item.result;
-      do {
-        if (!(await mayStart())) return false;
-        const step = await batch.begin(item);
-        if (step.kind === 'run') await this.attempt(item, step);
-        if (step.kind === 'run' || before === 'running') await this.report(item);
-        // It has repeated an earlier window, and its own is next.
-      } while (item.result.outcome === 'pending');
-    }
-    return true;
+  constructor(
+    private readonly scope: JobScope,
+    private readonly run: Run,
+    /** Each item's timeout. */
+    private readonly itemMs: number,
+    private readonly hooks: Pick<CodeCall, 'check' | 'checkEveryMs' | 'storeUsage'>,
+  ) {}
+
+  get hasProcess(): boolean {
+    return this.kept !== undefined;
   }
 
-  private async attempt(item: Listed, attempt: RunStep): Promise<void> {
-    const { batch } = this.props;
-    const { host } = this.props.scope;
-    const { survived, ...ending } = await this.execute(item, attempt);
-    const recording = batch.updateKey(
-      item,
-      (stored, now, random) => {
-        const isOurs = stored.fence === attempt.fence && stored.last?.outcome === 'running';
-        return {
-          write: isOurs ? endItem(stored, item, batch.run, ending, now, random) : undefined,
-          result: undefined,
-        };
-      },
-      true,
-    );
-    // Only the loss of the sandbox will end what could not be killed, so the lane keeps its lease.
-    await (survived ? recording.then(host.exit, host.exit) : recording);
-  }
-
-  private async execute(item: Listed, { kind: _, ...step }: RunStep): Promise<CallEnd> {
-    const { scope, batch, run, itemMs, check, storeUsage } = this.props;
-    const { fence, attempt } = step;
-    const locks = scope.locksFor(tickKey(run.tick), run.lock);
-    const ending = await callCode(scope, {
-      given: { ...step, key: item.key, uses: batch.run.uses },
-      limit: limitOf(scope, run, Math.min(itemMs, scope.invocation.remainingMs()), 'item'),
-      locks,
-      secretsAgeMs: attempt > 1 ? 0 : SECRETS_AGE_MS,
-      storeUsage,
-      check,
-      write: (entry) => this.write(item, { ...entry, fence, attempt }),
-    });
-    if (!ending.survived) await locks.releaseAll(false);
+  async call(
+    { key }: Listed,
+    { kind: _, ...step }: Extract<Step, { kind: 'run' }>,
+    uses?: Usage,
+  ): Promise<CallEnd> {
+    const given: Given = { ...step, key, uses, mode: 'keep' };
+    const ending = await this.execute(given, this.itemMs, this.hooks);
+    this.kept = ending.isKept ? given : undefined;
     return ending;
   }
 
+  /** Calls `close()`, and ends all that the items have left in the process. Resolves to a warning, if that went badly. */
+  async close(): Promise<{ warning?: string; survived?: boolean }> {
+    const { kept } = this;
+    this.kept = undefined;
+    if (!kept) return {};
+    const given: Given = { ...kept, key: undefined, entry: undefined, mode: 'close' };
+    // A run that is stopping still gets to close.
+    const hooks = { ...this.hooks, check: async () => undefined };
+    const { result, survived } = await this.execute(
+      given,
+      CLOSING_MS + reserveMsOf(this.scope.job.settings),
+      hooks,
+    );
+    const failure =
+      result.kind === 'failed' && `After a worker's last item: ${result.note ?? result.failure.error}`;
+    return { warning: failure || result.warning, survived };
+  }
+
   /** A success is in history, and a million lines that say so would only cost money. */
-  private async report(item: Listed): Promise<void> {
-    const { outcome, attempts, error } = item.result;
+  log({ key }: Listed, { outcome, attempts, error }: ItemResult): void {
     if (outcome === 'succeeded' || outcome === 'pending') return;
+    const message = `${outcome}${error ? `: ${error}` : ''}`;
     const level = outcome === 'skipped' ? 'info' : 'warn';
-    this.write(item, {
+    this.scope.write({
       level,
       event: 'item',
-      message: `${outcome}${error ? `: ${error}` : ''}`,
+      message,
       outcome,
       attempts,
       error,
+      tick: tickKey(this.run.tick),
+      key,
     });
-    // The end of the batch stores the same.
-    if (outcome !== 'skipped' && outcome !== 'cancelled')
-      await this.props.batch.showFailure(item).catch(() => {});
   }
 
-  private write({ key }: Listed, entry: LogEntry): void {
-    this.props.scope.write({ ...entry, tick: tickKey(this.props.run.tick), key });
+  private async execute(given: Given, forMs: number, hooks: ItemRunner['hooks']): Promise<CallEnd> {
+    const { scope, run } = this;
+    const { key, fence, attempt, mode } = given;
+    const tick = tickKey(run.tick);
+    const locks = scope.locksFor(tick, run.lock);
+    const withinMs = Math.min(forMs, scope.invocation.remainingMs() - marginMsOf(scope.job.settings));
+    const ending = await callCode(scope, {
+      ...hooks,
+      given,
+      // To close is not part of the attempt, whose `maxDuration` may have passed.
+      limit: limitOf(
+        scope,
+        mode === 'close' ? { ...run, attemptStartedAt: scope.now() } : run,
+        withinMs,
+        'item',
+      ),
+      locks,
+      secretsAgeMs: mode === 'close' ? Number.POSITIVE_INFINITY : attempt > 1 ? 0 : SECRETS_AGE_MS,
+      write: (entry) => scope.write({ ...entry, tick, key, fence, attempt }),
+    });
+    if (!ending.survived) await locks.releaseAll(false);
+    return ending;
   }
 }

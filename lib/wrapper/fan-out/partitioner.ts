@@ -1,15 +1,21 @@
-import { emptyTally, type ItemEntry, resultOfItems } from '../../core/fan-out/listing';
+import type { EffectOf } from '../../core/effects';
+import { emptyTally, type ItemEntry, parseEntry, resultOfItems } from '../../core/fan-out/listing';
+import { laneCountOf } from '../../core/fan-out/pace';
 import type { Listing } from '../../core/fan-out/summary';
 import type { Result } from '../../core/state';
-import type { Redo } from '../../core/tick';
-import { type JobSettings, storedName } from '../../job/options';
+import { tickKey } from '../../core/tick';
+import { storedName } from '../../job/options';
 import { ItemStore } from '../../store/fan-out';
-import type { Host } from '../host';
+import { OpenItemStore } from '../../store/open-items';
+import type { JobScope } from '../job-scope';
 
 const BATCH_LENGTH = 100;
 const BATCH_BYTES = 200 * 1024;
 /** Enough for one item of the largest size in each of the most lanes. */
 const ROUND_BYTES = 8 * 1024 * 1024;
+/** Items that are to go first are held in memory until the list ends. */
+const MAX_FIRST = 50_000;
+const MAX_FIRST_BYTES = 32 * 1024 * 1024;
 
 /** Spreads a run's items over its lanes in turn, and stores a batch for each lane at a time. */
 export class Partitioner {
@@ -17,49 +23,100 @@ export class Partitioner {
   private readonly store: ItemStore;
   private parts: { entries: ItemEntry[]; bytes: number }[] = [];
   private added = { count: 0, bytes: 0 };
+  /** The keys that earlier runs did not get to, and since when each has waited. */
+  private waiting?: Map<string, number>;
+  private readonly first = { items: [] as { entry: ItemEntry; since: number }[], bytes: 0 };
 
   constructor(
-    readonly host: Host,
-    private readonly settings: JobSettings,
-    fence: number,
-    now: number,
-    private readonly redo?: Redo,
+    private readonly scope: JobScope,
+    private readonly start: EffectOf<'start'>,
   ) {
-    const expiresAt = now + settings.maxDurationMs + settings.historyRetentionMs;
-    // Open items can be dismissed even after a deploy has taken `fanOut` away.
-    const lanes = settings.fanOut?.concurrency ?? Number(redo?.action === 'dismiss');
-    this.listing = { id: fence, total: 0, batches: 0, lanes, expiresAt };
+    const {
+      host,
+      job: { settings },
+    } = scope;
+    const expiresAt = scope.now() + settings.maxDurationMs + settings.historyRetentionMs;
+    this.listing = { id: start.grant.fence, total: 0, batches: 0, lanes: 1, expiresAt };
     this.store = new ItemStore(host.table, host.clock, storedName(settings), this.listing);
   }
 
   async add(entries: ItemEntry[]): Promise<void> {
-    const { lanes } = this.listing;
-    if (lanes === 0)
-      throw new Error(
-        `Job '${this.settings.name}' cannot fan out. Add fanOut: { concurrency: 10 } to its options.`,
-      );
+    const { first } = this;
+    this.waiting ??= await this.prepare();
     for (const entry of entries) {
-      const lane = this.added.count++ % lanes;
-      const part = this.parts[lane] ?? { entries: [], bytes: 0 };
-      const bytes = Buffer.byteLength(entry);
-      this.parts[lane] = part;
-      part.entries.push(entry);
-      part.bytes += bytes;
-      this.added.bytes += bytes;
-      const isFull = this.added.count === lanes * BATCH_LENGTH || this.added.bytes >= ROUND_BYTES;
-      if (isFull || part.bytes >= BATCH_BYTES) await this.storeRound();
+      const since =
+        this.waiting.size > 0 && first.bytes < MAX_FIRST_BYTES
+          ? this.waiting.get(parseEntry(entry).key)
+          : undefined;
+      if (since !== undefined) {
+        first.items.push({ entry, since });
+        first.bytes += entry.length;
+      } else if (this.place(entry)) {
+        await this.storeRound();
+      }
     }
   }
 
   async finish(isByWindow: boolean): Promise<Result> {
     await this.storeRound();
-    const listing = { ...this.listing, lanes: Math.min(this.listing.lanes, this.listing.batches) };
-    return listing.total === 0
-      ? resultOfItems(listing, emptyTally(), this.redo)
-      : {
-          kind: 'away',
-          away: { kind: 'items', listing, keepsOpen: true, isByWindow: isByWindow || undefined },
-        };
+    const { batches: firstBatch, lanes: width } = this.listing;
+    for (const { entry } of this.first.items.sort((a, b) => a.since - b.since))
+      if (this.place(entry)) await this.storeRound();
+    await this.storeRound();
+    const listing = { ...this.listing, lanes: Math.min(width, this.listing.batches) };
+    if (listing.total === 0) return resultOfItems(listing, emptyTally(), this.start.run.tick.redo);
+    return {
+      kind: 'away',
+      away: {
+        kind: 'items',
+        listing,
+        firstBatch,
+        width,
+        keepsOpen: true,
+        isByWindow: isByWindow || undefined,
+      },
+    };
+  }
+
+  private async prepare(): Promise<Map<string, number>> {
+    const { scope } = this;
+    const { settings, accountConcurrency } = scope.job;
+    const { fanOut } = settings;
+    const {
+      run: { tick },
+      hasOpenItems,
+    } = this.start;
+    // Open items can be dismissed even after a deploy has taken `fanOut` away.
+    if (!fanOut && tick.redo?.action === 'dismiss') return new Map();
+    if (!fanOut)
+      throw new Error(
+        `Job '${settings.name}' cannot fan out. Add fanOut: { concurrency: 10 } to its options.`,
+      );
+    const limit = await accountConcurrency?.();
+    this.listing.lanes = laneCountOf(fanOut, limit);
+    if (this.listing.lanes < laneCountOf(fanOut)) {
+      const message = `runs ${this.listing.lanes} items at a time, since the account's Lambda concurrency is only ${limit}. Ask AWS for more.`;
+      scope.write({ level: 'warn', event: 'item', message, tick: tickKey(tick) });
+    }
+    const open = new OpenItemStore(scope.host.table, scope.host.clock, storedName(settings));
+    return hasOpenItems && !tick.redo ? open.waitingKeys(MAX_FIRST) : new Map();
+  }
+
+  /** Says whether the round is now full. */
+  private place(entry: ItemEntry): boolean {
+    const { lanes } = this.listing;
+    const lane = this.added.count++ % lanes;
+    const part = this.parts[lane] ?? { entries: [], bytes: 0 };
+    const bytes = Buffer.byteLength(entry);
+    this.parts[lane] = part;
+    part.entries.push(entry);
+    part.bytes += bytes;
+    this.added.bytes += bytes;
+    return (
+      this.added.count === lanes * BATCH_LENGTH ||
+      this.added.bytes >= ROUND_BYTES ||
+      part.bytes >= BATCH_BYTES
+    );
   }
 
   private async storeRound(): Promise<void> {

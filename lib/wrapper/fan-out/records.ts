@@ -1,13 +1,15 @@
 import { attempt } from '../../basics/errors';
 import { quote } from '../../basics/input';
-import { SECOND } from '../../basics/time';
+import { HOUR, SECOND } from '../../basics/time';
 import type { BatchMessage } from '../../core/messages';
 import type { Host, Invocation } from '../host';
 import type { JobFunction } from '../job-function';
 import { JobScope } from '../job-scope';
-import { Worker } from './worker';
+import { serveLane } from './serve-lane';
 
 const AFTER_FAULT_MS = 5 * SECOND;
+/** SQS hides a message for 12 hours at most, counted from its receipt. */
+const MAX_HIDDEN_MS = 11 * HOUR;
 
 /** As Lambda's event source gives them, one at a time. */
 export interface QueueRecord {
@@ -20,7 +22,7 @@ export interface QueueReply {
   batchItemFailures: { itemIdentifier: string }[];
 }
 
-/** A batch with work left goes back on the queue as the same message. */
+/** A lane has one message. While it has work left, that message goes back on the queue. */
 export async function handleRecords(
   records: QueueRecord[],
   job: JobFunction,
@@ -35,17 +37,14 @@ export async function handleRecords(
       scope.reportFault('read a message, and dropped it', quote(body));
       continue;
     }
-    const againInMs = await new Worker(scope, message as BatchMessage).work().then(
-      (hasMore) => (hasMore ? 0 : undefined),
-      (error) => {
-        scope.reportFault('work on a batch of items, which will be tried again', error);
-        return AFTER_FAULT_MS;
-      },
-    );
-    if (againInMs === undefined) continue;
+    const againInMs = await serveLane(scope, message as BatchMessage).catch((error) => {
+      scope.reportFault('work on items, which will be tried again', error);
+      return AFTER_FAULT_MS;
+    });
+    if (!Number.isFinite(againInMs)) continue;
     reply.batchItemFailures.push({ itemIdentifier: messageId });
     await job.queue
-      ?.handBack(receiptHandle, againInMs)
+      ?.handBack(receiptHandle, Math.min(againInMs, MAX_HIDDEN_MS))
       .catch((error) => scope.reportFault('hand a message back early', error));
   }
   await scope.interpreter.idle();

@@ -1,112 +1,193 @@
-import { SECOND } from '../../basics/time';
-import { batchRunOf } from '../../core/fan-out/key';
-import { hasWorker, unfinishedBatches } from '../../core/fan-out/lane';
-import type { Listing } from '../../core/fan-out/summary';
-import { type BatchMessage, wakeMessage } from '../../core/messages';
-import type { JobState, Run, Usage } from '../../core/state';
-import { storedName } from '../../job/options';
+import { awaitFor } from '../../basics/clock';
+import { clamp, SECOND } from '../../basics/time';
+import { CLAIM_MS, type Claim } from '../../core/fan-out/batch';
 import { marginMsOf, startingMsOf } from '../../job/timeouts';
-import { indexesUpTo } from '../../store/fan-out';
 import type { JobScope } from '../job-scope';
 import { Batch } from './batch';
+import { BatchPicker } from './batch-picker';
+import type { HeldLane } from './held-lane';
 import { ItemRunner } from './item-runner';
+import type { Pacer } from './pacer';
+import type { RunCheck } from './run-check';
 
-/** Between items, the job's state is read this often, to see whether the run is to stop. */
-const CHECK_MS = SECOND;
-const LANES_A_READ = 25;
+/** Behind an item that takes this long, the rest of the claim goes back to the other workers. */
+const SLOW_MS = 3 * CLAIM_MS;
+/** For a longer wait the worker ends, and its message comes back later. */
+const MAX_SLEEP_MS = 5 * SECOND;
 
-/** One invocation's work on one batch. */
+/** One invocation's work on items, one at a time, under a lane's lease. */
 export class Worker {
+  readonly runner: ItemRunner;
+  private readonly picker: BatchPicker;
   private readonly itemMs: number;
-  private checkedAtMs = Number.NEGATIVE_INFINITY;
-  private isStopped = false;
+  private claimSize = 1;
 
   constructor(
     private readonly scope: JobScope,
-    private readonly message: BatchMessage,
+    private readonly lane: HeldLane,
+    private readonly check: RunCheck,
+    private readonly pacer: Pacer,
   ) {
     const { settings } = scope.job;
     const fullMs = this.remainingMs();
     this.itemMs = Math.min(settings.timeoutMs, Math.max(fullMs - startingMsOf(settings), fullMs / 2));
+    this.picker = new BatchPicker(lane);
+    this.runner = new ItemRunner(scope, check.run, this.itemMs, {
+      check: () => check.refresh(),
+      checkEveryMs: (elapsedMs) => check.everyMs(elapsedMs),
+      storeUsage: (usage) => check.storeUsage(usage),
+    });
   }
 
-  /** Resolves to whether the batch has items left that a fresh invocation could start now. */
-  async work(): Promise<boolean> {
-    const { scope, itemMs } = this;
-    const { host, job, invocation } = scope;
-    const { settings } = job;
-    const { batch: index } = this.message;
-    const { state } = await scope.item.read();
-    const { run, listing } = this.runIn(state) ?? {};
-    if (!run || !listing) return false;
-    const shared = batchRunOf(run, listing.id, index, settings.retries);
-    const batch = new Batch({ host, invocation, settings, listing, index, run: shared });
-    const check = (): Promise<string | undefined> => this.check(batch);
-    const storeUsage = (usage: Usage): Promise<void> => this.storeUsage(batch, usage);
-    const runner = new ItemRunner({ scope, batch, run, itemMs, check, storeUsage });
+  /** Resolves to how long it is until there is more for this lane to do, or to Infinity. */
+  async work(): Promise<number> {
+    const { picker, lane } = this;
+    let hasWorked = false;
+    for (;;) {
+      await this.check.refreshIfOld();
+      if (this.isStopped) return Number.POSITIVE_INFINITY;
+      const index = await picker.next(hasWorked);
+      const dueInMs = index === undefined ? Math.max(1, picker.nextAt - lane.clock().latest) : 0;
+      const waitMs = Math.max(dueInMs, this.pacer.waitMs);
+      if (!this.hasTimeAfter(0) || (dueInMs > 0 && !this.hasTimeAfter(waitMs))) return waitMs;
+      if (index === undefined) {
+        await this.sleep(waitMs);
+        continue;
+      }
+      const batch = await Batch.open(lane, index, this.check.batchRun(index), this.check.itemFence);
+      const visit = await this.workOn(batch).finally(() => this.giveBack(batch));
+      await batch.finish();
+      if (visit === 'interrupted') return this.isStopped ? Number.POSITIVE_INFINITY : this.pacer.waitMs;
+      hasWorked = visit === 'worked';
+      picker.leave(index, batch.nextClaimAt);
+    }
+  }
 
-    let reachedEnd = true;
-    const isTaken = await batch.hold(async () => {
-      reachedEnd = await runner.runAll(() => this.mayStart(batch, run));
-      if (batch.run.action) await batch.endUnrun();
-    });
-    // The coordinator sends the batch again if it has to.
-    if (!isTaken) return false;
-    const message = wakeMessage(storedName(settings), state.fence);
-    // If this fails, the coordinator looks within a minute anyway.
-    await this.coordinatorDueInMs(batch, listing)
-      .then((inMs) => inMs === undefined || scope.wake({ inMs, message }).then(() => true))
-      .catch(() => {});
-    return !reachedEnd && !this.isStopped;
+  private get isStopped(): boolean {
+    return this.check.reasonToStop !== undefined || this.check.isPastMaxDuration;
   }
 
   private remainingMs(): number {
     return this.scope.invocation.remainingMs() - marginMsOf(this.scope.job.settings);
   }
 
-  private runIn({ run }: JobState): { run: Run; listing: Listing } | undefined {
-    const listing = run?.away?.kind === 'items' ? run.away.listing : undefined;
-    return run && listing?.id === this.message.listing ? { run, listing } : undefined;
+  /** An item that starts after this wait would still have the whole of its timeout. */
+  private hasTimeAfter(waitMs: number): boolean {
+    return waitMs <= MAX_SLEEP_MS && this.remainingMs() - waitMs >= this.itemMs;
   }
 
-  private async mayStart(batch: Batch, { attemptStartedAt }: Run): Promise<boolean> {
-    const { host, job } = this.scope;
-    if (host.clock.monotonicMs() - this.checkedAtMs >= CHECK_MS) await this.check(batch);
-    this.isStopped ||= batch.now().at >= attemptStartedAt + job.settings.maxDurationMs;
-    return !this.isStopped && this.remainingMs() >= this.itemMs;
+  private async sleep(ms: number): Promise<void> {
+    await this.lane.show();
+    await this.scope.host.clock.sleep(ms);
   }
 
-  private async check(batch: Batch): Promise<string | undefined> {
-    const { state } = await this.scope.item.read();
-    const { phase } = this.runIn(state)?.run ?? {};
-    this.checkedAtMs = this.scope.host.clock.monotonicMs();
-    batch.run.uses = state.uses?.each;
-    if (phase && phase.name !== 'stopping') return undefined;
-    this.isStopped = true;
-    if (phase) batch.run.action = 'cancel';
-    return phase?.request.note ?? 'its run is over';
-  }
-
-  private async storeUsage(batch: Batch, usage: Usage): Promise<void> {
-    const { state } = await this.scope.interpreter.apply(() => ({ type: 'usage', method: 'each', usage }));
-    batch.run.uses = state.uses?.each;
-  }
-
-  /** At the next retry, or now if all is done. Each worker writes its lane before it reads the others, so the last sees them all. */
-  private async coordinatorDueInMs(batch: Batch, listing: Listing): Promise<number | undefined> {
-    const { retryAt } = batch;
-    if (retryAt !== undefined && !this.isStopped) return Math.max(retryAt - batch.now().at, 2 * SECOND);
-    const own = this.message.batch % listing.lanes;
-    const others = indexesUpTo(listing.lanes).filter((index) => index !== own);
-    for (let indexes = [own]; indexes.length > 0; indexes = others.splice(0, LANES_A_READ)) {
-      const lanes = await batch.store.readLanes(indexes);
-      const isBusy = lanes.some((lane, at) =>
-        this.isStopped
-          ? hasWorker(lane, batch.now())
-          : unfinishedBatches(lane, listing, indexes[at] ?? 0).length > 0,
-      );
-      if (isBusy) return undefined;
+  /** Waits until an item may start, and says whether one may. */
+  private async waitForTurn(batch: Batch): Promise<boolean> {
+    for (;;) {
+      await this.check.refreshIfOld();
+      const { waitMs } = this.pacer;
+      if (this.isStopped || !this.hasTimeAfter(waitMs)) return false;
+      if (waitMs <= CLAIM_MS) return true;
+      await batch.record();
+      await this.sleep(this.pacer.waitMs - CLAIM_MS / 10);
     }
-    return 0;
+  }
+
+  private async workOn(batch: Batch): Promise<'idle' | 'worked' | 'interrupted'> {
+    let hasWorked = false;
+    while (batch.nextClaimAt <= this.lane.clock().latest) {
+      if (!(await this.waitForTurn(batch))) return 'interrupted';
+      const claim = await batch.claimNext(this.claimSize, 'run');
+      if (!claim) break;
+      hasWorked = true;
+      batch.run.uses = this.check.uses;
+      await (claim.purpose === 'lost' ? this.endLost(batch, claim) : this.runClaim(batch, claim));
+      await this.lane.show();
+    }
+    return hasWorked ? 'worked' : 'idle';
+  }
+
+  /** Lost items that have no result yet stay claimed, so that none runs again uncounted. */
+  private giveBack(batch: Batch): Promise<void> {
+    return batch.record(batch.claim?.purpose === 'lost' ? batch.claim.items : []);
+  }
+
+  private async endLost(batch: Batch, claim: Claim): Promise<void> {
+    // The dead worker may have read its window since this one last looked.
+    await this.check.refresh();
+    batch.run.uses = this.check.uses;
+    await batch.endUnrun(claim);
+    await batch.record();
+    for (const item of claim.items.map((position) => batch.itemAt(position)))
+      this.runner.log(item, item.result);
+  }
+
+  /** A key is written while the next item runs. */
+  private async runClaim(batch: Batch, { items, fence }: Claim): Promise<void> {
+    const { clock } = this.scope.host;
+    const startedMs = clock.monotonicMs();
+    const writes: Promise<void>[] = [];
+    let count = 0;
+    for (const position of items) {
+      const { waitMs } = this.pacer;
+      const isOver = count > 0 && clock.monotonicMs() + waitMs - startedMs > 2 * CLAIM_MS;
+      if (isOver || waitMs > CLAIM_MS || this.isStopped || !this.hasTimeAfter(waitMs)) break;
+      while (this.pacer.waitMs > 0) await clock.sleep(this.pacer.waitMs);
+      await this.runItem(batch, position, fence, writes);
+      count++;
+    }
+    const eachMs = (clock.monotonicMs() - startedMs) / Math.max(1, count);
+    this.claimSize = clamp(Math.floor(CLAIM_MS / eachMs), 1, 4 * Math.max(1, count, this.claimSize / 2));
+    await Promise.all(writes);
+  }
+
+  private async runItem(
+    batch: Batch,
+    position: number,
+    fence: number,
+    writes: Promise<void>[],
+  ): Promise<void> {
+    const { runner, pacer, check } = this;
+    const { clock, exit } = this.scope.host;
+    const item = batch.itemAt(position);
+    const run = { ...batch.run, uses: check.uses };
+    const step = batch.keys.stepFor(item, run, fence);
+    if (step.kind === 'rest') return batch.end(position, await batch.keys.mark(item, run));
+
+    const startedMs = runner.hasProcess ? clock.monotonicMs() : undefined;
+    const calling = runner.call(item, step, run.uses);
+    const ending =
+      (await awaitFor(clock, SLOW_MS, calling)) ?? (await this.awaitSlow(batch, position, writes, calling));
+    // A new process must load the job first, so its first item may have started at any time until now.
+    pacer.noteStart(startedMs ?? clock.monotonicMs());
+    const storing = batch.keys.end(item, run, fence, ending);
+    // Only the loss of the sandbox will end what could not be killed, so the item stays claimed and the lane leased.
+    if (ending.survived)
+      await Promise.allSettled([storing, ...writes])
+        .then(() => batch.record([position]))
+        .then(exit, exit);
+    const write = storing.then((result) => {
+      batch.end(position, result);
+      runner.log(item, result);
+    });
+    write.catch(() => {});
+    writes.push(write);
+    const { result } = ending;
+    if (result.kind === 'failed' && result.retryAfterMs !== undefined)
+      await check.holdItems(result.retryAfterMs).catch(() => {});
+  }
+
+  /** Meanwhile the earlier results are stored and shown, and the items behind this one go back to the other workers. */
+  private async awaitSlow<Ending>(
+    batch: Batch,
+    position: number,
+    writes: Promise<void>[],
+    calling: Promise<Ending>,
+  ): Promise<Ending> {
+    const { clock } = this.scope.host;
+    await Promise.allSettled(writes);
+    if ((batch.claim?.items.length ?? 0) > 1) await batch.record([position]);
+    if ((await this.lane.show()) && !(await awaitFor(clock, 2 * SECOND, calling))) await this.lane.show();
+    return calling;
   }
 }

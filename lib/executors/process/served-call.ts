@@ -1,0 +1,232 @@
+import { awaitFor, monotonicMs, systemClock } from '../../basics/clock';
+import { failed } from '../../core/retry';
+import { joinNotes } from '../../core/run';
+import type { Result } from '../../core/state';
+import type { Job } from '../../job/context';
+import { endProcess } from '../../process/group';
+import type { Assignment, StopReason } from '../executor';
+import { CLOSE_MS, JobCall, worseOf } from '../job-call';
+import { bundlingAdvice } from './advice';
+import { drain } from './drain';
+import type { Leftovers } from './leftovers';
+import { killedWarning, namesOf, type Pending } from './pending';
+import { GRACE_MS } from './protocol';
+import { flushTraces, layerSpan } from './tracing';
+import type { WrapperLink } from './wrapper-link';
+
+// Taken before a job can replace them.
+const { setImmediate } = globalThis;
+const race = Promise.race.bind(Promise);
+const CUT_SHORT =
+  'ctx.signal cut short some work that was not awaited. Await it, or catch its abort error if it is meant to end with the run.';
+const STILL_GOING = 'work that it did not await was still going on when ctx.signal aborted';
+const inSpan = layerSpan();
+const nextTurn = (): Promise<void> => new Promise((resolve) => setImmediate(resolve));
+
+/** Items that each leave one more connection open would soon use up a database's. */
+const MAX_GROWTH = 3;
+const MAX_HTTP_CONNECTIONS = 64;
+
+/** What the calls share for which a process is kept. */
+export interface Stretch {
+  calls: number;
+  /** Those that are not for HTTP, and for how many calls in a row their number has grown. */
+  connections: number;
+  growth: number;
+  /** About an error from what an earlier call left. The process ends after the next call. */
+  warning?: string;
+}
+
+/** One assignment, in the job's own process. */
+export class ServedCall {
+  isKept = false;
+  private readonly call: JobCall;
+  private result?: Result;
+  private isAborting = false;
+  private isOver = false;
+  private onStray?: () => void;
+
+  constructor(
+    private readonly assignment: Assignment,
+    private readonly link: WrapperLink,
+    private readonly leftovers: Leftovers,
+    private readonly stretch: Stretch,
+  ) {
+    stretch.calls++;
+    leftovers.beginCall();
+    this.call = new JobCall(
+      assignment,
+      link.services,
+      (line) => link.send({ type: 'log', ...line }),
+      monotonicMs,
+      bundlingAdvice,
+    );
+  }
+
+  /** True while the run may yet succeed. */
+  private get isSound(): boolean {
+    return this.result?.kind !== 'failed' && !this.call.wasStopped;
+  }
+
+  async run(load: () => Promise<Job>, mayReuse: boolean): Promise<void> {
+    const { call, link, leftovers } = this;
+    const { job, mode } = this.assignment;
+    const strayed = new Promise<void>((resolve) => {
+      this.onStray = resolve;
+    });
+    const result = await race([
+      mode === 'close' ? call.run(load) : inSpan(job, () => call.run(load)),
+      strayed,
+    ]);
+    if (mode === 'keep' && result && result.kind !== 'failed') {
+      // Lets an unhandled rejection show.
+      await nextTurn();
+      if (!leftovers.mayHaveWork() && link.pending().length === 0 && this.keep(result)) return;
+    }
+    // Before the result, since the wrapper gives a run that has failed little time.
+    if (!this.isSound || result?.kind === 'failed') await flushTraces();
+    if (result) this.report(result);
+    const waits = this.isSound;
+    const early = waits ? await drain(link, leftovers, { isEarly: true, isOver: () => !this.isSound }) : [];
+    if (waits && call.wasStopped) this.reportUnawaited(early);
+    const hasLoop = early?.some(({ kind }) => kind === 'maybe');
+    if (this.result && this.isSound && hasLoop)
+      this.report({ ...this.result, note: joinNotes(this.result.note, STILL_GOING) });
+    await this.aborting(() => call.abort());
+    if (mode === 'keep' && this.isSound && !hasLoop && (await this.waitToKeep(early))) return;
+    if (this.stretch.warning) this.warn(this.stretch.warning);
+    await this.end(result !== undefined, mayReuse);
+  }
+
+  /** A process or a thread that `close()` can end may serve the next item too, as a browser does. */
+  private async waitToKeep(early: Pending[] = []): Promise<boolean> {
+    const { hasClose } = this.call;
+    const waits = early.some(({ kind }) => kind === 'soon' || (kind === 'helper' && !hasClose));
+    const left = waits ? await drain(this.link, this.leftovers, { isOver: () => !this.isSound }) : early;
+    const hasHelper = !hasClose && left?.some(({ kind }) => kind === 'helper');
+    return !hasHelper && this.keep(this.result as Result);
+  }
+
+  /** Says whether the process is fit for another item. If so, that ends this call. */
+  private keep(result: Result): boolean {
+    const { stretch } = this;
+    const { requests } = this.leftovers;
+    const { http, other } = requests.count();
+    if (stretch.growth <= MAX_GROWTH) stretch.growth = other > stretch.connections ? stretch.growth + 1 : 0;
+    stretch.connections = other;
+    if (!this.isSound || stretch.warning || stretch.growth > MAX_GROWTH) return false;
+    if (http > MAX_HTTP_CONNECTIONS) requests.dropIdleConnections();
+    this.isKept = true;
+    this.isOver = true;
+    this.call.abort();
+    this.link.send({ type: 'kept', result });
+    return true;
+  }
+
+  private async end(hasReturned: boolean, mayReuse: boolean): Promise<void> {
+    const { call, link, leftovers } = this;
+    // After a stray error `run` is still going on, and `close` would pull its connections from under it.
+    const closes = hasReturned && call.hasClose;
+    const isClosed = !closes || (await this.close());
+
+    const wasSound = this.isSound;
+    const graceEndMs = monotonicMs() + GRACE_MS;
+    const pending = await drain(link, leftovers, {
+      isOver: () => !this.isSound && monotonicMs() > graceEndMs,
+    });
+    if (wasSound && call.wasStopped) this.reportUnawaited(pending);
+    const helpers = namesOf(pending?.filter(({ kind }) => kind === 'helper') ?? []);
+    if (helpers.length > 0) this.warn(killedWarning(helpers));
+    if (this.isSound) await flushTraces();
+    // A socket is closed only at the end of the event loop's turn.
+    if (leftovers.requests.dropIdleConnections()) await nextTurn().then(nextTurn);
+
+    const reusable =
+      mayReuse &&
+      this.isSound &&
+      !closes &&
+      !this.stretch.warning &&
+      pending === undefined &&
+      leftovers.clear();
+    this.isOver = true;
+    link.send({
+      type: 'quiet',
+      pending: [...(isClosed ? [] : ['close()']), ...namesOf(pending ?? [])],
+      reusable,
+    });
+    if (!reusable) exit();
+  }
+
+  stop(reason: StopReason): void {
+    void this.aborting(() => this.call.stop(reason)).then(flushTraces);
+  }
+
+  /** An error that no code caught. In a process that was kept, it fails this call only if it `isOwn`. */
+  takeStray(error: unknown, prefix: string, isOwn: boolean): void {
+    if (this.isKept || (this.stretch.calls > 1 && !isOwn)) {
+      const { failure } = this.call.failure(error, `After an item had returned: ${prefix}`);
+      this.stretch.warning ??= `${failure.error} Await all that each() starts.`;
+      if (this.assignment.mode === 'close') this.warn(this.stretch.warning);
+      return;
+    }
+    if (this.isOver) exit();
+    if (this.isAborting || this.call.isFromAbort(error)) {
+      this.warn(CUT_SHORT);
+      return;
+    }
+    this.report(this.call.failure(error, prefix));
+    this.onStray?.();
+  }
+
+  /** The job has called `process.exit`, which may hang on a file operation. So the wrapper is told now. */
+  takeExit(code: number): void {
+    if (this.isOver) return;
+    if (!this.result || code !== 0) {
+      const message = `The job called process.exit(${code})${this.result ? '' : ' before run() had returned'}.`;
+      this.link.send({ type: 'log', event: 'log', level: 'error', message, stack: new Error(message).stack });
+      this.report(failed('crashed', message));
+    }
+    this.link.send({ type: 'quiet', pending: [], reusable: false });
+  }
+
+  /** Resolves to whether `close` ended in time. */
+  private async close(): Promise<boolean> {
+    const closing = this.call.close().then((failure) => {
+      if (failure && !this.isOver) this.report(failure);
+      return true;
+    });
+    return (await awaitFor(systemClock, CLOSE_MS, closing)) ?? false;
+  }
+
+  private report(result: Result): void {
+    this.result = worseOf(this.result, result);
+    const windDownMs = this.isSound ? undefined : (this.call.hasClose ? CLOSE_MS : 0) + GRACE_MS;
+    this.link.send({ type: 'result', result: this.result, windDownMs });
+  }
+
+  private reportUnawaited(pending: Pending[] = []): void {
+    const names = namesOf(pending.filter(({ kind }) => kind !== 'idle')).join(', ') || 'some work';
+    const note = `it had returned without awaiting ${names}. Await that, or end it in close()`;
+    this.report({ ...failed('timed-out', note), note });
+  }
+
+  private warn(warning: string): void {
+    if (this.result && this.isSound && !this.result.warning) this.report({ ...this.result, warning });
+  }
+
+  /** Node tells of stray errors between two immediates. So those that follow this abort at once are its doing. */
+  private async aborting(abort: () => void): Promise<void> {
+    setImmediate(() => {
+      this.isAborting = true;
+      abort();
+    });
+    await nextTurn();
+    this.isAborting = false;
+  }
+}
+
+/** Lets `exit` listeners flush, as a logger's does, and skips the rest of Node's own exit. */
+function exit(): never {
+  process.on('exit', endProcess);
+  process.exit();
+}
