@@ -103,12 +103,12 @@ export async function benchFanOut() {
   const all = { ...ITEM_CODE, window: ITEM_CODE.fetch };
   const counts = (process.env.ITEMS ?? '1000,100000').split(',');
   await withServices(async (services) => {
-    const rows = {};
     for (const kind of process.env.KINDS?.split(',') ?? Object.keys(all)) {
       const stack = build(all[kind], kind === 'window' ? 'ctx.window.to' : '');
+      const rows = {};
       for (const ITEMS of counts) {
         const env = { ...services, ITEMS };
-        const { peer, onetick } = await interleaved(ITEMS > 10_000 ? 1 : 3, {
+        const { peer, onetick } = await interleaved(ITEMS > 1000 ? 1 : Number(process.env.ROUNDS ?? 3), {
           peer: () => runPeer(stack, env),
           onetick: () => runJob(stack, env),
         });
@@ -118,8 +118,8 @@ export async function benchFanOut() {
           'ratio of throughput': peer.seconds / onetick.seconds,
         };
       }
+      report('Items, beside a bare SQS handler behind Powertools idempotency', rows);
     }
-    report('Items, beside a bare SQS handler behind Powertools idempotency', rows);
   });
 }
 

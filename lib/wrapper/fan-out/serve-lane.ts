@@ -24,6 +24,7 @@ export async function serveLane(scope: JobScope, message: BatchMessage): Promise
   const away = run?.away;
   if (!run || away?.kind !== 'items' || away.listing.id !== message.listing) return Number.POSITIVE_INFINITY;
 
+  scope.job.executor.prepare();
   const index = message.batch % away.listing.lanes;
   const pacer = new Pacer(
     host.clock,
