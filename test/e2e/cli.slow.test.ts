@@ -179,10 +179,10 @@ describe.concurrent('commands', () => {
       {
         ...jobKey('long'),
         ...(await aws.state('long')),
-        format: 1,
+        format: 3,
         revision: 'r',
         trail: [],
-        covered: { tick: '2026-04-01T07:00:00.000Z' },
+        covered: { tick: '2026-04-01T07:00:00.000Z', end: Date.parse('2026-04-01T07:00Z') },
       },
     ]);
     const { stdout } = await operate(
@@ -246,7 +246,7 @@ describe.concurrent('commands', () => {
     const holder = startCli(['exec', 'warehouse', 'sh', '-c', 'echo held; sleep 60'], { env: envOf('host') });
     await until(() => holder.stdout);
     void aws.tick('locked', minutesAgo(0));
-    await until(async () => (await aws.state('locked')).run?.next?.note?.includes(`pid ${holder.child.pid}`));
+    await until(async () => (await aws.state('locked')).run?.phase.note?.includes(`pid ${holder.child.pid}`));
     expect(aws.trace('locked', 'start')).toHaveLength(1);
     holder.child.kill();
     await holder.done;

@@ -31,7 +31,9 @@ const onetick = (...args) =>
 const tick = isoTime(minutesAgo(1));
 
 test('only the job that fans out has a queue, which hides a message for longer than its function runs', () => {
-  const [source, ...others] = stack.resources('Lambda::EventSourceMapping');
+  const [source, ...others] = stack
+    .resources('Lambda::EventSourceMapping')
+    .filter(({ id }) => !id.includes('Timer'));
   expect([source, others]).toMatchObject([
     { BatchSize: 1, FunctionResponseTypes: ['ReportBatchItemFailures'] },
     [],
@@ -39,7 +41,7 @@ test('only the job that fans out has a queue, which hides a message for longer t
   expect([
     stack.functionOf('bill').timeoutMs,
     stack.resources('SQS::Queue').filter(({ FifoQueue }) => FifoQueue),
-  ]).toMatchObject([16_000, [{ VisibilityTimeout: 31 }]]);
+  ]).toMatchObject([18_000, [{ VisibilityTimeout: 33 }]]);
   expect(() => synth(project({ 'lambdas/a.ts': jobFile('a', { fanOut: { concurrency: 1 } }) }))).toThrow(
     'has fanOut, and no each method',
   );

@@ -2,6 +2,7 @@
 
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { jobKey } from '../../lib/store/format';
 import { cli, start } from '../support/cli';
 import { deploy, minutesAgo, tracedJobs } from '../support/deployment';
 import { project } from '../support/project';
@@ -45,17 +46,25 @@ test('an open run, waiting ticks, a leftover lease, a pause and a held lock carr
   expect((await aws.state('failed')).lease.leftover).toBe(true);
 
   await aws.redeploy(local);
+  expect(await cli(['pause', 'open'], { env })).toMatchObject({
+    stderr: expect.stringContaining('Run `cdk deploy` with this version'),
+  });
   const sweeps = setInterval(() => aws.sweep({ compareSchedules: false }), 1000);
   onTestFinished(() => clearInterval(sweeps));
   aws.open('failed');
-  for (const job of ['open', 'failed', 'paused', 'locked']) await aws.tick(job, minutesAgo(1));
-  // The old holder finishes on an item that new code has written since.
+  const ticks = ['open', 'failed', 'paused', 'locked'].map((job) => aws.tick(job, minutesAgo(1)));
+  await ticks[3];
+  // The new tick waits, since the old holder could not finish on a state that new code had written.
+  expect((await aws.table.get(jobKey('open'))).item.format).toBe(1);
   aws.open('open');
   await until(
     async () => (await aws.outcomes('open')).length === 3 && (await aws.outcomes('failed')).length === 2,
   );
   expect(aws.trace('locked')).toEqual([]);
   host.child.kill();
+  await host.done;
+  // That release's host does not nudge, and the job would ask again only after a minute.
+  await aws.sweep({ type: 'nudge', jobs: ['locked'] });
   await until(async () => (await aws.outcomes('locked')).length === 1);
 
   expect(await Promise.all(['open', 'failed', 'paused', 'locked'].map(aws.outcomes))).toEqual([

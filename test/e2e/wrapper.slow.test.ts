@@ -1,4 +1,5 @@
 // The synthesised bundles, in real processes, on a DynamoDB engine behind a faulty proxy.
+
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
@@ -6,6 +7,7 @@ import { afterAll, describe, expect, test } from 'vitest';
 import { floorTo, MINUTE, SECOND } from '../../lib/basics/time';
 import { wakeMessage } from '../../lib/core/messages';
 import { tickKey } from '../../lib/core/tick';
+import { jobKey } from '../../lib/store/format';
 import { deploy, minutesAgo, tracedJobs } from '../support/deployment';
 import { project } from '../support/project';
 import { synth } from '../support/synth';
@@ -140,8 +142,9 @@ describe.concurrent('one job each', () => {
     const { sandbox: pid } = await started('stale');
     process.kill(pid, 'SIGSTOP');
     // As if the stopped sandbox had outlived its lease.
-    const state = await aws.state('stale');
-    await aws.table.putMany([{ ...state, lease: { ...state.lease, expiresAt: 0 } }]);
+    const { item } = await aws.table.get(jobKey('stale'));
+    item.run.phase.lease.expiresAt = 0;
+    await aws.table.putMany([item]);
     const successor = aws.tick('stale', minutesAgo(0));
     await started('stale', 2);
     const before = await aws.state('stale');

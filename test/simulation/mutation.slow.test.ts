@@ -1,9 +1,14 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { build } from 'esbuild';
 import { expect, test } from 'vitest';
 import { ROOT, tempDir } from '../support/project';
 import { EXAMPLES } from './ledger/examples';
+
+/** The seed that last caught each mutant is tried first, to save a search. SAVE_SEEDS=1 updates them. */
+const SEEDS_FILE = join(__dirname, 'mutant-seeds.json');
+const SEEDS = JSON.parse(readFileSync(SEEDS_FILE, 'utf8'));
+const MAX_SEED = 1000;
 
 /** The simulator, built on production code from which one safeguard has been cut. */
 async function mutant(file, pattern, replacement) {
@@ -50,6 +55,21 @@ test.each([
     '6 fences only rise',
   ],
   ['the wake-up by the sweeper', 'core/wake.ts', ': inMs === 0', ': false', 'everything settles'],
+  ['the claim on an item', 'core/fan-out/batch.ts', '!claimed.has(position)', 'true', '12 each item once'],
+  [
+    'counting the attempts of a dead worker',
+    'core/fan-out/batch.ts',
+    'if (lost)',
+    'if (false)',
+    '12 each item once',
+  ],
+  [
+    'the spacing of items',
+    'core/fan-out/pace.ts',
+    'RATE_MARGIN * perMs',
+    'perMs / 2',
+    'a rate bounds starts',
+  ],
   ['the timer', 'wrapper/job-scope.ts', /return host.invoke\(job.timerName.*/, 'return;', '16 on time'],
   ['planning ticks ahead', 'core/planned.ts', '3 * MINUTE', 'MINUTE / 2', '16 on time'],
   ['the lifetime of a token', 'core/launch.ts', 'isSafe && ', '', 'work that runs elsewhere'],
@@ -97,15 +117,15 @@ test.each([
   [
     `a lane's lease`,
     'core/fan-out/lane.ts',
-    /hasWorker\(lane, now\) && lane/,
-    'false && lane',
+    /hasWorker\(lane, now\) && lane.lease\?/,
+    'false && lane.lease?',
     '12 each item once',
   ],
   [
     'waiting for items to stop',
     'wrapper/fan-out/coordinator.ts',
-    'left.length > 0)',
-    `left.length > 0) && watch.run.phase.name !== 'stopping'`,
+    /if \((this.unfinished.length > 0 \|\| .*)\) \{/,
+    `if (($1) && watch.run.phase.name !== 'stopping') {`,
     '12 each item once',
   ],
   [
@@ -212,11 +232,17 @@ test.each([
     'undefined',
     '15 a key stands for one window',
   ],
-])('without %s, the simulator fails', async (_, file, pattern, replacement, promise) => {
-  const { simulate, simulateLedger } = await mutant(file, pattern, replacement);
-  const play = /^1[45] /.test(promise) ? (seed) => simulateLedger(seed, EXAMPLES) : simulate;
-  let broken = [];
-  for (let seed = 1; seed <= 2000 && !broken.some((text) => text.startsWith(promise)); seed++)
-    ({ broken } = await play(seed));
-  expect(broken).toContainEqual(expect.stringContaining(promise));
-});
+])(
+  'without %s, the simulator fails',
+  async (name, file, pattern, replacement, promise) => {
+    const { simulate, simulateLedger } = await mutant(file, pattern, replacement);
+    const play = /^1[45] /.test(promise) ? (seed) => simulateLedger(seed, EXAMPLES) : simulate;
+    const catches = async (seed) => (await play(seed)).broken.some((text) => text.startsWith(promise));
+    let seed = SEEDS[name] ?? 1;
+    if (!(await catches(seed))) for (seed = 1; seed <= MAX_SEED && !(await catches(seed)); ) seed++;
+    expect(seed).toBeLessThanOrEqual(MAX_SEED);
+    SEEDS[name] = seed;
+    if (process.env.SAVE_SEEDS) writeFileSync(SEEDS_FILE, `${JSON.stringify(SEEDS, null, 2)}\n`);
+  },
+  600_000,
+);

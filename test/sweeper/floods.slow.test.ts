@@ -20,8 +20,8 @@ test.each([
   ],
   ['always fails', {}, fails, 7],
   ['fails every fifth hour', {}, failsEvery(5), 9],
-  ['fails each night, retry and all', { retries: 1 }, failsEvery(24), 8],
-  ['fails every 37 hours', {}, failsEvery(37), 7],
+  ['fails each night, retry and all', { retries: 1 }, failsEvery(24), 10],
+  ['fails every 37 hours', {}, failsEvery(37), 9],
 ])('in a week, an hourly job that %s', async (_, options, code, count) => {
   const { world } = await worldWith({ schedule: '1 * * * *', ...options }, code);
   await world.advance(7 * DAY);

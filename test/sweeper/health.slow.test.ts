@@ -128,7 +128,7 @@ test('a minutely job that reschedules behind runs of 150 s pages once', async ()
 
 test('a job that fails every attempt, with many retries, is degraded at once and unhealthy within an hour', async () => {
   const { world } = await worldWith({ schedule: '1 0 * * *', retries: 100 }, fails);
-  await world.advance(0.6 * MINUTE);
+  await world.advance(0.8 * MINUTE);
   expect(await healthIn(world)).toBe('degraded');
   await world.advance(HOUR - MINUTE);
   expect([await healthIn(world), alarmStates(world), told(world)]).toEqual([

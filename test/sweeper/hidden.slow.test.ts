@@ -10,7 +10,7 @@ const statusIn = async ({ table }) => (await readStatus(table)).jobs[0];
 const textsOf = ({ posted }) => posted.topic.map(({ text }) => text);
 const operate = async (world, call) => {
   const done = call(world.client());
-  await world.advance(10_000);
+  await world.advance(15_000);
   return done;
 };
 

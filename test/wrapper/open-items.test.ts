@@ -207,14 +207,14 @@ test('open items can be dismissed after a deploy has taken fanOut away', async (
 });
 
 test.each([
-  ['expires if each never reads its window', () => {}, true],
-  ['is kept if each reads its window', (_, { window }) => window.from, false],
-  ['is kept while its item is open', () => Promise.reject(new Error('no')), false],
-])('the record of a key %s', async (_, each, expires) => {
+  ['is never made if each never reads its window', () => {}, false],
+  ['is kept if each reads its window', (_, { window }) => window.from, true],
+  ['is kept while its item is open', () => Promise.reject(new Error('no')), true],
+])('the record of a key %s', async (_, each, isKept) => {
   const { world } = await worldOf(each);
   await world.advance(2 * MINUTE);
   const records = ['a', 'b'].map((key) => world.table.peek({ pk: `job#job#key#${key}`, sk: 'key' }));
-  expect(records.map(({ ttl }) => ttl !== undefined)).toEqual([expires, expires]);
+  expect(records.map((record) => record !== undefined && record.ttl === undefined)).toEqual([isKept, isKept]);
 });
 
 test.each([
