@@ -4,7 +4,7 @@ import { systemClock } from '../basics/clock';
 import { messageOf } from '../basics/errors';
 import { fromJson } from '../basics/json';
 import { redactValue } from '../basics/redact';
-import { isoTime, isoTimeOf, MINUTE } from '../basics/time';
+import { floorTo, isoTime, isoTimeOf, MINUTE, SECOND } from '../basics/time';
 import type { CatalogEntry } from '../core/catalog';
 import { type Health, healthOf, isPaused, isRecovering, worstFault } from '../core/health';
 import type { OpenFault } from '../core/health-record';
@@ -244,10 +244,14 @@ function describeAway({ away }: Run): string | undefined {
   );
 }
 
-function reportRun(run: Run, { fence }: JobState, now: StoreTime): RunReport {
+function reportRun(run: Run, { fence, itemsWaitUntil = 0 }: JobState, now: StoreTime): RunReport {
+  const isHeld = run.phase.name === 'awaiting' && itemsWaitUntil > now.at;
   return {
     ...reportTick(run.tick),
     ...describePhase(run, now),
+    ...(isHeld && {
+      note: `its items wait until ${isoTime(floorTo(itemsWaitUntil, SECOND))}, as a RetryAfterError asked`,
+    }),
     startedAt: isoTime(run.startedAt),
     attempt: run.attempt,
     waitedForLock: run.lock?.waited && run.lock.name,

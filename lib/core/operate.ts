@@ -32,6 +32,7 @@ export function operate(draft: Draft, event: OperatorEvent): void {
     case 'cancel':
       if (state.run && event.ticks.includes(tickKey(state.run.tick))) {
         askToStop(state.run, { note: CANCELLED_BY_OPERATOR });
+        state.itemsWaitUntil = undefined;
         if (event.force && state.run.away?.fault)
           Object.assign(state.run.away, { abandoned: true, watchAt: 0 });
       }

@@ -3,6 +3,9 @@ import type { ItemQueue } from '../aws/item-queue';
 import type { Clock } from '../basics/clock';
 import type { QueueRecord, QueueReply } from '../wrapper/fan-out/records';
 
+/** SQS takes a moment too. By then the sender's sandbox is free for the message, which saves starting one. */
+const DELIVERY_MS = 30;
+
 /** Stands in for a FIFO queue and Lambda's event source: each group has one message in flight. */
 export class FifoSource implements ItemQueue {
   private readonly groups = new Map<string, QueueRecord[]>();
@@ -39,7 +42,7 @@ export class FifoSource implements ItemQueue {
 
   private async serve(group: string): Promise<void> {
     const records = this.groups.get(group) ?? [];
-    let visibleAtMs = 0;
+    let visibleAtMs = this.clock.monotonicMs() + DELIVERY_MS;
     while (await this.clock.sleep(visibleAtMs - this.clock.monotonicMs(), this.stopped.signal)) {
       const [record] = records;
       if (!record) break;

@@ -3,6 +3,7 @@ import type { EffectOf } from '../core/effects';
 import { timerMessage } from '../core/messages';
 import type { RunLock } from '../core/state';
 import type { TickKey } from '../core/tick';
+import { marginMsOf } from '../job/timeouts';
 import { JobLocks } from '../locks/job-locks';
 import { faultEntry, Journal, type LogEntry } from '../report/journal';
 import { JobStore } from '../store/job-store';
@@ -42,6 +43,11 @@ export class JobScope {
   /** Store time, once the job's state has been read. */
   now(): number {
     return this.item.storeClock?.().at ?? Date.now();
+  }
+
+  /** The time that is left for the job's code. */
+  workMs(): number {
+    return this.invocation.remainingMs() - marginMsOf(this.job.settings);
   }
 
   async wake({ inMs, message }: Omit<EffectOf<'wake'>, 'type'>): Promise<void> {

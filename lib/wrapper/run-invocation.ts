@@ -6,7 +6,7 @@ import { failed } from '../core/retry';
 import type { Result } from '../core/state';
 import { tickKey, tickLabel } from '../core/tick';
 import { storedName } from '../job/options';
-import { marginMsOf, reserveMsOf } from '../job/timeouts';
+import { reserveMsOf } from '../job/timeouts';
 import type { JobLocks } from '../locks/job-locks';
 import type { LogEntry } from '../report/journal';
 import { type CallEnd, callCode, limitOf } from './call-code';
@@ -40,7 +40,7 @@ export class RunInvocation {
     this.logStart();
     // The function of a job that fans out has longer than the job's timeout.
     const ownMs = settings.fanOut ? settings.timeoutMs : Number.POSITIVE_INFINITY;
-    const forMs = Math.min(scope.invocation.remainingMs() - marginMsOf(settings), ownMs);
+    const forMs = Math.min(scope.workMs(), ownMs);
     const limit = limitOf(scope, run, forMs, 'invocation');
     const { redo } = run.tick;
     if (redo) {

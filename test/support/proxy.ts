@@ -15,7 +15,9 @@ export async function startProxy(upstream: string) {
       /Credential=([^/]+)\/\d+\/[^/]+\/([^/]+)/.exec(request.headers.authorization ?? '') ?? [];
     const text = body.toString();
     const action =
-      request.headers['x-amz-target']?.split('.')[1] ?? /Action=(\w+)/.exec(text)?.[1] ?? 'InvokeFunction';
+      request.headers['x-amz-target']?.split('.')[1] ??
+      /Action=(\w+)/.exec(text)?.[1] ??
+      (request.url.includes('account-settings') ? 'GetAccountSettings' : 'InvokeFunction');
     const call = {
       caller,
       service,

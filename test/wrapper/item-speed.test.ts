@@ -119,7 +119,9 @@ test('RetryAfterError holds all items until its time', async () => {
     if (item === 20 && attempt === 1) throw new RetryAfterError('429', '3m');
   };
   const { world, starts } = await worldOf(100, each, { retries: 1 });
-  await world.advance(10 * MINUTE);
+  await world.advance(2 * MINUTE);
+  expect((await readStatus(world.table)).jobs[0].run.note).toMatch(/items wait until 2027-01-01T00:04/);
+  await world.advance(8 * MINUTE);
   const thrownAt = starts.find(({ item }) => item === 20).at + SECOND;
   const later = starts.map(({ at }) => at - thrownAt).filter((ms) => ms > 300);
   expect([later[0] >= 3 * MINUTE, later[0] < 3 * MINUTE + 4 * SECOND, starts.length]).toEqual([

@@ -3,9 +3,9 @@ import type { ItemResult, Listed } from '../../core/fan-out/item-result';
 import type { Step } from '../../core/fan-out/key';
 import type { Run, Usage } from '../../core/state';
 import { tickKey } from '../../core/tick';
-import { marginMsOf, reserveMsOf } from '../../job/timeouts';
 import { type CallEnd, type CodeCall, callCode, limitOf } from '../call-code';
 import type { JobScope } from '../job-scope';
+import type { Limit } from '../supervise';
 
 /** Items are too many for each to ask. */
 const SECRETS_AGE_MS = MINUTE;
@@ -37,7 +37,8 @@ export class ItemRunner {
     uses?: Usage,
   ): Promise<CallEnd> {
     const given: Given = { ...step, key, uses, mode: 'keep' };
-    const ending = await this.execute(given, this.itemMs, this.hooks);
+    const limit = limitOf(this.scope, this.run, Math.min(this.itemMs, this.scope.workMs()), 'item');
+    const ending = await this.execute(given, limit, this.hooks);
     this.kept = ending.isKept ? given : undefined;
     return ending;
   }
@@ -50,11 +51,14 @@ export class ItemRunner {
     const given: Given = { ...kept, key: undefined, entry: undefined, mode: 'close' };
     // A run that is stopping still gets to close.
     const hooks = { ...this.hooks, check: async () => undefined };
-    const { result, survived } = await this.execute(
-      given,
-      CLOSING_MS + reserveMsOf(this.scope.job.settings),
-      hooks,
-    );
+    const forMs = Math.min(this.scope.workMs(), 2 * CLOSING_MS);
+    const nowMs = this.scope.host.clock.monotonicMs();
+    const limit = {
+      stopAtMs: nowMs + forMs / 2,
+      deadlineMs: nowMs + forMs,
+      error: 'Its process did not end in time.',
+    };
+    const { result, survived } = await this.execute(given, limit, hooks);
     const failure =
       result.kind === 'failed' && `After a worker's last item: ${result.note ?? result.failure.error}`;
     return { warning: failure || result.warning, survived };
@@ -77,22 +81,15 @@ export class ItemRunner {
     });
   }
 
-  private async execute(given: Given, forMs: number, hooks: ItemRunner['hooks']): Promise<CallEnd> {
+  private async execute(given: Given, limit: Limit, hooks: ItemRunner['hooks']): Promise<CallEnd> {
     const { scope, run } = this;
     const { key, fence, attempt, mode } = given;
     const tick = tickKey(run.tick);
     const locks = scope.locksFor(tick, run.lock);
-    const withinMs = Math.min(forMs, scope.invocation.remainingMs() - marginMsOf(scope.job.settings));
     const ending = await callCode(scope, {
       ...hooks,
       given,
-      // To close is not part of the attempt, whose `maxDuration` may have passed.
-      limit: limitOf(
-        scope,
-        mode === 'close' ? { ...run, attemptStartedAt: scope.now() } : run,
-        withinMs,
-        'item',
-      ),
+      limit,
       locks,
       secretsAgeMs: mode === 'close' ? Number.POSITIVE_INFINITY : attempt > 1 ? 0 : SECRETS_AGE_MS,
       write: (entry) => scope.write({ ...entry, tick, key, fence, attempt }),

@@ -1,7 +1,7 @@
 import { awaitFor } from '../../basics/clock';
 import { clamp, SECOND } from '../../basics/time';
 import { CLAIM_MS, type Claim } from '../../core/fan-out/batch';
-import { marginMsOf, startingMsOf } from '../../job/timeouts';
+import { startingMsOf } from '../../job/timeouts';
 import type { JobScope } from '../job-scope';
 import { Batch } from './batch';
 import { BatchPicker } from './batch-picker';
@@ -29,7 +29,7 @@ export class Worker {
     private readonly pacer: Pacer,
   ) {
     const { settings } = scope.job;
-    const fullMs = this.remainingMs();
+    const fullMs = this.scope.workMs();
     this.itemMs = Math.min(settings.timeoutMs, Math.max(fullMs - startingMsOf(settings), fullMs / 2));
     this.picker = new BatchPicker(lane);
     this.runner = new ItemRunner(scope, check.run, this.itemMs, {
@@ -67,13 +67,9 @@ export class Worker {
     return this.check.reasonToStop !== undefined || this.check.isPastMaxDuration;
   }
 
-  private remainingMs(): number {
-    return this.scope.invocation.remainingMs() - marginMsOf(this.scope.job.settings);
-  }
-
   /** An item that starts after this wait would still have the whole of its timeout. */
   private hasTimeAfter(waitMs: number): boolean {
-    return waitMs <= MAX_SLEEP_MS && this.remainingMs() - waitMs >= this.itemMs;
+    return waitMs <= MAX_SLEEP_MS && this.scope.workMs() - waitMs >= this.itemMs;
   }
 
   private async sleep(ms: number): Promise<void> {
