@@ -48,7 +48,7 @@ export class OnetickClient {
   readonly table: string;
   private readonly backend: Backend<Table>;
   private readonly onWarning: (message: string) => void;
-  private cached?: { catalog: Catalog; atMs: number };
+  private cached?: { catalog: Promise<Catalog>; atMs: number };
 
   constructor(options?: OnetickClientOptions);
   /** @internal The test kit and the simulator bring a table and a clock of their own. */
@@ -286,8 +286,16 @@ export class OnetickClient {
 
   private async catalog(): Promise<Catalog> {
     const { clock } = this.backend;
-    if (!this.cached?.catalog.entries.length || clock.monotonicMs() - this.cached.atMs > CATALOG_LIFE_MS)
-      this.cached = { catalog: await readCatalog(this.backend.table), atMs: clock.monotonicMs() };
-    return this.cached.catalog;
+    if (!this.cached || clock.monotonicMs() - this.cached.atMs > CATALOG_LIFE_MS)
+      this.cached = { catalog: readCatalog(this.backend.table), atMs: clock.monotonicMs() };
+    let isReady = false;
+    try {
+      const catalog = await this.cached.catalog;
+      isReady = catalog.entries.length > 0 && !catalog.isEarlier;
+      return catalog;
+    } finally {
+      // A sweep may change that at any moment.
+      if (!isReady) this.cached = undefined;
+    }
   }
 }

@@ -21,6 +21,9 @@ const POLL_MS = 500;
 export const NO_JOBS_YET =
   'No jobs are registered in this table. The sweeper registers them within a minute of a deploy.';
 
+/** A store's writes take turns, so one client's calls never race each other. */
+const stores = new WeakMap<CatalogEntry, JobStore>();
+
 type Seen = Omit<Applied, 'effects'>;
 
 /** A deployed job, as an operator handles it: through its item and its own function, never around the lease. */
@@ -54,7 +57,8 @@ export class RemoteJob {
     private readonly onWarning: (message: string) => void,
   ) {
     this.settings = entry.settings;
-    this.item = new JobStore(backend.table, backend.clock, entry.settings);
+    this.item = stores.get(entry) ?? new JobStore(backend.table, backend.clock, entry.settings);
+    stores.set(entry, this.item);
   }
 
   read(): Promise<Seen> {

@@ -18,14 +18,13 @@ export function backoffMs(attempt: number, random: number): number {
   return Math.round((Math.min(FIRST_BACKOFF_MS * 2 ** (attempt - 1), MAX_BACKOFF_MS) * (1 + random)) / 2);
 }
 
-/** A wait that the job's code asked for allows for store time, which is known only to the second. */
+/** A wait that the job's code asked for is rounded up, since due times are whole seconds. */
 export function retryAtOf(
   { retryAfterMs }: { retryAfterMs?: number },
   attempt: number,
   now: StoreTime,
   random: number,
 ): number {
-  return retryAfterMs === undefined
-    ? now.at + backoffMs(attempt, random)
-    : now.latest + retryAfterMs + SECOND;
+  if (retryAfterMs === undefined) return now.at + backoffMs(attempt, random);
+  return Math.ceil((now.at + retryAfterMs) / SECOND) * SECOND;
 }

@@ -2,6 +2,7 @@
 
 import { formatDuration } from '../basics/duration';
 import { redactJson } from '../basics/redact';
+import { floorTo, SECOND } from '../basics/time';
 import type { JobSettings } from '../job/options';
 import { paceAfterLease } from './due';
 import { notify } from './effects';
@@ -65,7 +66,7 @@ function openRun(draft: Draft, phase: Phase): Run | undefined {
 }
 
 function nextInvocation(run: Run, phase: Phase, now: StoreTime): Run | undefined {
-  if (run.phase.name !== 'waiting' || now.latest < run.phase.at) return undefined;
+  if (run.phase.name !== 'waiting' || now.earliest < floorTo(run.phase.at, SECOND)) return undefined;
   const { step } = run.phase;
   return {
     ...run,

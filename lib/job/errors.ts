@@ -1,4 +1,4 @@
-import { type Duration, parseDuration, within } from '../basics/duration';
+import { parseDuration, within } from '../basics/duration';
 import { fieldOf } from '../basics/error-text';
 import { InputError } from '../basics/errors';
 import { quote, readInput } from '../basics/input';
@@ -20,9 +20,12 @@ export class NonRetryableError extends Error {
   }
 }
 
-/** Fails this attempt, and has the next wait until `after`. In a fan-out, the other items wait too. */
+/**
+ * Fails this attempt, and has the next wait until `after`: a duration, a time, or a Retry-After header as it came.
+ * In a fan-out, the other items wait too.
+ */
 export class RetryAfterError extends Error {
-  constructor(message: string, after: Duration | Date, options?: { cause?: unknown }) {
+  constructor(message: string, after: string | Date, options?: { cause?: unknown }) {
     super(message, options);
     this.name = new.target === RetryAfterError ? 'RetryAfterError' : new.target.name;
     Object.defineProperty(this, RETRY_AFTER, {
@@ -31,9 +34,12 @@ export class RetryAfterError extends Error {
   }
 }
 
-function waitMsOf(after: Duration | Date): number {
-  if (/^\s*[\d.]+\s*$/.test(String(after)))
-    throw new InputError(`give its unit. For a Retry-After header, write '${Number(after)}s'.`);
+function waitMsOf(given: string | Date): number {
+  if (typeof given === 'number') throw new InputError(`give its unit, as in '${given}s'.`);
+  // The header holds seconds, or a date that ends in GMT.
+  const text = String(given).trim();
+  const after =
+    given instanceof Date ? given : / GMT$/i.test(text) ? new Date(text) : text.replace(/\d$/, '$&s');
   const ms = after instanceof Date ? Math.max(0, after.getTime() - Date.now()) : parseDuration(after);
   if (Number.isNaN(ms)) throw new InputError('give a valid Date, or a duration.');
   return within(ms, 0, MAX_RETRY_AFTER_MS);

@@ -80,7 +80,7 @@ function checkBounds(text: TimetableText): void {
   if (intervalMs < MIN_INTERVAL_MS)
     throw new InputError(
       `${schedule} has ticks ${formatDuration(intervalMs)} apart, and the least is ${formatDuration(MIN_INTERVAL_MS)}. ` +
-        `Write '*/5 * * * * *' or '@every 5s'. For cron with no seconds, give five fields.`,
+        `A step in cron starts over each minute, so for even gaps write a rate, such as '@every 7s'. For cron with no seconds, give five fields.`,
     );
   if (startAt === undefined && endAt === undefined) return;
   if (schedule === '')

@@ -36,7 +36,7 @@ export function readBareCron(fields: string[], reader: CronReader): Cron {
 export function readAwsCron(fields: string[], reader: CronReader): Cron {
   if (fields.length !== 6) {
     throw new InputError(
-      `cron(…) takes six fields (minute hour day month weekday year), not ${fields.length}. For five-field Unix cron, leave out the cron( ).`,
+      `cron(…) takes six fields (minute hour day month weekday year), not ${fields.length}. For five-field Unix cron, or for seconds, leave out the cron( ).`,
     );
   }
   const [, , day, , weekday] = fields as SixFields;

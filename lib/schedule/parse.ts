@@ -42,6 +42,7 @@ export function parseSchedule(input: string, defaultZone: string): Schedule {
   if (form === 'CRON') return readAwsCron(split(body), reader);
   if (form === 'AT') return readBareCron(fieldsOfTime(body, reader.timezone), reader);
   if (form) throw new InputError('no such form. Use five-field cron, cron(…), rate(…) or at(…).');
+  if (text.startsWith('EVERY ')) throw new InputError(`put an @ in front, as in '@every 10s'.`);
   if (text.startsWith('@EVERY ')) return parseEvery(text.slice('@EVERY '.length));
   return readBareCron(split(expandShorthand(text)), reader);
 }

@@ -102,7 +102,7 @@ export class JobStore {
     } = await this.item.update(
       (stored = emptyState(), storeClock) => this.change(stored, makeEvent, storeClock),
       // Only a holder builds on its last write. Anyone else's "nothing to do" needs a fresh read.
-      { patient: isHolder, from: isHolder ? this.snapshot : fresh },
+      { patient: isHolder, outlastsRaces: type === 'request', from: isHolder ? this.snapshot : fresh },
     );
     this.snapshot = snapshot;
     this.storeClock = snapshot.clock;

@@ -9,6 +9,7 @@ import type { Key, Row, Table } from './table';
 /** How many writes back a writer can still find its own. */
 const TRAIL_LENGTH = 8;
 const MAX_ATTEMPTS = 12;
+const MAX_RACES = 40;
 /** In practice the end of the invocation comes first. */
 const MAX_PATIENT_ATTEMPTS = 2000;
 
@@ -30,6 +31,8 @@ export interface Change<State, Result> {
 export interface UpdateOptions<State> {
   /** A holder must get its write in. Anyone else gives way to it, and in the end gives up. */
   patient?: boolean;
+  /** For a caller whose event nothing would deliver again. It gives way too, but tries for longer. */
+  outlastsRaces?: boolean;
   /** What this invocation last read or wrote. It saves a read, and the write's condition still checks it. */
   from?: Snapshot<State>;
   signal?: AbortSignal;
@@ -77,14 +80,18 @@ export class RevisedRow<State extends object> {
       state: State | undefined,
       now: StoreClock,
     ) => Change<State, Result> | Promise<Change<State, Result>>,
-    { patient = false, from, signal, onFault }: UpdateOptions<State> = {},
+    { patient = false, outlastsRaces, from, signal, onFault }: UpdateOptions<State> = {},
   ): Promise<{ result: Result; snapshot: Snapshot<State>; now: StoreTime }> {
     // A write that seemed to fail may have been applied, with its reply lost.
     const unconfirmed = new Map<string, Result>();
     let fault: unknown;
     const limit = patient ? MAX_PATIENT_ATTEMPTS : MAX_ATTEMPTS;
 
-    for (let attempt = 0; attempt < limit && !signal?.aborted; attempt++) {
+    for (
+      let attempt = 0;
+      attempt < (outlastsRaces && fault === undefined ? MAX_RACES : limit) && !signal?.aborted;
+      attempt++
+    ) {
       if (fault !== undefined) onFault?.(fault);
       if (attempt > 0) await this.clock.sleep(this.backoffMs(attempt, patient, fault !== undefined), signal);
       let snapshot: Snapshot<State>;

@@ -24,7 +24,8 @@ test('dev runs the app, serves the CLI, reloads, and leaves nothing behind on Ct
   await expect
     .poll(async () => (await cli(['status'], { cwd })).stdout, { timeout: 30_000, interval: 500 })
     .toMatch(/greet +healthy[\s\S]*hung .*\(running\)/);
-  expect((await cli(['run', 'greet', '--wait'], { cwd })).code).toBe(0);
+  const run = await cli(['run', 'greet', '--wait'], { cwd });
+  expect(run.code, run.stderr).toBe(0);
   expect(await cli(['pause', 'greet'], { cwd, env: { ONETICK_TABLE: 'production' } })).toMatchObject({
     code: 64,
     stderr: expect.stringContaining('Choose with --table or --dev'),

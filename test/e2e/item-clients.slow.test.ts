@@ -30,6 +30,21 @@ const JOBS = {
      if (id === 1) throw new Error('no'); await this.client.query('COMMIT')`,
     'client = new pg.Client(DATABASE);',
   ),
+  'left-open': items(
+    5,
+    `if (id !== 1) return void (await this.pool.query('INSERT INTO kept VALUES ($1)', [id]));
+     const client = await this.pool.connect(); await client.query('BEGIN'); client.release()`,
+    `${POOL} close() { return this.pool.end(); }`,
+  ),
+  'left-open-plain': [
+    {},
+    `const client = new pg.Client(DATABASE); await client.connect(); await client.query('BEGIN')`,
+  ],
+  'commits-in-close': items(
+    2,
+    `this.client = new pg.Client(DATABASE); await this.client.connect(); await this.client.query('BEGIN')`,
+    `async close() { await this.client?.query('COMMIT'); await this.client?.end(); }`,
+  ),
   leaking: items(
     20,
     `const client = new pg.Client(DATABASE); await client.connect(); await client.query('SELECT 1')`,
@@ -45,7 +60,7 @@ const JOBS = {
   'close-throws': items(2, 'this.seen = true', `close() { if (this.seen) throw new Error('not flushed'); }`),
   limited: items(
     60,
-    `const reply = await fetch(API + '/limited'); if (reply.status === 429) throw new RetryAfterError('429', reply.headers.get('retry-after') + 's')`,
+    `const reply = await fetch(API + '/limited'); if (reply.status === 429) throw new RetryAfterError('429', reply.headers.get('retry-after'))`,
     '',
     { retries: 1, fanOut: { concurrency: 3, rate: '20/s' } },
   ),
@@ -67,7 +82,9 @@ const api = await listen(
 );
 const postgres = await startPostgres();
 const db = new pg.Pool({ connectionString: postgres.urlFor() });
-await db.query('CREATE TABLE sent (id int); CREATE ROLE job LOGIN; GRANT ALL ON SCHEMA public TO job');
+await db.query(
+  'CREATE TABLE sent (id int); CREATE TABLE kept (id int); CREATE ROLE job LOGIN; GRANT ALL ON SCHEMA public TO job',
+);
 const { local } = synth(project({ 'lambdas/jobs.ts': tracedJobs(JOBS, IMPORTS) }, 'project', ['pg']));
 const aws = await deploy(local, { envFor: () => ({ API: api.url, DATABASE: postgres.urlFor() }) });
 afterAll(() =>
@@ -99,6 +116,19 @@ test.each(['fetch', 'pool', 'closing'])('%s: items share a process and their con
 test('the next item never commits the transaction that a failed one left open', async () => {
   expect((await outcomeOf('transaction')).items).toMatchObject({ succeeded: 2, failed: 1 });
   expect((await db.query('SELECT id FROM sent ORDER BY id')).rows).toEqual([{ id: 0 }, { id: 2 }]);
+});
+
+test(`an item that returns inside a transaction loses no other item's rows, and is told`, async () => {
+  expect((await outcomeOf('left-open')).items).toMatchObject({ succeeded: 5 });
+  expect((await db.query('SELECT id FROM kept ORDER BY id')).rows.map(({ id }) => id)).toEqual([0, 2, 3, 4]);
+  expect(await warningOf('left-open')).toContain('transaction open');
+});
+
+test.each([
+  ['left-open-plain', expect.stringContaining('transaction open')],
+  ['commits-in-close', undefined],
+])('%s: only a transaction that is never ended is told', async (job, warning) => {
+  expect([(await outcomeOf(job)).outcome, await warningOf(job)]).toEqual(['succeeded', warning]);
 });
 
 test('items that each leave a connection open get a new process before there are many', async () => {

@@ -18,7 +18,7 @@ const message = { subject: 'subject', text: 'text' };
 
 test(`a job's text stays text`, async () => {
   const detail = '<!channel> @here <https://example.com|x> &\nNext: rm -rf \u001b[2J';
-  const alert = { job: 'a', type: 'unhealthy', at: 0, since: 0, setback: { kind: 'failed', at: 0, detail } };
+  const alert = { job: 'a', type: 'unhealthy', at: 0, since: 0, fault: { kind: 'failed', at: 0, detail } };
   await postToWebhook(url, composeMessage([alert], { namespace: 'n'.repeat(200), flags: '--dev' }));
   const { text, mrkdwn } = bodies.at(-1);
   expect(text).toContain(

@@ -26,6 +26,7 @@ test.each([
 
 test.each([
   ['* * * * * *', {}, /1s apart, and the least is 5s/],
+  ['every 10s', {}, /put an @ in front/],
   ['@every 4s', {}, /4s apart/],
   ['*/7 * * * * *', {}, /4s apart/],
   [['0 * * * * *', '2 * * * * *'], {}, /2s apart/],

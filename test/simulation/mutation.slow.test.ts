@@ -166,7 +166,13 @@ test.each([
     '4 rescheduled means run',
   ],
   ['the window end', 'core/window.ts', 'Math.max(window.to, covered?.end ?? 0)', 'tick.at', '5 windows tile'],
-  ['clearing a lapsed lease', 'core/elapsed.ts', 'lease && hasLapsed(lease, now)', 'false', '7 no wedge'],
+  [
+    'letting a lease lapse',
+    'core/lease.ts',
+    'lifetimeMs + LEASE_MARGIN_MS',
+    '1000 * lifetimeMs',
+    '7 no wedge',
+  ],
   ['the margin on a lease', 'core/lease.ts', 'lifetimeMs + LEASE_MARGIN_MS', 'lifetimeMs', '8 store time'],
   [
     'failing closed',

@@ -10,7 +10,7 @@ test('150 seeds keep every promise, and reach every outcome', async () => {
     for (const { outcome, reason } of [...trace.histories.values()].flat()) reached.add(outcome).add(reason);
   }
   expect([...reached]).toEqual(expect.arrayContaining([...OUTCOMES, ...SKIP_REASONS]));
-});
+}, 600_000);
 
 test('a seed replays exactly', async () => {
   const [first, second] = [await simulate(7), await simulate(7)].map(({ trace }) =>

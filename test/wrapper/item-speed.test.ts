@@ -5,6 +5,7 @@ import { testJob } from 'onetick/testing';
 import { expect, test } from 'vitest';
 import { HOUR, MINUTE, SECOND } from '../../lib/basics/time';
 import { readStatus } from '../../lib/client/job-report';
+import { retryAfterMsOf } from '../../lib/job/errors';
 import { World } from '../simulation/world';
 import { fanOutOf, numbers } from '../support/fan-out';
 import { settingsFor } from '../support/settings';
@@ -143,11 +144,11 @@ test(`RetryAfterError sets the time of a run's next attempt, and is no retry by 
   }
   const kit = testJob(Busy);
   expect(await kit.tick()).toMatchObject({ outcome: 'failed', attempts: 2, error: 'RetryAfterError: 429' });
-  expect(Math.floor((times[1] - times[0] - 25 * MINUTE) / (4 * SECOND))).toBe(0);
+  expect(Math.floor((times[1] - times[0] - 25 * MINUTE) / (2 * SECOND))).toBe(0);
 });
 
 test.each([
-  ['120', /write '120s'/],
+  [120, /as in '120s'/],
   [null, /not a duration/],
   [new Date(Number.NaN), /valid Date/],
   ['30d', /use 0ms to 7d/],
@@ -169,3 +170,13 @@ test('in the test kit too, items share an instance until one fails', async () =>
   await testJob(Shared).tick();
   expect(events).toEqual(['close', 1, 2, 'close', 3, 4, 'close']);
 });
+
+test.each([
+  ['120', 120],
+  [' 7 ', 7],
+  ['2m', 120],
+  [new Date(Date.now() + 3_600_000).toUTCString(), expect.closeTo(3600, -3.5)],
+  ['Thu, 01 Jan 1970 00:00:00 GMT', 0],
+])('RetryAfterError takes a Retry-After header as it came: case %#', (header, seconds) =>
+  expect(retryAfterMsOf(new RetryAfterError('429', header)) / 1000).toEqual(seconds),
+);

@@ -58,6 +58,17 @@ describe('with the sweeper down', () => {
     expect(calls).toHaveLength(50);
   });
 
+  test.each([
+    ['one client', (client) => () => client],
+    ['50 clients', (_, world) => () => world.client()],
+  ])('50 runs that %s asks for at once are all taken', async (_, clientsOf) => {
+    const { world, calls } = await downWith({ schedule: '0 0 29 2 *' });
+    const next = clientsOf(world.client(), world);
+    const asked = Promise.all(Array.from({ length: 50 }, (_, input) => next().run('job', { input })));
+    await world.advance(20 * SECOND);
+    expect([(await asked).length, calls.length]).toEqual([50, 50]);
+  });
+
   test('a tick that waited out a pause starts as the pause ends', async () => {
     const { world, calls } = await downWith({ schedule: ONCE, overlap: 'latest', catchUp: true });
     void world.operate('job', { type: 'pause', forMs: 50 * MINUTE });

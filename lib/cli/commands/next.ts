@@ -59,7 +59,7 @@ export async function next(given: string, options: NextOptions): Promise<number>
     notes.push(times.length > 0 ? 'These are its last ticks.' : 'It has no more ticks.');
   const ticks = times.map(({ at, clockChange }) => ({
     at: isoTime(at),
-    local: new Date(at + offsetMsAt(timezone, at)).toUTCString().slice(0, -7),
+    local: new Date(at + offsetMsAt(timezone, at)).toUTCString().slice(0, timetable.hasSeconds ? -4 : -7),
     note: exceptedDate({ except: subject.except, timezone }, at)
       ? 'declined, as this day is in except'
       : clockChange && CLOCK_CHANGES[clockChange],

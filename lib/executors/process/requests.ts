@@ -5,6 +5,7 @@ import { Socket } from 'node:net';
 import { closeIdleSockets } from '../../basics/agents';
 import { monotonicMs } from '../../basics/clock';
 import { PATIENCE_MS, type Pending } from './pending';
+import { Transactions } from './transactions';
 
 const MAX_AGENTS = 1000;
 
@@ -22,6 +23,7 @@ export class Requests {
   private readonly sockets = new Map<Socket, { atMs: number; bytesRead: number }>();
   private readonly agents = new Set<Agent>();
   private readonly fetchSockets = new WeakSet<Socket>();
+  private readonly transactions = new Transactions();
   private pruneAt = 1000;
 
   constructor() {
@@ -29,6 +31,7 @@ export class Requests {
     this.watchHttp();
     const noteWrite = (socket: Socket): void => {
       if (this.sockets.size >= this.pruneAt) this.prune();
+      if (!this.httpSockets.has(socket)) this.transactions.watch(socket);
       this.sockets.set(socket, { atMs: monotonicMs(), bytesRead: socket.bytesRead });
     };
     const { write } = Socket.prototype;
@@ -49,6 +52,11 @@ export class Requests {
     const open = [...this.sockets.keys()].filter((socket) => !socket.destroyed);
     const http = open.filter((socket) => this.httpSockets.has(socket)).length;
     return { http, other: open.length - http };
+  }
+
+  /** Those of `among` that are inside a transaction, or were when they closed. By default, of the open connections. */
+  inTransaction(among = [...this.sockets.keys()].filter((socket) => !socket.destroyed)): Socket[] {
+    return among.filter((socket) => !this.httpSockets.has(socket) && this.transactions.isOpenOn(socket));
   }
 
   /** Idle HTTP connections go stale while a sandbox is frozen, and each would cost the next run an attempt. */

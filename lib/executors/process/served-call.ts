@@ -12,6 +12,7 @@ import type { Leftovers } from './leftovers';
 import { killedWarning, namesOf, type Pending } from './pending';
 import { GRACE_MS } from './protocol';
 import { flushTraces, layerSpan } from './tracing';
+import { OPEN_TRANSACTION } from './transactions';
 import type { WrapperLink } from './wrapper-link';
 
 // Taken before a job can replace them.
@@ -115,6 +116,8 @@ export class ServedCall {
     if (stretch.growth <= MAX_GROWTH) stretch.growth = other > stretch.connections ? stretch.growth + 1 : 0;
     stretch.connections = other;
     if (!this.isSound || stretch.warning || stretch.growth > MAX_GROWTH) return false;
+    // The next item's writes would join it, and be lost with it.
+    if (other > 0 && requests.inTransaction().length > 0) return false;
     if (http > MAX_HTTP_CONNECTIONS) requests.dropIdleConnections();
     this.isKept = true;
     this.isOver = true;
@@ -127,6 +130,7 @@ export class ServedCall {
     const { call, link, leftovers } = this;
     // After a stray error `run` is still going on, and `close` would pull its connections from under it.
     const closes = hasReturned && call.hasClose;
+    const uncommitted = leftovers.requests.inTransaction();
     const isClosed = !closes || (await this.close());
 
     const wasSound = this.isSound;
@@ -135,6 +139,7 @@ export class ServedCall {
       isOver: () => !this.isSound && monotonicMs() > graceEndMs,
     });
     if (wasSound && call.wasStopped) this.reportUnawaited(pending);
+    if (leftovers.requests.inTransaction(uncommitted).length > 0) this.warn(OPEN_TRANSACTION);
     const helpers = namesOf(pending?.filter(({ kind }) => kind === 'helper') ?? []);
     if (helpers.length > 0) this.warn(killedWarning(helpers));
     if (this.isSound) await flushTraces();
@@ -182,7 +187,8 @@ export class ServedCall {
   takeExit(code: number): void {
     if (this.isOver) return;
     if (!this.result || code !== 0) {
-      const message = `The job called process.exit(${code})${this.result ? '' : ' before run() had returned'}.`;
+      const method = this.assignment.mode ? 'each' : 'run';
+      const message = `The job called process.exit(${code})${this.result ? '' : ` before ${method}() had returned`}.`;
       this.link.send({ type: 'log', event: 'log', level: 'error', message, stack: new Error(message).stack });
       this.report(failed('crashed', message));
     }
