@@ -69,8 +69,10 @@ const runPeer = (stack, env) =>
     await Promise.all(Array.from({ length: CONCURRENCY }, poll));
   });
 
-function build(code, first = '') {
-  const files = { 'lambdas/items.ts': jobOf(code, CONCURRENCY, first), 'lambdas/peer.ts': peerOf(code) };
+const build = (code, first = '') => buildWithPeer(code, jobOf(code, CONCURRENCY, first));
+
+export function buildWithPeer(code, job) {
+  const files = { 'lambdas/items.ts': job, 'lambdas/peer.ts': peerOf(code) };
   const root = /prisma/.test(code)
     ? projectWithLibraries(files, ['@aws-lambda-powertools'])
     : project(files, 'project', ['pg', '@aws-lambda-powertools']);

@@ -14,7 +14,7 @@ export const ITEM_CODE = {
     const work = (id) => client.send(new SendMessageCommand({ QueueUrl: process.env.API, MessageBody: String(id) }));`,
 };
 
-/** A bare SQS handler behind Powertools idempotency. It is built as a job is, so that both get their libraries alike. */
+/** A bare SQS handler behind Powertools idempotency, and a plain handler for any other event. It is built as a job is. */
 export const peerOf = (code) => `${code}
   import { IdempotencyConfig, makeIdempotent } from '@aws-lambda-powertools/idempotency';
   import { DynamoDBPersistenceLayer } from '@aws-lambda-powertools/idempotency/dynamodb';
@@ -25,6 +25,7 @@ export const peerOf = (code) => `${code}
   @job({ name: 'peer' })
   export class Peer { run() {} }
   export async function handler({ Records }, context) {
+    if (!Records) return void (await work(1));
     config.registerLambdaContext(context);
     for (const record of Records) await each(record);
   }`;

@@ -1,5 +1,4 @@
-// npm run bench [-- tick on-time recovery locks synth fleet fan-out skew million page cost]
-import { benchOnTime } from './on-time';
+// npm run bench [-- tick warm on-time recovery locks synth fleet fan-out skew million page cost]
 import '../support/offline';
 import { cpus } from 'node:os';
 import { removeScratch } from '../support/project';
@@ -7,13 +6,16 @@ import { benchCost } from './cost';
 import { benchFanOut, benchMillion, benchSkew } from './fan-out';
 import { benchFleet } from './fleet';
 import { benchLocks } from './locks';
+import { benchOnTime } from './on-time';
 import { benchPage } from './page';
 import { benchRecovery } from './recovery';
 import { benchSynth } from './synth';
 import { benchTicks } from './tick';
+import { benchWarm } from './warm';
 
 const PARTS = {
   tick: benchTicks,
+  warm: benchWarm,
   'on-time': benchOnTime,
   recovery: benchRecovery,
   locks: benchLocks,

@@ -13,14 +13,14 @@ import { startProxy } from '../support/proxy';
 import { synth } from '../support/synth';
 import { until } from '../support/wait';
 
-const JOB = `import { job } from 'onetick';
-  @job({ name: 'bill', schedule: '* * * * *', settle: '0s', timeout: '5s', fanOut: { concurrency: 12 } })
+const JOB = `import { job, RetryAfterError } from 'onetick';
+  @job({ name: 'bill', schedule: '* * * * *', settle: '0s', retries: 1, fanOut: { concurrency: 12 } })
   export class Bill {
     run(ctx) { return ctx.fanOut(Array.from({ length: 1210 }, (_, index) => index), { key: (key) => key }); }
-    async each(key) { if (key === 0 || key === 12) await new Promise((done) => setTimeout(done, 3000)); }
+    each(key, { attempt }) { if (key === 600 && attempt === 1) throw new RetryAfterError('busy', '10s'); }
   }`;
 
-test('batches go out in their groups, and one that runs out of time is handed back at once', async ({
+test('each worker has a message in its own group, and hands it back while it must wait', async ({
   onTestFinished,
 }) => {
   const moto = await startMoto();
