@@ -2,19 +2,19 @@ import { InputError, messageOf, StoreError } from '../basics/errors';
 import { readInput, readingAt } from '../basics/input';
 import { inParallel } from '../basics/parallel';
 import { oneNamed, oneOf, refuseUnknownKeys } from '../basics/suggest';
-import { HOUR, isoTime, SECOND } from '../basics/time';
+import { HOUR, isoTime } from '../basics/time';
 import type { OperatorEvent } from '../core/events';
 import { OUTCOMES, SKIP_REASONS } from '../core/outcome';
 import { tickKey } from '../core/tick';
 import { inputJson } from '../job/input';
 import { storedName } from '../job/options';
 import { type OutcomeReport, reportOutcome } from '../report/outcome-report';
-import { type Catalog, readCatalog } from '../store/catalog';
 import { readActivity } from '../store/history';
 import { TABLE_VARIABLE, type Table } from '../store/table';
 import { parseKey, parseTick, pauseEvent, rangeOf } from './arguments';
 import { type Backend, backendOf } from './backend';
 import { planBackfill, runBackfill } from './backfill';
+import { CachedCatalog } from './cached-catalog';
 import { type ItemReport, readItems, readOpenItems } from './items';
 import { type JobReport, readReport, readStatus, type StatusReport } from './job-report';
 import { type LockReport, readLockReports } from './lock-report';
@@ -40,15 +40,12 @@ import type {
 import { type DismissOptions, isRedo, planDismissal, planRedo } from './redo';
 import { NO_JOBS_YET, RemoteJob } from './remote-job';
 
-/** One read of the catalog serves a burst of calls. */
-const CATALOG_LIFE_MS = 5 * SECOND;
-
 /** Operates the jobs of one `ScheduledJobs`. Every change goes through a job's lease, and nothing here prints. */
 export class OnetickClient {
   readonly table: string;
   private readonly backend: Backend<Table>;
   private readonly onWarning: (message: string) => void;
-  private cached?: { catalog: Promise<Catalog>; atMs: number };
+  private readonly catalog: CachedCatalog;
 
   constructor(options?: OnetickClientOptions);
   /** @internal The test kit and the simulator bring a table and a clock of their own. */
@@ -60,6 +57,7 @@ export class OnetickClient {
       throw new InputError(`OnetickClient needs the table's name. Pass { table }, or set ${TABLE_VARIABLE}.`);
     this.table = table;
     this.backend = backend ?? backendOf(table, options.clientConfig ?? {});
+    this.catalog = new CachedCatalog(this.backend);
     this.onWarning = options.onWarning ?? (() => {});
   }
 
@@ -259,7 +257,7 @@ export class OnetickClient {
 
   /** One job's fault must not keep the others from being paused. */
   private async changeAll(event: OperatorEvent & { type: 'pause' | 'resume' }): Promise<PauseChange[]> {
-    const { entries } = await this.catalog();
+    const { entries } = await this.catalog.read();
     if (entries.length === 0) throw new InputError(NO_JOBS_YET);
     const changes: PauseChange[] = [];
     const faults = new Map<string, unknown>();
@@ -281,21 +279,6 @@ export class OnetickClient {
   }
 
   private async find(name: string): Promise<RemoteJob> {
-    return RemoteJob.find(this.backend, await this.catalog(), name, this.onWarning);
-  }
-
-  private async catalog(): Promise<Catalog> {
-    const { clock } = this.backend;
-    if (!this.cached || clock.monotonicMs() - this.cached.atMs > CATALOG_LIFE_MS)
-      this.cached = { catalog: readCatalog(this.backend.table), atMs: clock.monotonicMs() };
-    let isReady = false;
-    try {
-      const catalog = await this.cached.catalog;
-      isReady = catalog.entries.length > 0 && !catalog.isEarlier;
-      return catalog;
-    } finally {
-      // A sweep may change that at any moment.
-      if (!isReady) this.cached = undefined;
-    }
+    return RemoteJob.find(this.backend, await this.catalog.read(), name, this.onWarning);
   }
 }
