@@ -7,6 +7,7 @@ import { start } from '../support/cli';
 import { openEngine } from '../support/engine';
 import { ROOT } from '../support/project';
 import { startProxy } from '../support/proxy';
+import { until } from '../support/wait';
 
 const engine = await openEngine();
 const table = await engine.newTable();
@@ -50,16 +51,22 @@ describe.concurrent('withLock outside Lambda', () => {
     expect(await holding('error')).toBeUndefined();
   });
 
-  test('is renewed past its lease, through a lost reply', async () => {
-    const dropOnce = ({ action, text }) =>
-      action === 'PutItem' && text.includes('"renewed"') && proxy.rules.delete(dropOnce) && 'drop-reply';
-    proxy.rules.add(dropOnce);
-    expect(
-      await withLock('renewed', ({ signal }) => setTimeout(7000, 'done', { signal }), {
-        ...options,
-        lease: '6s',
-      }),
-    ).toEqual({ acquired: true, value: 'done' });
+  test('is renewed again and again, through a lost reply', async () => {
+    let puts = 0;
+    proxy.rules.add(
+      ({ action, text }) =>
+        action === 'PutItem' && text.includes('"renewed"') && ++puts === 2 && 'drop-reply',
+    );
+    const expiries = new Set();
+    // It goes by renewals, not by time, since a short lease is rightly lost when the machine stalls.
+    const work = ({ signal }) =>
+      until(
+        async () => signal.throwIfAborted() ?? expiries.add((await holding('renewed')).expiresAt).size === 3,
+      );
+    expect(await withLock('renewed', work, { ...options, lease: '24s' })).toEqual({
+      acquired: true,
+      value: true,
+    });
   });
 
   test('aborts its signal before the lease can lapse, when renewal fails', async () => {
