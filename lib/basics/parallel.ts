@@ -4,12 +4,13 @@ const WIDTH = 8;
 export async function inParallel<Value>(
   entries: Value[],
   work: (entry: Value) => Promise<void>,
+  width = WIDTH,
 ): Promise<void> {
   const queue = entries.values();
   const worker = async (): Promise<void> => {
     for (const entry of queue) await work(entry);
   };
-  const results = await Promise.allSettled(Array.from({ length: Math.min(WIDTH, entries.length) }, worker));
+  const results = await Promise.allSettled(Array.from({ length: Math.min(width, entries.length) }, worker));
   const failure = results.find((result) => result.status === 'rejected');
   if (failure) throw failure.reason;
 }

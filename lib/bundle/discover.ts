@@ -30,12 +30,12 @@ export function discoverJobs(directory: string, bundling: BundlingOptions): Disc
       `The directory ${quote(directory)} has no jobs. Export a class decorated with @job({ name, schedule }) from a file in it.`,
     );
   }
-  for (const { file, className, exportName, hasRun } of jobs) {
+  for (const { file, className, exportName, hasRun, hasEach } of jobs) {
     if (exportName === undefined)
       throw new InputError(
         `${file}: the job class ${className} is not exported. Write \`export class ${className}\`.`,
       );
-    if (!hasRun)
+    if (!hasRun && !hasEach)
       throw new InputError(
         `${file}: the job class ${className} has no run method. Add \`async run(ctx: JobContext)\`.`,
       );

@@ -13,6 +13,7 @@ import type { Files } from '../bundle/own-code';
 import { hostPlatform, lambdaPlatform } from '../bundle/packages/platform';
 import { preloadsOf } from '../bundle/preloads';
 import type { FoundJob } from '../bundle/probe-report';
+import { checkMethods } from '../job/methods';
 import { type JobSettings, storedName } from '../job/options';
 import {
   DEFAULT_HISTORY_RETENTION_MS,
@@ -95,7 +96,7 @@ export function planJobs(props: ScheduledJobsProps, local?: LocalRun): Defaults 
     name: readInput('overrides: job', name, () => oneOf(name, names)),
   }));
 
-  const sources = [...named].map(([name, { file, className, options, exportName = '', hasEach }]) => {
+  const sources = [...named].map(([name, { file, className, options, exportName = '', ...methods }]) => {
     const own = overrides.filter((override) => override.name === name).map(({ layer }) => layer);
     const optionLayers = [defaults.options, options, ...own.map((layer) => layer.options)];
     const functionProps = mergeFunctionProps([defaults, ...own].map((layer) => layer.functionProps));
@@ -103,10 +104,7 @@ export function planJobs(props: ScheduledJobsProps, local?: LocalRun): Defaults 
     const resolved = readingAt(`${file}: job '${name}'`, () =>
       resolveOptions(optionLayers, retentionMs, Date.now()),
     );
-    if (resolved.settings.fanOut && !hasEach)
-      throw new InputError(
-        `${file}: job '${name}' has fanOut, and no each method. Add \`async each(item, ctx: ItemContext)\`.`,
-      );
+    readingAt(`${file}: job '${name}'`, () => checkMethods(resolved.settings, methods));
     return {
       file,
       exportName,

@@ -91,7 +91,10 @@ export class ScheduledJob extends LambdaFunction {
     }
 
     addSecrets(this, plan.secrets ?? {});
-    if (settings.fanOut) addItemQueue(scope, this, settings);
+    if (settings.fanOut) {
+      addItemQueue(scope, this, settings);
+      shared.grantSchedule(this, [storedName(settings)]);
+    }
     this.schedules = addJobSchedules(scope, shared, settings, this.functionArn);
     this.node.addValidation({ validate: () => checkEnvironment(this, settings.name) });
     if (settings.alarm) this.alarm = addJobAlarm(scope, shared, settings.name);

@@ -132,20 +132,35 @@ export class ScheduledJobs extends Construct {
     return readInput('Job', name, () => oneNamed(name, this.jobs, ({ settings }) => settings.name));
   }
 
-  /** Allows `onetick status`, `history`, `logs`, `next`, `locks` and `ui`. */
+  /** Allows `onetick status`, `history`, `logs`, `next`, `schedules`, `locks` and `ui`. */
   grantRead(grantee: IGrantable): Grant {
     const partitions = [CATALOG_PARTITION, jobPartition('*'), LOCK_PARTITION];
     return this.shared
       .grantItems(grantee, ['GetItem', 'BatchGetItem', 'Query'], partitions)
+      .combine(this.shared.grantDueIndex(grantee, ['*']))
       .combine(this.shared.grantReadLogs(grantee))
       .combine(this.shared.grantFindStack(grantee));
   }
 
-  /** Allows what `grantRead` does, and `onetick run`, `pause`, `resume`, `cancel`, `backfill` and `dismiss`. */
+  /** Allows what `grantRead` does, and `onetick run`, `pause`, `resume`, `cancel`, `backfill`, `dismiss`, `schedule` and `unschedule`. */
   grantOperate(grantee: IGrantable): Grant {
     return this.grantRead(grantee)
       .combine(this.shared.grantItems(grantee, ['PutItem'], [jobPartition('*')]))
-      .combine(this.shared.grantInvoke(grantee, this.shared.names.everyJob));
+      .combine(this.shared.grantSchedule(grantee, ['*']));
+  }
+
+  /** Allows `schedule`, `unschedule` and `schedules` for these jobs, and reaches no job's state or history. */
+  grantSchedule(grantee: IGrantable, ...jobs: [string, ...string[]]): Grant {
+    if (jobs.length === 0)
+      throw new InputError(`grantSchedule: name the jobs, as in grantSchedule(api, 'remind').`);
+    const names = jobs.flat().map((name) => {
+      const { settings } = this.job(name);
+      if (settings.fanOut) return storedName(settings);
+      throw new InputError(
+        `grantSchedule: job '${name}' takes no items. Give it fanOut: {} and an each method.`,
+      );
+    });
+    return this.shared.grantSchedule(grantee, names);
   }
 
   /** Allows `onetick exec`, `onetick locks` and `withLock`, and reaches no job's state. It may nudge the sweeper to wake a job that waits for a lock. */

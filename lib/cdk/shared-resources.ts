@@ -1,5 +1,11 @@
 import { ArnFormat, type CfnResource, Duration, RemovalPolicy, Stack, Validations } from 'aws-cdk-lib';
-import { AttributeType, BillingMode, Table, type WarmThroughput } from 'aws-cdk-lib/aws-dynamodb';
+import {
+  AttributeType,
+  BillingMode,
+  ProjectionType,
+  Table,
+  type WarmThroughput,
+} from 'aws-cdk-lib/aws-dynamodb';
 import {
   Grant,
   type IGrantable,
@@ -15,11 +21,13 @@ import { Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
 import { DAY } from '../basics/time';
 import { ENV, HANDLER } from '../lambda/environment';
-import { TTL_ATTRIBUTE } from '../store/format';
+import { duePartition } from '../store/due-index';
+import { CATALOG_PARTITION, keyPartition, TTL_ATTRIBUTE } from '../store/format';
+import { DUE_INDEX } from '../store/table';
 import { Names, topStackOf } from './names';
 import type { Recipients } from './recipients';
 
-type TableAction = 'GetItem' | 'BatchGetItem' | 'Query' | 'PutItem' | 'BatchWriteItem';
+type TableAction = 'GetItem' | 'BatchGetItem' | 'Query' | 'PutItem' | 'UpdateItem' | 'BatchWriteItem';
 export type ScheduleProps = Omit<CfnScheduleProps, 'groupName' | 'target'> & {
   target: Omit<CfnSchedule.TargetProperty, 'roleArn'>;
 };
@@ -52,6 +60,13 @@ export class SharedResources {
       timeToLiveAttribute: TTL_ATTRIBUTE,
       pointInTimeRecoverySpecification: { pointInTimeRecoveryEnabled: true },
       removalPolicy,
+    });
+    this.table.addGlobalSecondaryIndex({
+      indexName: DUE_INDEX.name,
+      partitionKey: { name: DUE_INDEX.partitionKey, type: AttributeType.STRING },
+      sortKey: { name: DUE_INDEX.sortKey, type: AttributeType.STRING },
+      projectionType: ProjectionType.KEYS_ONLY,
+      warmThroughput,
     });
     this.logGroup = new LogGroup(scope, 'Logs', { retention: logRetentionFor(retentionMs), removalPolicy });
     this.deadLetterQueue = new Queue(scope, 'DeadLetters', {
@@ -99,6 +114,41 @@ export class SharedResources {
       resourceArns: [this.arnFor(grantee, this.table, this.table.tableArn, 'dynamodb', 'table/')],
       conditions: { 'ForAllValues:StringLike': { 'dynamodb:LeadingKeys': partitions } },
     });
+  }
+
+  /** `jobs` are stored names, or a wildcard. */
+  grantDueIndex(grantee: IGrantable, jobs: string[]): Grant {
+    const table = this.arnFor(grantee, this.table, this.table.tableArn, 'dynamodb', 'table/');
+    return Grant.addToPrincipal({
+      grantee,
+      actions: ['dynamodb:Query'],
+      resourceArns: [`${table}/index/${DUE_INDEX.name}`],
+      conditions: {
+        'ForAllValues:StringLike': { 'dynamodb:LeadingKeys': jobs.map((job) => duePartition(job, '*')) },
+      },
+    });
+  }
+
+  /** For `schedule`, `unschedule` and `schedules`. */
+  grantSchedule(grantee: IGrantable, jobs: string[]): Grant {
+    const functions = jobs.map((job) => (job === '*' ? this.names.everyJob : this.names.job(job)));
+    return this.grantItems(grantee, ['GetItem', 'Query'], [CATALOG_PARTITION])
+      .combine(
+        this.grantItems(
+          grantee,
+          ['GetItem', 'BatchGetItem', 'PutItem'],
+          jobs.map((job) => keyPartition(job, '*')),
+        ),
+      )
+      .combine(
+        this.grantItems(
+          grantee,
+          ['UpdateItem'],
+          jobs.map((job) => duePartition(job, '*')),
+        ),
+      )
+      .combine(this.grantDueIndex(grantee, jobs))
+      .combine(this.grantInvoke(grantee, ...functions));
   }
 
   grantReadLogs(grantee: IGrantable): Grant {

@@ -47,6 +47,7 @@ export class Sweeper extends Construct {
       [jobPartition('*'), LOCK_PARTITION],
     );
     shared.grantItems(this.function, ['GetItem', 'Query', 'BatchWriteItem'], [CATALOG_PARTITION]);
+    shared.grantDueIndex(this.function, ['*']);
     shared.grantInvoke(this.function, shared.names.everyJob, shared.names.sweeper);
     // Jobs are deployed after this function, and so after the timer.
     (this.function.node.defaultChild as Construct).node.addDependency(addTimer(scope, shared));

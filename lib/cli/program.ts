@@ -93,14 +93,14 @@ function createProgram(): Command {
     .option('--from <time>', TIME)
     .option('--to <time>', TIME)
     .option('--tick <tick>', 'only this tick')
-    .option('--items', `list the open items of a fan-out, or with --tick, that run's items`)
+    .option('--items', `list the open items, or with --tick, that run's items`)
     .addOption(new Option('--bodies', `with each item's own JSON`).implies({ items: true }))
     .option('--limit <number>', 'how many to show', '50')
     .action(lazily('history', () => import('./commands/history.js')));
   reporting('logs <job>', `show a job's log lines`)
     .option('--tick <tick>', 'only this tick, as `history` prints it')
     .option('--from <time>', TIME, '1h')
-    .option('--key <key>', 'only this item of a fan-out')
+    .option('--key <key>', 'only the items with this key')
     .option('-f, --follow', 'keep printing new lines')
     .action(lazily('logs', () => import('./commands/logs.js')));
   reporting('next <job-or-expression>', 'show a schedule in words, and its coming ticks')
@@ -112,14 +112,30 @@ function createProgram(): Command {
     .action(lazily('next', () => import('./commands/next.js')));
   reporting('run <job>', 'run a job now, through its lease')
     .option('--input <json>', `in place of the job's own input; such a run leaves the job's window as it is`)
-    .option('--failed', 'redo the open items of a fan-out')
+    .option('--failed', 'redo the open items')
     .option('--key <key>', 'redo this open item; may be repeated', collect)
     .option('--rerun', 'with --key: run the item again though it has succeeded')
     .option('--tick <tick>', 'only the items that this run listed')
     .option('--idempotency-key <text>', 'requests with one key make one run')
     .option('--wait', 'wait for the outcome, and print its result')
     .action(lazily('run', () => import('./commands/run.js')));
-  reporting('dismiss <job>', 'give up open items of a fan-out')
+  reporting('schedule <job>', 'have a job run an item: now, once later, or again and again')
+    .requiredOption('--key <key>', 'names the item, and replaces what that key had')
+    .option('--item <json>', 'what `each` gets')
+    .option('--at <time>', 'once, at this date and time')
+    .option('--in <duration>', 'once, this long from now')
+    .option('--schedule <expression>', 'again and again; may be repeated', collect)
+    .option('--timezone <zone>', `of --at or --schedule (default: the job's)`)
+    .action(lazily('schedule', () => import('./commands/schedule.js')));
+  reporting('unschedule <job>', 'take away what is scheduled for a key')
+    .requiredOption('--key <key>', 'may be repeated', collect)
+    .action(lazily('unschedule', () => import('./commands/schedule.js')));
+  reporting('schedules <job>', 'list scheduled items, earliest first')
+    .option('--key <key>', 'only this key, with its latest outcomes; may be repeated', collect)
+    .option('--bodies', `with each item's own JSON`)
+    .option('--limit <number>', 'how many to show', '50')
+    .action(lazily('schedules', () => import('./commands/schedules.js')));
+  reporting('dismiss <job>', 'give up open items')
     .option('--key <key>', 'this item; may be repeated', collect)
     .option('--all', 'every open item')
     .action(lazily('dismiss', () => import('./commands/dismiss.js')));
@@ -131,9 +147,9 @@ function createProgram(): Command {
   reporting('resume [job]', 'end a pause, or start afresh a job that is held')
     .option('--all', 'every job that `pause --all` paused')
     .action(lazily('resume', () => import('./commands/resume.js')));
-  reporting('cancel <job>', 'stop the open run')
+  reporting('cancel <job>', 'stop the open run, and scheduled items that are under way')
     .option('--force', 'free a job whose task or execution cannot be seen, once you know that it has ended')
-    .option('--waiting', 'cancel the waiting ticks instead')
+    .option('--waiting', 'cancel the waiting ticks, and the scheduled items that are due, instead')
     .action(lazily('cancel', () => import('./commands/cancel.js')));
   reporting('backfill <job>', 'run past ticks, each with its own period')
     .requiredOption('--from <time>', TIME)

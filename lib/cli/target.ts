@@ -1,10 +1,10 @@
+import { localConfig } from '../aws/local-config';
 import { InputError } from '../basics/errors';
 import { quote, readInput } from '../basics/input';
 import { oneOf } from '../basics/suggest';
 import { type Backend, backendOf, type ClientConfig } from '../client/backend';
-import { localConfig } from '../local/loopback';
+import { type DevMarker, findRunningDev } from '../client/dev-marker';
 import { TABLE_VARIABLE } from '../store/table';
-import { type DevMarker, findRunningDev } from './dev-marker';
 
 export interface TargetOptions {
   stack?: string;

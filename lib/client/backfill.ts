@@ -4,18 +4,43 @@ import type { Outcome } from '../core/outcome';
 import { findInState, type JobState, openTicks } from '../core/state';
 import { type Tick, tickKey, tickTime } from '../core/tick';
 import { isCovered, windowEnd } from '../core/window';
+import { type OutcomeReport, reportOutcome } from '../report/outcome-report';
 import { exceptedDate } from '../schedule/except';
 import { Timetable } from '../schedule/timetable';
+import { rangeOf } from './arguments';
 import { newId } from './operations';
-import type { BackfillSummary } from './options';
+import type { BackfillOptions, BackfillSummary } from './options';
 import type { RemoteJob } from './remote-job';
 
 const MAX_TICKS = 20_000;
 /** Few enough to keep the item small, and to leave room for `onetick run`. */
 const IN_FLIGHT = 20;
 
+export async function backfill(
+  job: RemoteJob,
+  options: BackfillOptions,
+): Promise<BackfillSummary & { outcomes: OutcomeReport[] }> {
+  const { from, to } = rangeOf({ from: options.from, to: options.to });
+  const { state, now } = await job.read();
+  if (from === undefined || to === undefined || from > Math.min(to, now.earliest))
+    throw new InputError(
+      `Job '${job.settings.name}': a backfill runs past ticks only. Give a from that is not later than its to, or in the future.`,
+    );
+  const { rerun, covered } = options;
+  const range = { from, to: Math.min(to, now.earliest), now: now.earliest, rerun, covered };
+  const { ticks, summary } = await planBackfill(job, state, range);
+  options.onPlan?.(summary);
+  const outcomes: OutcomeReport[] = [];
+  for await (const outcome of options.dryRun ? [] : runBackfill(job, ticks, options.signal)) {
+    const report = reportOutcome(outcome);
+    outcomes.push(report);
+    options.onOutcome?.(report);
+  }
+  return { ...summary, outcomes };
+}
+
 /** The ticks from `from` to `to`, both included, each with its own period. */
-export async function planBackfill(
+async function planBackfill(
   job: RemoteJob,
   state: JobState,
   {
@@ -82,11 +107,7 @@ export async function planBackfill(
 }
 
 /** Hands the ticks over a few at a time, and yields their outcomes. If the caller stops, those handed over still run. */
-export async function* runBackfill(
-  job: RemoteJob,
-  ticks: Tick[],
-  signal?: AbortSignal,
-): AsyncIterable<Outcome> {
+async function* runBackfill(job: RemoteJob, ticks: Tick[], signal?: AbortSignal): AsyncIterable<Outcome> {
   let queue = ticks;
   let inFlight: Tick[] = [];
   while (queue.length + inFlight.length > 0) {

@@ -9,10 +9,10 @@ const LIFE_MS = 5 * SECOND;
 export class CachedCatalog {
   private cached?: { catalog: Promise<Catalog>; atMs: number };
 
-  constructor(private readonly backend: Backend<Table>) {}
+  constructor(private readonly backend: () => Backend<Table>) {}
 
   async read(): Promise<Catalog> {
-    const { clock, table } = this.backend;
+    const { clock, table } = this.backend();
     if (!this.cached || clock.monotonicMs() - this.cached.atMs > LIFE_MS)
       this.cached = { catalog: readCatalog(table), atMs: clock.monotonicMs() };
     let isReady = false;

@@ -1,6 +1,5 @@
-import { InputError, messageOf, StoreError } from '../basics/errors';
+import { InputError } from '../basics/errors';
 import { readInput, readingAt } from '../basics/input';
-import { inParallel } from '../basics/parallel';
 import { oneNamed, oneOf, refuseUnknownKeys } from '../basics/suggest';
 import { HOUR, isoTime } from '../basics/time';
 import type { OperatorEvent } from '../core/events';
@@ -10,11 +9,13 @@ import { inputJson } from '../job/input';
 import { storedName } from '../job/options';
 import { type OutcomeReport, reportOutcome } from '../report/outcome-report';
 import { readActivity } from '../store/history';
-import { TABLE_VARIABLE, type Table } from '../store/table';
+import type { Table } from '../store/table';
 import { parseKey, parseTick, pauseEvent, rangeOf } from './arguments';
-import { type Backend, backendOf } from './backend';
-import { planBackfill, runBackfill } from './backfill';
+import type { Backend } from './backend';
+import { backfill } from './backfill';
 import { CachedCatalog } from './cached-catalog';
+import { DueNotifier } from './due-notifier';
+import { findBackend } from './find-backend';
 import { type ItemReport, readItems, readOpenItems } from './items';
 import { type JobReport, readReport, readStatus, type StatusReport } from './job-report';
 import { type LockReport, readLockReports } from './lock-report';
@@ -22,6 +23,7 @@ import {
   type Cancellation,
   cancelTicks,
   changePause,
+  changePauses,
   type PauseChange,
   type RequestedRun,
   requestRun,
@@ -39,26 +41,32 @@ import type {
 } from './options';
 import { type DismissOptions, isRedo, planDismissal, planRedo } from './redo';
 import { NO_JOBS_YET, RemoteJob } from './remote-job';
+import type { ItemKey, ScheduleOptions } from './schedule-input';
+import type { ScheduleReport } from './schedule-report';
+import { type ScheduleResult, Schedules } from './schedules';
 
 /** Operates the jobs of one `ScheduledJobs`. Every change goes through a job's lease, and nothing here prints. */
 export class OnetickClient {
-  readonly table: string;
-  private readonly backend: Backend<Table>;
+  private readonly connect: () => Backend<Table> & { name: string };
   private readonly onWarning: (message: string) => void;
-  private readonly catalog: CachedCatalog;
+  private readonly catalog = new CachedCatalog(() => this.backend);
+  private readonly notifiers = new Map<string, DueNotifier>();
 
   constructor(options?: OnetickClientOptions);
   /** @internal The test kit and the simulator bring a table and a clock of their own. */
   constructor(options: OnetickClientOptions, backend: Backend<Table>);
   constructor(options: OnetickClientOptions = {}, backend?: Backend<Table>) {
     readingAt('OnetickClient', () => refuseUnknownKeys(options, ['table', 'clientConfig', 'onWarning']));
-    const table = (options.table ?? process.env[TABLE_VARIABLE])?.trim();
-    if (!table)
-      throw new InputError(`OnetickClient needs the table's name. Pass { table }, or set ${TABLE_VARIABLE}.`);
-    this.table = table;
-    this.backend = backend ?? backendOf(table, options.clientConfig ?? {});
-    this.catalog = new CachedCatalog(this.backend);
+    this.connect = backend ? () => ({ ...backend, name: options.table ?? '' }) : findBackend(options);
     this.onWarning = options.onWarning ?? (() => {});
+  }
+
+  get table(): string {
+    return this.connect().name;
+  }
+
+  private get backend(): Backend<Table> {
+    return this.connect();
   }
 
   /** Of every job, or of one. */
@@ -73,7 +81,7 @@ export class OnetickClient {
     const job = await this.find(name);
     const { state, now } = await job.read();
     return {
-      ...(await readReport(this.backend.table, job.entry, state, now)),
+      ...(await readReport(this.backend.table, job.entry, state, now, job.catalog.isEarlier)),
       now: isoTime(now.at),
       removed: job.entry.removed === true,
     };
@@ -111,6 +119,29 @@ export class OnetickClient {
       key,
     );
     return options.wait ? this.wait(name, run.tick, options) : run;
+  }
+
+  /** Has `each` called for an item: once, again and again, or now. It replaces what the key had, and is safe to repeat. */
+  schedule(job: string, options: ScheduleOptions): Promise<ScheduleResult>;
+  schedule(job: string, options: readonly ScheduleOptions[]): Promise<ScheduleResult[]>;
+  async schedule(job: string, options: ScheduleOptions | readonly ScheduleOptions[]): Promise<unknown> {
+    const results = await (await this.schedulesOf(job)).schedule([options].flat());
+    return Array.isArray(options) ? results : results[0];
+  }
+
+  /** An attempt that has begun goes on. No other starts. */
+  unschedule(job: string, key: ItemKey): Promise<ScheduleResult>;
+  unschedule(job: string, keys: readonly ItemKey[]): Promise<ScheduleResult[]>;
+  async unschedule(job: string, keys: ItemKey | readonly ItemKey[]): Promise<unknown> {
+    const results = await (await this.schedulesOf(job)).unschedule([keys].flat());
+    return Array.isArray(keys) ? results : results[0];
+  }
+
+  /** The pending keys, earliest first, or these keys even if they have ended. They are read as you iterate. */
+  async *schedules(job: string, options: { keys?: readonly ItemKey[] } = {}): AsyncIterable<ScheduleReport> {
+    readingAt(`Job '${job}'`, () => refuseUnknownKeys(options, ['keys']));
+    const schedules = await this.schedulesOf(job);
+    yield* options.keys === undefined ? schedules.pending() : schedules.find([options.keys].flat());
   }
 
   /** Gives up open items, and resolves to the record of that. It waits for any run that is open. */
@@ -226,56 +257,25 @@ export class OnetickClient {
     name: string,
     options: BackfillOptions,
   ): Promise<BackfillSummary & { outcomes: OutcomeReport[] }> {
-    const { from, to } = rangeOf({ from: options.from, to: options.to });
-    const job = await this.find(name);
-    const { state, now } = await job.read();
-    if (from === undefined || to === undefined || from > Math.min(to, now.earliest))
-      throw new InputError(
-        `Job '${name}': a backfill runs past ticks only. Give a from that is not later than its to, or in the future.`,
-      );
-    const range = {
-      from,
-      to: Math.min(to, now.earliest),
-      now: now.earliest,
-      rerun: options.rerun,
-      covered: options.covered,
-    };
-    const { ticks, summary } = await planBackfill(job, state, range);
-    options.onPlan?.(summary);
-    const outcomes: OutcomeReport[] = [];
-    for await (const outcome of options.dryRun ? [] : runBackfill(job, ticks, options.signal)) {
-      const report = reportOutcome(outcome);
-      outcomes.push(report);
-      options.onOutcome?.(report);
-    }
-    return { ...summary, outcomes };
+    return backfill(await this.find(name), options);
   }
 
   locks(): Promise<{ now: string; locks: LockReport[] }> {
     return readLockReports(this.backend.table);
   }
 
-  /** One job's fault must not keep the others from being paused. */
   private async changeAll(event: OperatorEvent & { type: 'pause' | 'resume' }): Promise<PauseChange[]> {
     const { entries } = await this.catalog.read();
     if (entries.length === 0) throw new InputError(NO_JOBS_YET);
-    const changes: PauseChange[] = [];
-    const faults = new Map<string, unknown>();
-    await inParallel(
-      entries.filter(({ removed }) => !removed),
-      async ({ settings: { name } }) => {
-        await changePause(await this.find(name), event).then(
-          (change) => changes.push(change),
-          (error) => faults.set(name, error),
-        );
-      },
-    );
-    const [cause] = faults.values();
-    if (faults.size === 0) return changes.sort((a, b) => (a.job < b.job ? -1 : 1));
-    throw new StoreError(
-      `Could not ${event.type} ${[...faults.keys()].join(', ')}; the other ${changes.length} are done. ${messageOf(cause)}`,
-      { cause },
-    );
+    const jobs = entries.filter(({ removed }) => !removed).map(({ settings }) => this.find(settings.name));
+    return changePauses(await Promise.all(jobs), event);
+  }
+
+  private async schedulesOf(name: string): Promise<Schedules> {
+    const job = await this.find(name);
+    const notifier = this.notifiers.get(job.settings.name) ?? new DueNotifier(this.onWarning);
+    this.notifiers.set(job.settings.name, notifier);
+    return new Schedules(job, notifier);
   }
 
   private async find(name: string): Promise<RemoteJob> {

@@ -8,3 +8,6 @@ export type { LockReport } from './lock-report';
 export type { Cancellation, PauseChange, RequestedRun } from './operations';
 export type * from './options';
 export type { DismissOptions, RedoOptions } from './redo';
+export type { ItemKey, ScheduleOptions } from './schedule-input';
+export type { PendingReport, ScheduledRun, ScheduleReport } from './schedule-report';
+export type { ScheduleResult } from './schedules';

@@ -25,10 +25,12 @@ import type { TickReport } from '../report/outcome-report';
 import { dateOfDay } from '../schedule/except';
 import { Timetable } from '../schedule/timetable';
 import { readCatalog } from '../store/catalog';
+import { DueIndex } from '../store/due-index';
 import { jobKey } from '../store/format';
 import { jobStateOf } from '../store/job-store';
 import type { Table } from '../store/table';
 import { type ItemProgress, readProgress } from './items';
+import { type PendingReport, readPending } from './schedule-report';
 
 const SWEEPER_SILENT_MS = 5 * MINUTE;
 const WAITS = {
@@ -87,6 +89,8 @@ export interface JobReport {
     isRecovering?: boolean;
   };
   openItems?: { count: number; since: string };
+  /** If it has scheduled items that are pending. */
+  scheduled?: PendingReport;
   pause?: { since: string; until?: string; reason?: string; by?: Pause['by'] };
   run?: RunReport;
   leaseExpiresAt?: string;
@@ -106,13 +110,13 @@ export interface StatusReport {
 }
 
 export async function readStatus(table: Table): Promise<StatusReport> {
-  const { entries, heartbeat, clock } = await readCatalog(table);
+  const { entries, heartbeat, isEarlier, clock } = await readCatalog(table);
   const current = entries.filter(({ retiredAt }) => !retiredAt);
   const items = await table.getMany(current.map(({ settings }) => jobKey(storedName(settings))));
   const now = clock();
   const reports = current.map(async (entry, index): Promise<JobReport> => {
     try {
-      return await readReport(table, entry, jobStateOf(items[index]), now);
+      return await readReport(table, entry, jobStateOf(items[index]), now, isEarlier);
     } catch (error) {
       return {
         ...reportJob(entry, emptyState(), now),
@@ -122,7 +126,9 @@ export async function readStatus(table: Table): Promise<StatusReport> {
     }
   });
   // A job that was removed is shown for as long as its work is still running.
-  const jobs = (await Promise.all(reports)).filter(({ removed, run }) => !removed || run);
+  const jobs = (await Promise.all(reports)).filter(
+    ({ removed, run, scheduled }) => !removed || run || scheduled,
+  );
   const silent = heartbeat !== undefined && now.at - heartbeat.sweptAt > SWEEPER_SILENT_MS;
   return {
     now: isoTime(now.at),
@@ -137,11 +143,16 @@ export async function readReport(
   entry: CatalogEntry,
   state: JobState,
   now: StoreTime,
+  isEarlier: boolean,
 ): Promise<JobReport> {
-  const report = reportJob(entry, state, now);
-  const items =
-    state.run &&
-    (await readProgress({ table, clock: systemClock, settings: entry.settings }, state.run, now));
+  const { settings } = entry;
+  // Under an earlier release the table has no index.
+  const mayHaveSome = state.scheduled ?? (settings.fanOut && !isEarlier);
+  const scheduled = mayHaveSome
+    ? await readPending(new DueIndex(table, storedName(settings)), now)
+    : undefined;
+  const report = { ...reportJob(entry, state, now), scheduled };
+  const items = state.run && (await readProgress({ table, clock: systemClock, settings }, state.run, now));
   return items && report.run ? { ...report, run: { ...report.run, items } } : report;
 }
 

@@ -2,15 +2,17 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import type { Clock } from '../basics/clock';
-import { InputError } from '../basics/errors';
+import { InputError, messageOf, StoreError } from '../basics/errors';
 import { quote } from '../basics/input';
 import { fromJson } from '../basics/json';
+import { inParallel } from '../basics/parallel';
 import { isoTime } from '../basics/time';
 import type { OperatorEvent } from '../core/events';
 import { isPaused } from '../core/health';
 import { MAX_REQUESTED } from '../core/limits';
 import { findInState, leaseOf, openTicks } from '../core/state';
 import { type Tick, tickKey } from '../core/tick';
+import { requireRun } from '../job/methods';
 import { storedName } from '../job/options';
 import { lookUpRows } from '../store/history';
 import { tickForKey } from '../store/request-key';
@@ -42,6 +44,8 @@ export interface Cancellation {
   /** How many ticks are in line. */
   waiting: number;
   leaseExpiresAt?: string;
+  /** The job has had scheduled items. Those under way were asked to stop, or with `waiting`, those that are due. */
+  hasScheduled?: true;
 }
 
 export function newId(kind: string, clock: Clock): string {
@@ -67,6 +71,7 @@ export async function requestRun(
   idempotencyKey?: string,
 ): Promise<RequestedRun> {
   const { settings, backend } = job;
+  if (!request.redo) requireRun(settings);
   const { now } = await job.read();
   // The earliest that it can be, so that the window never reaches into the future.
   const fresh = manualTick(now.earliest, backend.clock, request);
@@ -111,6 +116,27 @@ export async function changePause(
   return { ...reportJob(job.entry, state, now), wasPaused };
 }
 
+/** One job's fault must not keep the others from being paused. */
+export async function changePauses(
+  jobs: RemoteJob[],
+  event: OperatorEvent & { type: 'pause' | 'resume' },
+): Promise<PauseChange[]> {
+  const changes: PauseChange[] = [];
+  const faults = new Map<string, unknown>();
+  await inParallel(jobs, async (job) => {
+    await changePause(job, event).then(
+      (change) => changes.push(change),
+      (error) => faults.set(job.settings.name, error),
+    );
+  });
+  const [cause] = faults.values();
+  if (faults.size === 0) return changes.sort((a, b) => (a.job < b.job ? -1 : 1));
+  throw new StoreError(
+    `Could not ${event.type} ${[...faults.keys()].join(', ')}; the other ${changes.length} are done. ${messageOf(cause)}`,
+    { cause },
+  );
+}
+
 export async function cancelTicks(
   job: RemoteJob,
   which: 'run' | 'waiting',
@@ -125,7 +151,8 @@ export async function cancelTicks(
   const asked = (
     which === 'waiting' ? [...before.waiting, ...before.settling] : before.run ? [before.run.tick] : []
   ).map(tickKey);
-  const { state } = await job.apply({ type: 'cancel', ticks: asked, force });
+  const items = before.scheduled && (which === 'run' ? 'running' : 'due');
+  const { state } = await job.apply({ type: 'cancel', ticks: asked, force, items });
   const flagged = [
     ...openTicks(state).filter(({ cancelled }) => cancelled),
     ...(state.run?.phase.name === 'stopping' ? [state.run.tick] : []),
@@ -137,5 +164,6 @@ export async function cancelTicks(
     ticks,
     waiting: state.waiting.length,
     leaseExpiresAt: lease && isoTime(lease.expiresAt),
+    hasScheduled: items && true,
   };
 }

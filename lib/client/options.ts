@@ -6,7 +6,7 @@ import type { ItemProgress } from './items';
 import type { RedoOptions } from './redo';
 
 export interface OnetickClientOptions {
-  /** @default the variable ONETICK_TABLE, which every job has */
+  /** @default the variable ONETICK_TABLE, which every job has, or else the `onetick dev` that runs in this project */
   table?: string;
   /** @default the usual AWS settings */
   clientConfig?: ClientConfig;

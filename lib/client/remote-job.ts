@@ -78,9 +78,8 @@ export class RemoteJob {
     return readHistory(this.backend.table, storedName(this.settings), state, range);
   }
 
-  async apply(event: OperatorEvent): Promise<Seen> {
-    const { removed } = this.entry;
-    if (removed && !(event.type === 'cancel' && event.force))
+  requireDeployed(): void {
+    if (this.entry.removed)
       throw new InputError(
         `Job '${this.settings.name}' is no longer deployed. Only its history and logs remain.`,
       );
@@ -89,6 +88,11 @@ export class RemoteJob {
         `Job '${this.settings.name}' is deployed with an earlier onetick, which could not read this change. ` +
           'Run `cdk deploy` with this version, and try again a minute after it.',
       );
+  }
+
+  async apply(event: OperatorEvent): Promise<Seen> {
+    const isForced = this.entry.removed && event.type === 'cancel' && event.force;
+    if (!isForced || this.catalog.isEarlier) this.requireDeployed();
     const interpreter = this.interpreter();
     try {
       const applied = await interpreter.apply(() => event);

@@ -30,6 +30,8 @@ export interface CatalogEntry extends DeployedJob {
   wokenAt?: number;
   /** The stored name of a job that was removed as this one was added, and that it seems to be. */
   renamedFrom?: string;
+  /** So it may have scheduled items. */
+  hadFanOut?: true;
   removed?: true;
   /** When a removed job was found to have nothing left open. The sweeper reads its state no more. */
   retiredAt?: number;
@@ -56,6 +58,7 @@ export function reconcile(entries: CatalogEntry[], manifest: Manifest, now: numb
       version: undefined,
       ...job,
       changedAt: now,
+      hadFanOut: entry.settings.fanOut ? true : entry.hadFanOut,
       wokenAt: entry.wokenAt ?? entry.changedAt,
       checkedThrough: hasSameTicks(entry, job) ? entry.checkedThrough : firstCheckAt(job, now),
     };

@@ -18,6 +18,8 @@ import { holderOf } from './record';
 import { takeRenameCheck } from './rename';
 import { grantLease, takeResult } from './run';
 import { noteLock, noteNudge } from './run-lock';
+import { noteDue, planDispatch, takeDispatch } from './scheduled/dispatch';
+import { sweepScheduled, takeWork } from './scheduled/health';
 import { fitState } from './size';
 import { findInState, type JobState, leaseOfRun, type Result, type Run } from './state';
 import { sweep } from './sweep';
@@ -44,6 +46,7 @@ export function decide(before: JobState, event: JobEvent, facts: Facts): Decisio
   announce(draft);
   if (event.type === 'sweep') remind(draft);
   planWatch(draft, event);
+  planDispatch(draft, event, before);
   planNudge(draft);
   planWake(draft, event, dueAt(before, facts.settings));
   return { state: draft.state, changed: fitState(draft, event) !== json, effects: draft.effects };
@@ -87,6 +90,15 @@ function apply(draft: Draft, event: JobEvent): void {
       applyElapsed(draft);
       if (event.fence === state.fence) takeOffer(draft, event.offer);
       break;
+    case 'due':
+      noteDue(draft, event.at);
+      break;
+    case 'dispatched':
+      takeDispatch(draft, event);
+      break;
+    case 'worked':
+      takeWork(draft, event);
+      break;
     case 'nudge':
       noteNudge(draft);
       break;
@@ -112,6 +124,7 @@ function apply(draft: Draft, event: JobEvent): void {
       applyElapsed(draft);
       sweep(draft, event);
       applyElapsed(draft);
+      sweepScheduled(draft, event);
       judgeDelay(draft);
       recover(draft);
       break;

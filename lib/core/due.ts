@@ -2,6 +2,7 @@
 import { floorTo, SECOND } from '../basics/time';
 import type { JobSettings } from '../job/options';
 import type { StoreTime } from './lease';
+import { nextDispatchAt } from './scheduled/dispatch';
 import type { JobState, Run } from './state';
 import { isHeldBack, isOperators, settledAt } from './tick';
 
@@ -19,6 +20,7 @@ export function dueAt(state: JobState, settings: JobSettings): number | undefine
     Math.max(run ? nextStepAt(run) : nextRunAt(state, settings), pacedUntil),
     ...settling.map((tick) => settledAt(tick, settings)),
     planned ? Math.max(planned.at, settledAt(planned, settings)) : NEVER,
+    nextDispatchAt(state, settings),
     // Only an invocation records the outcome.
     [...waiting, ...settling].some(({ cancelled }) => cancelled) ? 0 : NEVER,
   );

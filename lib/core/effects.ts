@@ -28,6 +28,10 @@ export type Effect =
       hasOpenItems: boolean;
       uses?: Usage;
     }
+  /** Find workers for the scheduled items that are due. `mayWork`: this invocation has nothing else to do, and can be one. */
+  | { type: 'dispatch'; ids: string[]; mayWork: boolean }
+  /** Sum up the open items. */
+  | { type: 'recount'; id: number }
   /** Let go of the invocation's locks. The job's own `lock` is kept if its attempt continues. */
   | { type: 'release'; continues: boolean }
   /** Give up a lock that was kept between invocations under this fence, or the job's place in its line. */

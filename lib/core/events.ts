@@ -1,9 +1,11 @@
 import type { JobSettings } from '../job/options';
 import type { Delivery } from '../schedule/timetable';
 import type { Effect } from './effects';
+import type { OpenSummary } from './fan-out/summary';
 import type { NewFault } from './health-record';
 import type { Grant, LeaseRequest, StoreTime } from './lease';
 import type { Outcome, OutcomeKind } from './outcome';
+import type { ScheduledItems } from './scheduled/summary';
 import type { ItemsAway, JobState, LaunchAway, Result, StopRequest, Usage } from './state';
 import type { Dependency, Tick, TickKey } from './tick';
 
@@ -18,6 +20,29 @@ export interface SweepEvent {
   removed?: true;
   /** The name of a removed job that this one seems to be. */
   renamedFrom?: string;
+  /** If scheduled items are pending: the earliest due time, and whether no worker has come for it. */
+  items?: { nextAt: number; isUnattended?: boolean };
+}
+
+/** What a look at the due index, the lanes or the open items has found. */
+export interface DispatchedEvent extends Pick<ScheduledItems, 'account' | 'isReady' | 'yielding'> {
+  type: 'dispatched';
+  nextAt?: number;
+  open?: OpenSummary;
+  /** The id of the recount that found `open`. */
+  recounted?: number;
+}
+
+/** From a worker on scheduled items. */
+export interface WorkedEvent {
+  type: 'worked';
+  /** It has left a key that is due then. */
+  nextAt?: number;
+  /** It has opened or closed an item. */
+  hasFiled?: true;
+  /** Of an item that has finally failed. */
+  error?: string;
+  warning?: string;
 }
 
 /** What the sweeper has delivered: alerts by their time, and ranges of outcomes by their id. */
@@ -56,7 +81,7 @@ export type OperatorEvent =
   | { type: 'pause'; forMs?: number; reason?: string; all?: boolean }
   | { type: 'resume'; all?: boolean }
   /** Naming the run keeps a slow command from cancelling its successor. */
-  | { type: 'cancel'; ticks: TickKey[]; force?: boolean };
+  | { type: 'cancel'; ticks: TickKey[]; force?: boolean; items?: 'running' | 'due' };
 
 export interface FinishEvent {
   type: 'finish';
@@ -77,6 +102,8 @@ export type JobEvent =
   | { type: 'plan' }
   /** Starts work only if no lease was granted since `fence`, so Lambda's redelivery of it starts none. */
   | { type: 'wake'; fence: number; at?: number; offer?: LeaseRequest }
+  /** Items have been scheduled, the earliest for this time. The due index may not show those with these ids yet. */
+  | { type: 'due'; at: number; ids?: string[] }
   /** The job's lock may be free. */
   | { type: 'nudge' }
   | { type: 'save'; grant: Grant; progress: string }
@@ -91,6 +118,8 @@ export type JobEvent =
   | SentEvent
   | AfterEvent
   | WatchedEvent
+  | DispatchedEvent
+  | WorkedEvent
   | OperatorEvent;
 
 /** All that a decision may depend on, besides the state and the event. */

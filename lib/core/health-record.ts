@@ -1,5 +1,5 @@
 // All that is known of a job's health, and the table of what each kind of fault means. health.ts and alerts.ts apply it.
-import { MINUTE } from '../basics/time';
+import { HOUR, MINUTE } from '../basics/time';
 import type { TickKey } from './tick';
 
 export type Level = 'degraded' | 'unhealthy';
@@ -37,6 +37,9 @@ const TABLE = {
   'paused-tick': { level: 'degraded', isOwed: true },
   'items-failing': { level: 'degraded', lapsesMs: 15 * MINUTE },
   'no-worker': { level: 'unhealthy', isDistinct: true, lapsesMs: 15 * MINUTE },
+  'items-behind': { level: 'degraded', lapsesMs: 15 * MINUTE },
+  'items-left': { level: 'unhealthy', isDistinct: true, lapsesMs: 15 * MINUTE },
+  'item-leftover': { level: 'degraded', lapsesMs: HOUR },
   'not-stopping': { level: 'unhealthy', isDistinct: true, lapsesMs: 15 * MINUTE },
   history: { level: 'unhealthy', isDistinct: true, lapsesMs: 15 * MINUTE, mustRecur: true },
   unserved: { level: 'unhealthy', lapsesMs: 3 * MINUTE, mustRecur: true },

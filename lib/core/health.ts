@@ -81,7 +81,7 @@ export function healthOf(state: JobState, settings: JobSettings, now: StoreTime)
   if (!settings.enabled) return 'disabled';
   // Nobody chose a pause that a failure made, so it must not clear the alarm.
   if (isPaused(state, now) && state.pause?.by !== 'failure') return 'paused';
-  return worstFault(state)?.level ?? (state.fence === 0 || !state.last ? 'new' : 'healthy');
+  return worstFault(state)?.level ?? (state.scheduled || (state.fence > 0 && state.last) ? 'healthy' : 'new');
 }
 
 /** A new fault replaces the last one in its slot, so the record stays small. */

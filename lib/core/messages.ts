@@ -30,6 +30,16 @@ export interface WakeMessage {
   workEnded?: true;
 }
 
+/** From a client that has scheduled items. The earliest is due at `at`. */
+export interface DueMessage {
+  onetick: typeof FORMAT;
+  type: 'due';
+  job: string;
+  at: number;
+  /** Of a few keys that are due now. */
+  ids?: string[];
+}
+
 /** Tells the sweeper that the lock or the `after` of these jobs may be ready. Jobs do not invoke each other. */
 export interface NudgeMessage {
   onetick: typeof FORMAT;
@@ -54,6 +64,13 @@ export interface BatchMessage {
   batch: number;
 }
 
+/** On a job's queue: work on scheduled items in this lane. */
+export interface LaneMessage {
+  onetick: typeof FORMAT;
+  type: 'lane';
+  lane: number;
+}
+
 export interface SweepMessage {
   onetick: typeof FORMAT;
   type: 'sweep';
@@ -69,6 +86,14 @@ export function tickMessage(job: string, scheduledAt: string, kind: Delivery['ki
 
 export function wakeMessage(job: string, fence: number, at?: number): WakeMessage {
   return { onetick: FORMAT, type: 'wake', job, fence, at };
+}
+
+export function dueMessage(job: string, at: number, ids: string[]): DueMessage {
+  return { onetick: FORMAT, type: 'due', job, at, ids };
+}
+
+export function laneMessage(lane: number): LaneMessage {
+  return { onetick: FORMAT, type: 'lane', lane };
 }
 
 export function nudgeMessage(jobs: string[]): NudgeMessage {
@@ -92,10 +117,10 @@ const ISO_TIME = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/;
 export function parseJobMessage(
   event: unknown,
   job: string,
-): { type: 'tick'; tick: Tick; kind: TickMessage['kind'] } | { type: 'plan' } | WakeMessage {
+): { type: 'tick'; tick: Tick; kind: TickMessage['kind'] } | { type: 'plan' } | WakeMessage | DueMessage {
   // A dead letter of Scheduler's may be its whole request to Lambda, with the tick inside.
   const payload = attempt(() => JSON.parse(Object(event).Payload));
-  const message: Partial<TickMessage> | Partial<WakeMessage> = Object(payload ?? event);
+  const message: Partial<TickMessage> | Partial<WakeMessage> | Partial<DueMessage> = Object(payload ?? event);
   const refuse = (why: string): Error =>
     new Error(`Job '${job}' refused the event ${quote(event)}: ${why}. Nothing was changed.`);
 
@@ -105,6 +130,7 @@ export function parseJobMessage(
     throw refuse(`this function reads format ${FORMAT}. Deploy it with a newer onetick`);
   if (message.job !== job) throw refuse('it is addressed to another job');
   if (message.type === 'wake' && Number.isFinite(message.fence)) return message as WakeMessage;
+  if (message.type === 'due' && Number.isFinite(message.at)) return message as DueMessage;
   if (message.type !== 'tick') throw refuse('it is neither a tick nor a wake-up');
   const at = ISO_TIME.test(String(message.scheduledAt))
     ? Date.parse(String(message.scheduledAt))

@@ -4,6 +4,7 @@ import { isPaused } from './health';
 import { MAX_REQUESTED, OPERATOR_ROOM, storedText } from './limits';
 import { enqueue } from './queue';
 import { askToStop } from './run';
+import { scheduledOf } from './scheduled/dispatch';
 import { findInState, type JobState } from './state';
 import { isScheduled, tickKey } from './tick';
 
@@ -39,7 +40,15 @@ export function operate(draft: Draft, event: OperatorEvent): void {
       for (const tick of [...state.waiting, ...state.settling]) {
         if (event.ticks.includes(tickKey(tick))) tick.cancelled = true;
       }
+      if (event.items) cancelItems(draft, event.items);
   }
+}
+
+function cancelItems(draft: Draft, which: 'running' | 'due'): void {
+  const scheduled = scheduledOf(draft);
+  if (which === 'due') scheduled.cancelledThrough = draft.now.at;
+  else scheduled.cancels = (scheduled.cancels ?? 0) + 1;
+  draft.state.itemsWaitUntil = undefined;
 }
 
 function endHold({ state, now }: Draft): void {

@@ -32,17 +32,15 @@ export function record(draft: Draft, tick: Tick, conclusion: Conclusion): void {
   state.last = { tick: outcome.tick, outcome: outcome.outcome, reason: outcome.reason, endedAt: now.at };
   judgeOutcome(draft, outcome, tick);
   markUnpublished(draft, outcome);
+  if (outcome.error !== undefined && !outcome.refused) pauseAfterFailure(draft, outcome.error);
+  notify(draft, { type: 'outcome', outcome, unhealthy: healthOf(state, settings, now) === 'unhealthy' });
+}
+
+export function pauseAfterFailure({ state, settings, now }: Draft, error: string): void {
   const { pause } = state;
   const staysPaused = pause && pause.until === undefined && pause.by !== 'all';
-  if (
-    settings.pauseOnFailure &&
-    settings.enabled &&
-    outcome.error !== undefined &&
-    !outcome.refused &&
-    !staysPaused
-  )
-    state.pause = { since: now.at, reason: outcome.error, by: 'failure' };
-  notify(draft, { type: 'outcome', outcome, unhealthy: healthOf(state, settings, now) === 'unhealthy' });
+  if (settings.pauseOnFailure && settings.enabled && !staysPaused)
+    state.pause = { since: now.at, reason: error, by: 'failure' };
 }
 
 export function skip(draft: Draft, tick: Tick, reason: SkipReason, holder?: RunId, note?: string): void {

@@ -31,13 +31,16 @@ function isSameJob(removed: CatalogEntry, added: CatalogEntry): boolean {
 }
 
 /** Its first run may still be under way. */
-export function hasWindow({ covered, tried, run }: JobState): boolean {
-  return (covered ?? tried ?? run) !== undefined;
+export function hasWindow({ covered, tried, run, scheduled }: JobState): boolean {
+  return (covered ?? tried ?? run ?? scheduled) !== undefined;
 }
 
 /** A first tick can arrive before the sweeper has seen the deploy. */
-export function needsRenameCheck({ fence, hold, checkedRename }: JobState, event: JobEvent): boolean {
-  return 'offer' in event && fence === 0 && !hold && checkedRename === undefined;
+export function needsRenameCheck(
+  { fence, hold, checkedRename, scheduled }: JobState,
+  event: JobEvent,
+): boolean {
+  return 'offer' in event && fence === 0 && !hold && !scheduled && checkedRename === undefined;
 }
 
 export function takeRenameCheck({ state, now }: Draft, formerly: string | undefined): void {

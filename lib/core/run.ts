@@ -17,6 +17,7 @@ import { isOverdue, nextInLine } from './queue';
 import { type Conclusion, record } from './record';
 import { retryAtOf } from './retry';
 import { letGoOfLock, nextTryAt, prepareLock } from './run-lock';
+import { noteOpenItemsChanged } from './scheduled/dispatch';
 import { leaseOfRun, type Phase, type Result, type Run, type StopRequest } from './state';
 import { isWholeWork, tickKey, tickLabel } from './tick';
 import { hasOwnWindow, moveWindow, ownWindow, planRun } from './window';
@@ -101,6 +102,8 @@ export function takeResult(draft: Draft, run: Run, result: Result): void {
   run.away = undefined;
   if (isDone) moveWindow(draft, run);
   if (result.open) noteOpenItems(draft, result.open);
+  // A scheduled item may have ended since that sum was made.
+  if (result.open && state.scheduled) noteOpenItemsChanged(draft);
   state.itemFence = result.itemFence ?? state.itemFence;
   if (hasOwnWindow(run) && (isDone || result.kind === 'declined')) {
     endRepeat(draft, run, isDone);

@@ -3,6 +3,7 @@ import type { ItemsSummary, Listing, OpenItems, OpenSummary } from './fan-out/su
 import type { HealthRecord } from './health-record';
 import type { Lease } from './lease';
 import type { Failure, Outcome, OutcomeKind, Repeated, RunId, WorkId } from './outcome';
+import type { ScheduledItems } from './scheduled/summary';
 import { type Tick, type TickKey, tickKey } from './tick';
 
 /** How one invocation of a job's code ended, or its work that was away. `value` is JSON. */
@@ -195,6 +196,7 @@ export interface JobState {
   itemFence?: number;
   /** An item has thrown `RetryAfterError`, so none starts before this. */
   itemsWaitUntil?: number;
+  scheduled?: ScheduledItems;
   /** Nothing runs while this is set. With no `formerly`, the sweeper has yet to say whether the job was renamed. */
   hold?: { since: number; formerly?: string };
   /** The sweeper has said whether the job was renamed: from this name, or with `''` from none. */

@@ -1,7 +1,9 @@
 import type { JobOptions } from './options';
 
 /** `never` lets `run` ask for any `JobContext<Progress>`. */
-export type JobClass = new (...args: never[]) => { run(context: never): unknown };
+export type JobClass = new (
+  ...args: never[]
+) => { run(context: never): unknown } | { each(item: never, context: never): unknown };
 
 export interface Declaration {
   options: JobOptions;

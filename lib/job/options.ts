@@ -50,7 +50,8 @@ export interface JobOptions {
    */
   pauseOnFailure?: boolean;
   /**
-   * Lets `run` return `ctx.fanOut(items, { key })`. At most `concurrency` calls of `each` are under way at once: 10 by
+   * Lets `run` return `ctx.fanOut(items, { key })`, and clients `schedule` items.
+   * At most `concurrency` calls of `each` are under way at once: 10 by
    * default. At most `rate` start in any period, such as `'10/s'` or `'500/m'`.
    * @default none
    */
@@ -173,6 +174,8 @@ export interface JobSettings extends TimetableText {
   dependents?: string[];
   pauseOnFailure?: true;
   fanOut?: FanOutSettings;
+  /** Its class has only `each`, for scheduled items. */
+  hasNoRun?: true;
   /** For a job whose work is not a class of the project's: what it is, such as `task`. */
   runsOn?: string;
   /** That work uses its window and its idempotency key together. */

@@ -2,10 +2,11 @@
 
 import { readSync, writeSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
+import { LOCAL_REGION } from '../aws/local-config';
 import { monotonicMs } from '../basics/clock';
 import { messageOf } from '../basics/errors';
 import { endProcess } from '../process/group';
-import { LOCAL_ACCOUNT, LOCAL_REGION } from './loopback';
+import { LOCAL_ACCOUNT } from './loopback';
 
 export interface SandboxRequest {
   event: unknown;

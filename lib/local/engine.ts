@@ -3,11 +3,14 @@ import {
   CreateTableCommand,
   type CreateTableCommandInput,
   DynamoDBClient,
+  type TableDescription,
+  UpdateTableCommand,
   waitUntilTableExists,
 } from '@aws-sdk/client-dynamodb';
 import dynalite from 'dynalite';
 import { REQUEST_TIMEOUTS } from '../aws/connections';
-import { type Listening, listen, localConfig } from './loopback';
+import { localConfig } from '../aws/local-config';
+import { type Listening, listen } from './loopback';
 
 /** An embedded DynamoDB, held in memory. */
 export function startEngine(): Promise<Listening> {
@@ -18,7 +21,7 @@ export function startEngine(): Promise<Listening> {
   return listen(server);
 }
 
-/** Tables that exist already keep their data. */
+/** Tables that exist already keep their data, and get any index that they lack. */
 export async function createTables(endpoint: string, tables: CreateTableCommandInput[]): Promise<void> {
   const client = new DynamoDBClient({
     ...localConfig(endpoint),
@@ -29,12 +32,26 @@ export async function createTables(endpoint: string, tables: CreateTableCommandI
       await client.send(new CreateTableCommand(table)).catch((error: Error) => {
         if (error.name !== 'ResourceInUseException') throw error;
       });
-      await waitUntilTableExists(
+      const { reason } = await waitUntilTableExists(
         { client, minDelay: 0.02, maxDelay: 1, maxWaitTime: 30 },
         { TableName: table.TableName },
       );
+      await addIndexes(client, table, reason.Table);
     }
   } finally {
     client.destroy();
   }
+}
+
+async function addIndexes(
+  client: DynamoDBClient,
+  { TableName, AttributeDefinitions, GlobalSecondaryIndexes: wanted = [] }: CreateTableCommandInput,
+  { GlobalSecondaryIndexes: existing = [] }: TableDescription = {},
+): Promise<void> {
+  for (const Create of wanted.filter(
+    ({ IndexName }) => !existing.some((index) => index.IndexName === IndexName),
+  ))
+    await client.send(
+      new UpdateTableCommand({ TableName, AttributeDefinitions, GlobalSecondaryIndexUpdates: [{ Create }] }),
+    );
 }

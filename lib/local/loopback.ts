@@ -1,16 +1,14 @@
 import { once } from 'node:events';
 import type { IncomingMessage, Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import type { ClientConfig } from '../client/backend';
+import { LOCAL_CREDENTIALS, LOCAL_REGION } from '../aws/local-config';
 
 export interface Listening {
   url: string;
   close(): Promise<void>;
 }
 
-export const LOCAL_REGION = 'us-east-1';
 export const LOCAL_ACCOUNT = '123456789012';
-export const LOCAL_CREDENTIALS = { accessKeyId: 'local', secretAccessKey: 'local' };
 
 /** Port 0 takes any that is free. */
 export async function listen(server: Server, port = 0): Promise<Listening> {
@@ -41,9 +39,4 @@ export function offlineEnv(endpoint: string): Record<string, string> {
     AWS_EC2_METADATA_DISABLED: 'true',
     AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true',
   };
-}
-
-/** For an AWS client that speaks to a local service. */
-export function localConfig(endpoint: string): Required<Omit<ClientConfig, 'profile'>> {
-  return { endpoint, region: LOCAL_REGION, credentials: LOCAL_CREDENTIALS };
 }

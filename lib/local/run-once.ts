@@ -1,3 +1,4 @@
+import { localConfig } from '../aws/local-config';
 import { systemClock } from '../basics/clock';
 import { manualTick } from '../client/operations';
 import type { Outcome } from '../core/outcome';
@@ -13,7 +14,6 @@ import { JobStore } from '../store/job-store';
 import { Interpreter } from '../wrapper/interpreter';
 import { type LocalFunction, settingsOf } from './app';
 import type { LocalCloud } from './cloud';
-import { localConfig } from './loopback';
 
 const POLL_MS = 100;
 

@@ -2,10 +2,11 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { cpSync, existsSync, readFileSync, statSync } from 'node:fs';
 import { delimiter, join, resolve } from 'node:path';
+import { LOCAL_REGION } from '../aws/local-config';
 import { InputError } from '../basics/errors';
 import { blameInput, readInput } from '../basics/input';
 import { signalGroup } from '../process/group';
-import { LOCAL_ACCOUNT, LOCAL_REGION, offlineEnv } from './loopback';
+import { LOCAL_ACCOUNT, offlineEnv } from './loopback';
 
 export interface SynthOptions {
   cwd: string;

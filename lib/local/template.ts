@@ -1,5 +1,6 @@
 import { join } from 'node:path';
-import { LOCAL_ACCOUNT, LOCAL_REGION } from './loopback';
+import { LOCAL_REGION } from '../aws/local-config';
+import { LOCAL_ACCOUNT } from './loopback';
 import { readJson } from './synth';
 
 // biome-ignore lint/suspicious/noExplicitAny: a template is free-form JSON

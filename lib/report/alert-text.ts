@@ -33,7 +33,7 @@ export interface Audience {
 
 const WHAT: Record<
   Fault['kind'],
-  [words: string, command: 'logs' | 'history' | 'locks' | 'items' | 'resume' | 'status' | 'run']
+  [words: string, command: 'logs' | 'history' | 'locks' | 'items' | 'resume' | 'status' | 'run' | 'schedules']
 > = {
   failed: ['failed', 'logs'],
   'timed-out': ['timed out', 'logs'],
@@ -58,6 +58,9 @@ const WHAT: Record<
   'paused-by-failure': ['A failure has paused it', 'history'],
   'items-failing': ['has items that are failing', 'logs'],
   'no-worker': ['has items that no worker takes', 'logs'],
+  'items-behind': ['Its scheduled items are behind', 'schedules'],
+  'items-left': ['It has scheduled items that nothing will run', 'schedules'],
+  'item-leftover': ['A scheduled item left work running', 'logs'],
   'not-stopping': ['was asked to stop, and its work still runs', 'status'],
   history: ['Its outcomes cannot be written to history', 'logs'],
   removed: ['is still running, and nothing will stop it', 'status'],
@@ -78,7 +81,8 @@ export function describeFault({ kind, tick, detail, holder }: Fault): string {
       `${WHAT[kind][0]}, and would process all history again. If it is the job '${detail}', add formerly: '${detail}' ` +
       'to its options, and deploy. If it is a new job, resume it.'
     );
-  const what = [tick && `Tick ${tickLabel(tick)}`, WHAT[kind][0]].filter(Boolean).join(' ');
+  const [words] = WHAT[kind];
+  const what = tick ? `Tick ${tickLabel(tick)} ${words}` : kind === 'no-worker' ? `It ${words}` : words;
   return `${what}${holder ? ` (in its way: ${tickLabel(holder)})` : ''}${detail ? `: ${detail}` : '.'}`;
 }
 

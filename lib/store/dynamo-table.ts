@@ -7,14 +7,25 @@ import {
   GetItemCommand,
   PutItemCommand,
   QueryCommand,
+  type QueryCommandInput,
+  UpdateItemCommand,
 } from '@aws-sdk/client-dynamodb';
 import { marshall, unmarshall } from '@aws-sdk/util-dynamodb';
 import { Connections } from '../aws/connections';
 import { type Clock, systemClock } from '../basics/clock';
-import { StoreError } from '../basics/errors';
+import { messageOf, StoreError } from '../basics/errors';
 import { chunksOf, inParallel } from '../basics/parallel';
 import { clockFromReply, type StoreClock } from './clock';
-import { type Condition, type Key, keyText, type Range, type Row, type Table } from './table';
+import {
+  type Condition,
+  DUE_INDEX,
+  type IndexRow,
+  type Key,
+  keyText,
+  type Range,
+  type Row,
+  type Table,
+} from './table';
 
 const BATCH_GET_SIZE = 100;
 const BATCH_WRITE_SIZE = 25;
@@ -111,32 +122,55 @@ export class DynamoTable implements Table {
     });
   }
 
-  async *query(
-    pk: string,
-    { from = '\u0000', to = '\u{10ffff}', descending }: Range = {},
-  ): AsyncIterable<Row> {
+  query(pk: string, { from = '\u0000', to = '\u{10ffff}', descending }: Range = {}): AsyncIterable<Row> {
+    return this.pages(FIRST_PAGE_SIZE, {
+      KeyConditionExpression: 'pk = :pk AND sk BETWEEN :from AND :to',
+      ExpressionAttributeValues: pack({ ':pk': pk, ':from': from, ':to': to }),
+      ScanIndexForward: !descending,
+      ConsistentRead: true,
+    });
+  }
+
+  async *queryDue(shard: string, firstPageSize: number): AsyncIterable<IndexRow> {
+    try {
+      yield* this.pages(firstPageSize, {
+        IndexName: DUE_INDEX.name,
+        KeyConditionExpression: `${DUE_INDEX.partitionKey} = :shard`,
+        ExpressionAttributeValues: pack({ ':shard': shard }),
+      }) as AsyncIterable<IndexRow>;
+    } catch (error) {
+      // CloudFormation does not wait for a new index to be built.
+      if (!/backfilling global secondary index/i.test(messageOf(error))) throw error;
+    }
+  }
+
+  async add(key: Key, amount: number): Promise<void> {
+    await this.#client.send(
+      new UpdateItemCommand({
+        TableName: this.name,
+        Key: pack(key),
+        UpdateExpression: 'ADD #count :amount',
+        ExpressionAttributeNames: { '#count': 'count' },
+        ExpressionAttributeValues: pack({ ':amount': amount }),
+      }),
+    );
+  }
+
+  close(): void {
+    this.#client.destroy();
+  }
+
+  private async *pages(firstSize: number, input: Omit<QueryCommandInput, 'TableName'>): AsyncIterable<Row> {
     let start: Packed | undefined;
-    let limit = FIRST_PAGE_SIZE;
+    let limit = firstSize;
     do {
       const page = await this.#client.send(
-        new QueryCommand({
-          TableName: this.name,
-          KeyConditionExpression: 'pk = :pk AND sk BETWEEN :from AND :to',
-          ExpressionAttributeValues: pack({ ':pk': pk, ':from': from, ':to': to }),
-          ScanIndexForward: !descending,
-          ConsistentRead: true,
-          ExclusiveStartKey: start,
-          Limit: limit,
-        }),
+        new QueryCommand({ ...input, TableName: this.name, ExclusiveStartKey: start, Limit: limit }),
       );
       yield* (page.Items ?? []).map(unpack);
       start = page.LastEvaluatedKey;
       limit = Math.min(limit * 4, 10_000);
     } while (start);
-  }
-
-  close(): void {
-    this.#client.destroy();
   }
 }
 

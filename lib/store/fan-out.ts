@@ -1,11 +1,10 @@
-// Every key, batch and lane has a partition of its own, so that none takes a write for each item.
+// Every batch and lane has a partition of its own, so that none takes a write for each item.
 import type { Clock } from '../basics/clock';
 import { StoreError } from '../basics/errors';
 import { type BatchState, liveResultAt, newBatch } from '../core/fan-out/batch';
 import type { Listed } from '../core/fan-out/item-result';
-import type { KeyState } from '../core/fan-out/key';
-import { type Lane, laneIn } from '../core/fan-out/lane';
-import { type ItemEntry, idOfKey, parseEntry } from '../core/fan-out/listing';
+import { type Lane, laneIn, NO_LISTING } from '../core/fan-out/lane';
+import { type ItemEntry, parseEntry } from '../core/fan-out/listing';
 import type { Listing } from '../core/fan-out/summary';
 import type { ItemsAway } from '../core/state';
 import type { StoreClock } from './clock';
@@ -14,7 +13,7 @@ import { migrateBatch } from './migrations';
 import { decodeRow, RevisedRow, type Snapshot, toSnapshot } from './revised-row';
 import type { Key, Table } from './table';
 
-/** The batches of one listing, and the records of its job's keys. */
+/** The batches of one listing. */
 export class ItemStore {
   constructor(
     private readonly table: Table,
@@ -63,46 +62,32 @@ export class ItemStore {
     return new RevisedRow(this.table, this.batchKey(batch, 'results'), this.clock, { migrate: migrateBatch });
   }
 
-  key(key: string): RevisedRow<KeyState> {
-    return new RevisedRow(this.table, this.keyKey(key), this.clock);
-  }
-
-  async readKeys(keys: string[], clock: StoreClock): Promise<[string, Snapshot<KeyState>][]> {
-    const distinct = [...new Set(keys)];
-    const rows = await this.table.getMany(distinct.map((key) => this.keyKey(key)));
-    return distinct.map((key, index) => [key, toSnapshot(rows[index], clock)]);
-  }
-
   private batchKey(batch: number, sk: 'items' | 'results'): Key {
     return { pk: `${jobPartition(this.job)}#${this.listing.id}#batch-${batch}`, sk };
   }
-
-  private keyKey(key: string): Key {
-    return { pk: `${jobPartition(this.job)}#key#${idOfKey(key)}`, sk: 'key' };
-  }
 }
 
-/** A job's lanes, as they stand with one listing. */
+/** A job's lanes, as they stand with one listing, or with none. */
 export class LaneStore {
   constructor(
     private readonly table: Table,
     private readonly clock: Clock,
     private readonly job: string,
-    private readonly away: ItemsAway,
+    private readonly away?: ItemsAway,
   ) {}
 
   lane(index: number): RevisedRow<Lane> {
     return new RevisedRow(this.table, this.keyOf(index), this.clock);
   }
 
-  async read(indexes = indexesUpTo(this.away.listing.lanes)): Promise<Lane[]> {
+  async read(indexes = indexesUpTo(this.away?.listing.lanes ?? 0)): Promise<Lane[]> {
     const rows = await this.table.getMany(indexes.map((index) => this.keyOf(index)));
-    return rows.map((row) => laneIn(row && decodeRow<Lane>(row).state, this.away.listing));
+    return rows.map((row) => laneIn(row && decodeRow<Lane>(row).state, this.away?.listing ?? NO_LISTING));
   }
 
   private keyOf(index: number): Key {
     // Under format 2, each listing had lanes of its own.
-    const listing = this.away.keepsOpen ? '' : `#${this.away.listing.id}`;
+    const listing = !this.away || this.away.keepsOpen ? '' : `#${this.away.listing.id}`;
     return { pk: `${jobPartition(this.job)}${listing}#lane-${index}`, sk: 'lane' };
   }
 }

@@ -22,6 +22,7 @@ export const requestKey = (job: string, digest: string): Key => ({
   pk: jobPartition(job),
   sk: `key#${digest}`,
 });
+export const keyPartition = (job: string, id: string): string => `${jobPartition(job)}#key#${id}`;
 export const lockKey = (lock: string): Key => ({ pk: LOCK_PARTITION, sk: lock });
 
 export function toRow(key: Key, value: object, deleteAfter?: number): Row {
@@ -30,7 +31,15 @@ export function toRow(key: Key, value: object, deleteAfter?: number): Row {
 }
 
 /** Refuses another format, rather than misread it and write the damage back. */
-export function fromRow<Value>({ pk, sk, format, ttl: _, ...value }: Row): Value {
+export function fromRow<Value>({
+  pk,
+  sk,
+  format,
+  ttl: _,
+  dueShard: _shard,
+  dueTime: _time,
+  ...value
+}: Row): Value {
   if (isReadable({ pk, sk, format })) return value as Value;
   throw new StoreError(
     `The item '${pk}' / '${sk}' has format ${JSON.stringify(format)}, and this onetick reads formats 1 to ${FORMAT}. ` +

@@ -66,8 +66,12 @@ export class RevisedRow<State extends object> {
     private readonly table: Table,
     private readonly key: Key,
     private readonly clock: Clock,
-    /** `spread`: how fast writers that lose a race spread out. */
-    private readonly options: { migrate?: Migration<State>; spread?: number } = {},
+    /** `spread`: how fast writers that lose a race spread out. `indexed`: the attributes that put a state in the index. */
+    private readonly options: {
+      migrate?: Migration<State>;
+      spread?: number;
+      indexed?(state: State): object | undefined;
+    } = {},
   ) {}
 
   async read(): Promise<Snapshot<State>> {
@@ -111,7 +115,11 @@ export class RevisedRow<State extends object> {
       const trail = snapshot.trail.slice(0, TRAIL_LENGTH - 1);
       unconfirmed.set(revision, result);
       try {
-        const item = toRow(this.key, { ...write, revision, trail }, deleteAfter);
+        const item = toRow(
+          this.key,
+          { ...write, ...this.options.indexed?.(write), revision, trail },
+          deleteAfter,
+        );
         const [base] = trail;
         if (await this.table.put(item, base ? { equals: ['revision', base] } : { absent: true })) {
           const written = { state: write, trail: [revision, ...trail], clock: snapshot.clock };

@@ -22,7 +22,12 @@ export interface Range {
   descending?: boolean;
 }
 
-/** The little of DynamoDB that onetick uses. Every read is consistent. */
+/** The table's one index has the rows with both of these attributes, and only their keys. */
+export const DUE_INDEX = { name: 'due', partitionKey: 'dueShard', sortKey: 'dueTime' } as const;
+
+export type IndexRow = Key & { dueTime: string };
+
+/** The little of DynamoDB that onetick uses. Every read is consistent, but for the index. */
 export interface Table {
   get(key: Key): Promise<{ item?: Row; clock: StoreClock }>;
   /** Finds those that exist, in the order of `keys`. */
@@ -32,6 +37,10 @@ export interface Table {
   putMany(items: Row[]): Promise<void>;
   /** The range is inclusive. */
   query(pk: string, range?: Range): AsyncIterable<Row>;
+  /** Earliest first. It may lag behind the table. */
+  queryDue(shard: string, firstPageSize: number): AsyncIterable<IndexRow>;
+  /** Adds to a row's `count`. A request that the SDK resends may count twice. */
+  add(key: Key, amount: number): Promise<void>;
 }
 
 export function keyText({ pk, sk }: Key): string {

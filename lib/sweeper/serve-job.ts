@@ -12,6 +12,7 @@ import { reportHealth } from './alarm-data';
 import type { AlertSender } from './alert-sender';
 import type { SweeperScope } from './deployment';
 import { keepActive } from './keep-active';
+import { checkScheduledItems } from './scheduled-items';
 import { SweptJob } from './swept-job';
 
 /** Absent ticks are recorded this many to a write, to keep the state small. */
@@ -28,7 +29,8 @@ export async function serveJob(sweep: Sweep, check: JobCheck): Promise<void> {
   const { entry } = check;
   const job = new SweptJob(sweep, entry);
   try {
-    const applied = await job.checkDependencies(sweep.entries, await applySweep(job, check));
+    const items = await checkScheduledItems(sweep.host, entry, sweep.clock());
+    const applied = await job.checkDependencies(sweep.entries, await applySweep(job, check, items));
     const { state, now } = applied;
     sweep.sender.collect(job, state);
     const fault = await job.idle();
@@ -50,6 +52,7 @@ export async function serveJob(sweep: Sweep, check: JobCheck): Promise<void> {
 async function applySweep(
   job: SweptJob,
   { entry, snapshot, due, expectedSince }: JobCheck,
+  items: SweepEvent['items'],
 ): Promise<Applied> {
   const { removed, renamedFrom, version } = entry;
   const deployed = job.settings.enabled ? version : undefined;
@@ -60,6 +63,7 @@ async function applySweep(
     deployed,
     removed,
     renamedFrom,
+    items,
   });
   let applied = await job.apply(next(), snapshot);
   while (due.length > 0) applied = await job.apply(next());

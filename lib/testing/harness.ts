@@ -1,8 +1,11 @@
 import timers from 'node:timers/promises';
 import type { Invoke } from '../aws/invoke';
 import { floorTo, MINUTE } from '../basics/time';
+import { OnetickClient } from '../client/client';
 import type { JobEvent } from '../core/events';
+import type { KeyState } from '../core/fan-out/key';
 import { sweepMessage } from '../core/messages';
+import { DISPATCH_EVERY_MS, heldUntil } from '../core/scheduled/dispatch';
 import { type JobState, openTicks } from '../core/state';
 import { type Dependency, tickKey, waitsForJobs } from '../core/tick';
 import { inProcessExecutor } from '../executors/in-process';
@@ -14,6 +17,7 @@ import { functionTimeoutMs } from '../job/timeouts';
 import type { FifoSource } from '../local/fifo-source';
 import { Journal, type LogLine } from '../report/journal';
 import { logText } from '../report/serialise';
+import { timeOfDue } from '../store/due-index';
 import { jobKey } from '../store/format';
 import { JobStore, jobStateOf } from '../store/job-store';
 import { handleSweep, SWEEPER_TIMEOUT_MS } from '../sweeper/sweeper';
@@ -68,7 +72,10 @@ export class Harness {
   private readonly working = new Set<Promise<unknown>>();
   private readonly calls = new WeakMap<VirtualProcess, Job>();
   private readonly queue: FifoSource;
+  private readonly firstSweep: Promise<unknown>;
   private instance?: Job;
+  /** `drain` waits for the scheduled items that were due when it began, and for no later ones. */
+  private drainsUntil = 0;
 
   constructor(private readonly options: HarnessOptions) {
     this.time = new VirtualTime(options.now);
@@ -78,7 +85,17 @@ export class Harness {
       () => options.settings,
       () => this.jobFunction(),
     );
-    this.sweep();
+    this.firstSweep = this.sweep().ended;
+  }
+
+  /** Its calls wait for the first sweep, which registers the job. */
+  client(): OnetickClient {
+    const table: MemoryTable = Object.create(this.table);
+    table.get = (key) => this.firstSweep.then(() => this.table.get(key));
+    return new OnetickClient(
+      { table: NAMESPACE },
+      { table, clock: this.time, invoke: this.invoke, config: {} },
+    );
   }
 
   get state(): JobState {
@@ -93,17 +110,21 @@ export class Harness {
   /** The sweeper runs each minute, unless it could have nothing to do. */
   async advanceTo(until: number): Promise<void> {
     do {
-      const minute = floorTo(this.time.now, MINUTE) + MINUTE;
-      const sweeps =
-        minute <= until && (this.options.detectMissed || this.hasOpenTicks() || this.state.health.told);
-      await this.runUntil(sweeps ? minute : until);
-      if (sweeps) this.sweep();
+      const { detectMissed, settings } = this.options;
+      const isBusy =
+        detectMissed || this.hasOpenTicks() || this.state.health.told || this.hasItemsBy(this.time.now);
+      // A scheduled item that is further off than a dispatch looks ahead needs a sweep to find it.
+      const stepMs = isBusy ? MINUTE : DISPATCH_EVERY_MS;
+      const at = floorTo(this.time.now, MINUTE) + stepMs;
+      await this.runUntil(isBusy || settings.fanOut ? Math.min(at, until) : until);
+      if (at <= until && (isBusy || this.hasItemsBy(at + stepMs))) this.sweep();
     } while (this.time.now < until);
     await this.runUntil(until);
   }
 
   /** Lets time pass until every tick has its outcome, or a run is held. */
   async drain(): Promise<void> {
+    this.drainsUntil = this.time.now;
     await this.runUntil(this.time.now);
     while (this.hasWork() && ![...this.held].some(({ isAlive }) => isAlive)) {
       const { now, nextTimerAt = Number.POSITIVE_INFINITY } = this.time;
@@ -147,7 +168,20 @@ export class Harness {
     const open = openTicks(state).filter(
       (tick) => !(isWaiting && state.waiting.includes(tick) && waitsForJobs(tick, this.options.settings)),
     );
-    return open.length > 0;
+    const isHeld = heldUntil(state, this.options.settings) > this.time.now;
+    return (
+      open.length > 0 ||
+      state.scheduled?.recountAt !== undefined ||
+      (!isHeld && this.hasItemsBy(this.drainsUntil, true))
+    );
+  }
+
+  /** Whether a scheduled key is due by then. */
+  private hasItemsBy(at: number, orBegun = false): boolean {
+    return this.table.peekDue().some((row) => {
+      const { plan, current } = (this.table.peek(row) as unknown as KeyState).scheduled ?? {};
+      return orBegun ? (current?.tick.at ?? plan?.at ?? 0) <= at : timeOfDue(row) <= at;
+    });
   }
 
   private emit(line: object): void {
@@ -168,7 +202,7 @@ export class Harness {
     });
   }
 
-  private sweep(message?: object): void {
+  private sweep(message?: object): VirtualProcess {
     const { settings, detectMissed } = this.options;
     if (settings.after) void this.judgeDependencies();
     const manifest = { id: 'test', jobs: [{ settings, functionName: settings.name }] };
@@ -182,7 +216,7 @@ export class Harness {
     };
     const handle: VirtualFunction['handle'] = (event, process) =>
       handleSweep(event, deployment, this.hostFor(process), process);
-    invoke(
+    return invoke(
       this.time,
       { timeoutMs: SWEEPER_TIMEOUT_MS, handle },
       message ?? { ...sweepMessage(manifest.id), compareSchedules: detectMissed },
@@ -239,7 +273,7 @@ export class Harness {
     if (message.type === 'timer') await handleTimerEvent(message, timerHost(time, this.invoke));
     else
       time.after(0, () =>
-        message.type === 'wake' ? invokeAsync(time, () => this.jobFunction(), message) : this.sweep(message),
+        message.type === 'nudge' ? this.sweep(message) : invokeAsync(time, () => this.jobFunction(), message),
       );
   };
 

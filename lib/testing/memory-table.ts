@@ -1,12 +1,21 @@
 import type { Clock } from '../basics/clock';
 import { floorTo, SECOND } from '../basics/time';
 import { clockFromReply, type StoreClock } from '../store/clock';
-import { type Condition, type Key, keyText, type Range, type Row, type Table } from '../store/table';
+import {
+  type Condition,
+  type IndexRow,
+  type Key,
+  keyText,
+  type Range,
+  type Row,
+  type Table,
+} from '../store/table';
 
 /** A table in memory. It passes the same contract tests as the DynamoDB engines. */
 export class MemoryTable implements Table {
   /** As JSON, so that no caller shares an object with the store. */
   private readonly items = new Map<string, string>();
+  private readonly index = new Map<string, Row>();
 
   constructor(
     private readonly clock: Clock,
@@ -30,17 +39,38 @@ export class MemoryTable implements Table {
   async put(item: Row, { absent, equals }: Condition): Promise<boolean> {
     const stored = this.peek(item);
     const holds = stored ? equals !== undefined && stored[equals[0]] === equals[1] : absent === true;
-    if (holds) this.items.set(keyText(item), JSON.stringify(item));
+    if (holds) this.set(item);
     return holds;
   }
 
   async putMany(items: Row[]): Promise<void> {
-    for (const item of items) this.items.set(keyText(item), JSON.stringify(item));
+    for (const item of items) this.set(item);
   }
 
   async *query(pk: string, { from = '', to = '\uffff', descending }: Range = {}): AsyncIterable<Row> {
     const [first, last] = [keyText({ pk, sk: from }), keyText({ pk, sk: to })];
     const keys = [...this.items.keys()].filter((key) => key >= first && key <= last).sort();
     for (const key of descending ? keys.reverse() : keys) yield JSON.parse(this.items.get(key) as string);
+  }
+
+  async *queryDue(shard: string): AsyncIterable<IndexRow> {
+    yield* this.peekDue()
+      .filter(({ dueShard }) => dueShard === shard)
+      .sort((a, b) => Number(a.dueTime > b.dueTime) - Number(a.dueTime < b.dueTime));
+  }
+
+  peekDue(): (Row & IndexRow)[] {
+    return [...this.index.values()] as (Row & IndexRow)[];
+  }
+
+  async add(key: Key, amount: number): Promise<void> {
+    this.set({ ...key, count: Number(this.peek(key)?.count ?? 0) + amount });
+  }
+
+  private set(item: Row): void {
+    const { pk, sk, dueShard, dueTime } = item;
+    this.items.set(keyText(item), JSON.stringify(item));
+    if (dueShard) this.index.set(keyText(item), { pk, sk, dueShard, dueTime });
+    else this.index.delete(keyText(item));
   }
 }

@@ -3,9 +3,13 @@ import { InputError } from '../basics/errors';
 import { readInput } from '../basics/input';
 import { oneOf } from '../basics/suggest';
 import { floorTo, isoTime, MINUTE, SECOND } from '../basics/time';
+import type { OnetickClient } from '../client/client';
 import { type ItemReport, type ItemSource, readItems, readOpenItems } from '../client/items';
 import { manualTick } from '../client/operations';
 import { type DismissOptions, isRedo, planDismissal, planRedo, type RedoOptions } from '../client/redo';
+import type { ItemKey, ScheduleOptions } from '../client/schedule-input';
+import type { ScheduleReport } from '../client/schedule-report';
+import type { ScheduleResult } from '../client/schedules';
 import { type Health, healthOf } from '../core/health';
 import { acquireLock } from '../core/lock';
 import { tickMessage } from '../core/messages';
@@ -47,6 +51,8 @@ export function testJob(job: JobClass | InstanceType<JobClass>, options: TestJob
 }
 
 export class JobTester {
+  /** For code that schedules this job's items, the job's own included. */
+  readonly client: Pick<OnetickClient, 'schedule' | 'unschedule' | 'schedules'>;
   private readonly settings: JobSettings;
   private readonly timetable: Timetable;
   private readonly harness: Harness;
@@ -77,6 +83,7 @@ export class JobTester {
       detectMissed,
       middleware,
     });
+    this.client = this.harness.client();
   }
 
   get now(): Date {
@@ -145,6 +152,22 @@ export class JobTester {
         ? { redo: await planRedo(this.source(), redo) }
         : { input: readInput('input', input, inputJson) },
     );
+  }
+
+  /** As the client does. An item that is due is followed to its outcome. For a later one, `advance` the clock. */
+  async schedule(options: ScheduleOptions): Promise<ScheduleResult> {
+    const result = await this.client.schedule(this.settings.name, options);
+    await this.harness.drain();
+    return { ...result, ...(await this.schedules(result.key))[0] };
+  }
+
+  unschedule(key: ItemKey): Promise<ScheduleResult> {
+    return this.client.unschedule(this.settings.name, key);
+  }
+
+  /** The keys that are pending, or else these, with their latest outcomes. */
+  schedules(...keys: ItemKey[]): Promise<ScheduleReport[]> {
+    return collect(this.client.schedules(this.settings.name, keys.length > 0 ? { keys } : {}));
   }
 
   /** As `onetick dismiss` does. */
@@ -283,8 +306,8 @@ export class JobTester {
   }
 }
 
-async function collect(items: AsyncIterable<ItemReport>): Promise<ItemReport[]> {
-  const found: ItemReport[] = [];
+async function collect<Item>(items: AsyncIterable<Item>): Promise<Item[]> {
+  const found: Item[] = [];
   for await (const item of items) found.push(item);
   return found;
 }

@@ -46,11 +46,17 @@ export interface CallEnd {
 }
 
 /** For a call that has this long, unless its run's `maxDuration` ends sooner. */
-export function limitOf(scope: JobScope, run: Run, forMs: number, noun: 'invocation' | 'item'): Limit {
+export function limitOf(
+  scope: JobScope,
+  run: Run | undefined,
+  forMs: number,
+  noun: 'invocation' | 'item',
+): Limit {
   const { settings } = scope.job;
   const nowMs = scope.host.clock.monotonicMs();
   const timeoutMs = forMs - reserveMsOf(settings);
-  const maxDurationMs = run.attemptStartedAt + settings.maxDurationMs - scope.now();
+  const maxDurationMs =
+    (run?.attemptStartedAt ?? Number.POSITIVE_INFINITY) + settings.maxDurationMs - scope.now();
   const timedOut = `The ${noun} reached its timeout of ${formatDuration(settings.timeoutMs)}.`;
   return {
     stopAtMs: nowMs + Math.min(timeoutMs, maxDurationMs),

@@ -22,6 +22,8 @@ export interface Actor extends Pick<Host, 'table' | 'clock' | 'invoke'> {
   start?(effect: EffectOf<'start'>): Promise<void>;
   release?(effect: EffectOf<'release'>): Promise<void>;
   watch?(effect: EffectOf<'watch'>, applied: Applied): Promise<void>;
+  dispatch?(effect: EffectOf<'dispatch'>, applied: Applied): Promise<void>;
+  recount?(effect: EffectOf<'recount'>): Promise<void>;
 }
 
 /** Applies events to a job, and carries out every effect of each decision. Nothing else acts on an effect. */
@@ -39,8 +41,8 @@ export class Interpreter {
     const { name: job } = this.item.settings;
     if (historyFault)
       this.actor.journal?.write(now.at, { ...faultEntry('write history rows', historyFault), job });
-    // These two last as long as the work does.
-    const rank = ({ type }: Effect): number => Number(type === 'start' || type === 'watch');
+    // The last two last as long as the work does.
+    const rank = ({ type }: Effect): number => ['dispatch', 'recount', 'start', 'watch'].indexOf(type);
     for (const effect of effects.toSorted((a, b) => rank(a) - rank(b))) await this.perform(effect, applied);
     return applied;
   }
@@ -72,6 +74,14 @@ export class Interpreter {
         return (actor.release ?? cannot)(effect);
       case 'watch':
         return (actor.watch ?? cannot)(effect, applied);
+      case 'dispatch':
+        return (actor.dispatch ?? cannot)(effect, applied).catch((error) =>
+          actor.onFault('look for scheduled items', error),
+        );
+      case 'recount':
+        return (actor.recount ?? cannot)(effect).catch((error) =>
+          actor.onFault('count the open items', error),
+        );
       default:
         return effect satisfies never;
     }

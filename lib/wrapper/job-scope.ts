@@ -24,7 +24,7 @@ export class JobScope {
     readonly job: JobFunction,
     readonly host: Host,
     readonly invocation: Invocation,
-    work: Pick<Actor, 'start' | 'release' | 'watch'> = {},
+    work: Pick<Actor, 'start' | 'release' | 'watch' | 'dispatch' | 'recount'> = {},
   ) {
     const { settings, namespace, functionName, sweeperName } = job;
     this.item = new JobStore(host.table, host.clock, settings);

@@ -11,6 +11,8 @@ import type { Host, Invocation } from './host';
 import type { JobFunction } from './job-function';
 import { JobScope } from './job-scope';
 import { RunInvocation } from './run-invocation';
+import { dispatch, recount } from './scheduled/dispatcher';
+import { type DueWork, serveDueLane } from './scheduled/due-lane';
 import { watchWork } from './watch';
 
 /** Handles one event sent to a job's function. If the store cannot be reached it throws, and no job code runs. */
@@ -34,6 +36,7 @@ class Wrapper {
   /** Not `settings.timeoutMs`: the function's timeout may have been changed by hand. */
   private readonly fullTimeMs: number;
   private current?: RunInvocation;
+  private dueWork?: DueWork;
   private expectsEnd = false;
 
   constructor(job: JobFunction, host: Host, invocation: Invocation) {
@@ -41,6 +44,10 @@ class Wrapper {
       start: (effect) => this.start(effect),
       release: async ({ continues }) => this.current?.locks.releaseAll(continues),
       watch: (effect, applied) => this.watch(effect, applied),
+      dispatch: async (effect, applied) => {
+        this.dueWork = await dispatch(this.scope, effect, applied);
+      },
+      recount: (effect) => recount(this.scope, effect),
     });
     this.fullTimeMs = invocation.remainingMs();
     this.owner = host.clock.token() + host.clock.token();
@@ -53,6 +60,7 @@ class Wrapper {
     job.executor.prepare();
     try {
       await this.applyAfterEarlierHolder(() => ({ ...message, offer: this.offer() }));
+      if (this.dueWork) await serveDueLane(this.scope, this.dueWork);
     } finally {
       await interpreter.idle();
     }

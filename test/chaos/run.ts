@@ -4,13 +4,14 @@ import assert from 'node:assert/strict';
 import { setTimeout } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { isoTime } from '../../lib/basics/time';
+import { OnetickClient } from '../../lib/client/client';
 import { tickMessage } from '../../lib/core/messages';
 import { tickKey } from '../../lib/core/tick';
 import { dice } from '../simulation/dice';
 import { deploy, tracedJobs } from '../support/deployment';
 import { project, removeScratch } from '../support/project';
 import { synth } from '../support/synth';
-import { until } from '../support/wait';
+import { collect, until } from '../support/wait';
 
 const { values } = parseArgs({
   options: { ticks: { type: 'string', default: '1200' }, seed: { type: 'string', default: '1' } },
@@ -37,17 +38,20 @@ const JOBS = Object.fromEntries(
 const FAN_OUT = { overlap: 'latest', retries: 1, timeout: '4s', fanOut: { concurrency: 2 } };
 const EACH = `
   async each(item, { job, key, fence, window, idempotencyKey, scheduledAt }) {
-    const trace = (event) => appendFileSync(process.env.TRACE, JSON.stringify({ job, event, item: key, fence, window, key: idempotencyKey, tick: +scheduledAt }) + '\\n');
+    const trace = (event) => appendFileSync(process.env.TRACE, JSON.stringify({ job, event, item: key, body: item, fence, window, key: idempotencyKey, tick: +scheduledAt }) + '\\n');
     trace('each');
     ${WORK};
     trace('each ended');
   }`;
 const FANNING = { 'fan-out': [FAN_OUT, `return ctx.fanOut([1, 2, 3, 4], { key: (key) => key })`, EACH] };
+const SCHEDULED = { scheduled: [{ ...FAN_OUT, schedule: undefined, fanOut: { concurrency: 3 } }, '', EACH] };
 const NAMES = [...Object.keys(JOBS), 'fan-out'];
 
 async function play(aws) {
   const { lambda } = aws.cloud;
-  const run = { sent: [], kills: 0, faults: 0, deadLetters: [] };
+  const run = { sent: [], kills: 0, faults: 0, deadLetters: [], calls: [] };
+  const client = new OnetickClient({ table: aws.table.name, clientConfig: { endpoint: aws.proxy.url } });
+  const queues = new Map();
   lambda.on(
     'failure',
     ({ isDeadLetter, function: { name }, event }) => isDeadLetter && run.deadLetters.push([name, event]),
@@ -74,18 +78,35 @@ async function play(aws) {
       console.log(`${run.sent.length} ticks sent, ${lambda.busy.size} invocations under way`);
     deliveries.push(deliver(random.chance(0.1) ? random.between(0, 5000) : 0));
     if (random.chance(0.15)) deliveries.push(deliver(random.between(0, 20_000)));
+    if (count % 3 === 0) {
+      // One call at a time for a key. It is repeated until it resolves.
+      const options = {
+        key: `key-${random.between(0, 60)}`,
+        item: count,
+        at: new Date(Date.now() + random.between(-1000, 4000)),
+      };
+      const call = async (tries = 1) => {
+        const result = await client.schedule('scheduled', options).catch(() => undefined);
+        return result ? run.calls.push({ ...options, tries, earlier: result.earlier }) : call(tries + 1);
+      };
+      queues.set(
+        options.key,
+        Promise.resolve(queues.get(options.key)).then(() => call()),
+      );
+    }
     const victim = random.chance(0.025) && random.pick([...lambda.busy]);
     if (victim && ++run.kills) victim.kill();
   }
 
   aws.proxy.rules.clear();
-  await Promise.all(deliveries);
+  await Promise.all([...deliveries, ...queues.values()]);
   // As an operator would redrive the queue.
   for (const [name, event] of [...run.deadLetters]) await lambda.invokeAsync(name, event);
   const isIdle = async (job) => aws.state(job).then((state) => !state.run && state.waiting.length === 0);
   for (const job of NAMES) await until(() => isIdle(job), 600_000);
+  await until(async () => !(await client.job('scheduled')).scheduled, 600_000);
   clearInterval(sweeps);
-  return run;
+  return { ...run, open: await collect(client.items('scheduled')) };
 }
 
 /** From the jobs' own trace. History is only asked whether it agrees. */
@@ -142,12 +163,19 @@ async function judgeItems(aws, { sent }) {
     history.map(({ tick }) => tick),
     sent.filter(({ job }) => job === 'fan-out').map(tickKey),
   );
-  // A run's lines, its items' included, all come before the next run's.
-  const runs = trace.map(({ tick }) => tick).filter((tick, index, all) => tick !== all[index - 1]);
-  assert.equal(new Set(runs).size, runs.length, 'an item ran on into the next run');
-  const starts = aws.trace('fan-out', 'each');
-  for (const [index, { item, key, fence, window }] of starts.entries()) {
-    assert(starts.filter((start) => start.key === key).length <= 1 + FAN_OUT.retries, `${key} ran too often`);
+  // An item's lines all come before the next run's. Its tick does not tell its run, since it may repeat an earlier window.
+  let runs = 0;
+  for (const line of trace) line.run = line.event === 'start' ? ++runs : runs;
+  const starts = trace.filter(({ event }) => event === 'each');
+  for (const [index, { item, key, fence, window, run }] of starts.entries()) {
+    assert(
+      trace.every((line) => line.item !== item || line.fence !== fence || line.run === run),
+      `${key} ran on into the next run`,
+    );
+    assert(
+      starts.filter((start) => start.key === key && start.run === run).length <= 1 + FAN_OUT.retries,
+      `${key} ran too often`,
+    );
     const before = starts.slice(0, index).findLast((start) => start.item === item);
     if (!before) continue;
     const hasEnded = trace.some(
@@ -157,22 +185,51 @@ async function judgeItems(aws, { sent }) {
     assert(fence > before.fence && tiles, `${key}: its fence fell, or its window does not tile`);
   }
   return {
-    runs: runs.length,
+    runs,
     items: starts.length,
     succeeded: history.filter(({ outcome }) => outcome === 'succeeded').length,
   };
 }
 
+function judgeScheduled(aws, { calls, open }) {
+  const trace = aws.trace('scheduled').filter(({ event }) => event !== 'remnant');
+  const count = (item, event) => trace.filter((line) => line.body === item && line.event === event).length;
+  for (const [index, { key, item }] of calls.entries()) {
+    const next = calls.slice(index + 1).find((call) => call.key === key);
+    if (next?.tries === 1 && next.earlier === 'replaced')
+      assert.equal(count(item, 'each'), 0, `${item} was replaced, and ran`);
+    if (!next)
+      assert(count(item, 'each ended') > 0 || open.some((each) => each.item === item), `${item} was lost`);
+    // The next item of its key repeats its window, if that was tried with no success.
+    const later = calls.slice(index + 1).filter((call) => call.key === key).length;
+    assert(count(item, 'each') <= (1 + FAN_OUT.retries) * (1 + later), `${item} ran too often`);
+  }
+  for (const [index, { item, fence, event, window }] of trace.entries()) {
+    const before = trace.slice(0, index).findLast((line) => line.item === item);
+    if (!before) continue;
+    assert(fence >= before.fence, `${item} overlapped itself`);
+    const tiles =
+      window.from === before.window.from ||
+      (before.event === 'each ended' && window.from === before.window.to);
+    assert(event !== 'each' || tiles, `${item}: its window does not tile`);
+  }
+  return { items: trace.filter(({ event }) => event === 'each').length, failed: open.length };
+}
+
 async function main() {
-  const aws = await deploy(synth(project({ 'lambdas/jobs.ts': tracedJobs({ ...JOBS, ...FANNING }) })).local, {
-    everyMs: 2000,
-  });
+  const aws = await deploy(
+    synth(project({ 'lambdas/jobs.ts': tracedJobs({ ...JOBS, ...FANNING, ...SCHEDULED }) })).local,
+    {
+      everyMs: 2000,
+    },
+  );
   try {
     await aws.sweep({ compareSchedules: false });
     const run = await play(aws);
     const table = {};
     for (const job of Object.keys(JOBS)) table[job] = await judge(aws, job, run);
     table['fan-out'] = await judgeItems(aws, run);
+    table.scheduled = judgeScheduled(aws, run);
     console.table(table);
     console.log(
       `${run.sent.length} ticks, ${run.kills} SIGKILLs, ${run.faults} proxy faults, ${run.deadLetters.length} dead letters redriven.`,

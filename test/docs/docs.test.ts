@@ -46,6 +46,7 @@ test.each([false, true])(
     const cwd = project({
       ...Object.fromEntries(snippets),
       'lambdas/repo-mirror.ts': textOf('lambdas/repo-mirror.ts'),
+      'lambdas/booking-reminder.ts': textOf('lambdas/booking-reminder.ts'),
       'globals.d.ts': GLOBALS,
       'tsconfig.json': JSON.stringify({ compilerOptions }),
     });
@@ -54,8 +55,12 @@ test.each([false, true])(
     expect(snippets.length).toBeGreaterThan(8);
     expect(await start('node_modules/.bin/tsc', [], { cwd }).done).toMatchObject({ code: 0, stdout: '' });
     expect(
-      await start('node_modules/.bin/tsx', ['--test', 'docs/testing.md.0.ts'], { cwd }).done,
-    ).toMatchObject({ code: 0, stdout: expect.stringContaining('pass 1') });
+      await start(
+        'node_modules/.bin/tsx',
+        ['--test', 'docs/testing.md.0.ts', 'docs/scheduled-items.md.3.ts'],
+        { cwd },
+      ).done,
+    ).toMatchObject({ code: 0, stdout: expect.stringContaining('pass 2') });
   },
 );
 
@@ -80,7 +85,7 @@ test('every command is in the manual', async () => {
   const commands = [...(await cli(['--help'])).stdout.matchAll(/^ {2}([a-z]+) \[options\]/gm)].map(
     ([, name]) => name,
   );
-  expect(commands).toHaveLength(16);
+  expect(commands).toHaveLength(19);
   expect(
     commands.filter((name) => !new RegExp(`\`(onetick )?${name}\\b`).test(textOf('docs/cli.md'))),
   ).toEqual([]);

@@ -3,7 +3,7 @@
 import { buildSync } from 'esbuild';
 import { OnetickClient } from 'onetick/client';
 import { afterAll, expect, test } from 'vitest';
-import { localConfig } from '../../lib/local/loopback';
+import { localConfig } from '../../lib/aws/local-config';
 import { cli } from '../support/cli';
 import { deploy, minutesAgo } from '../support/deployment';
 import { policyOf, requestOf } from '../support/iam';

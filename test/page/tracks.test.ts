@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from 'vitest';
+import { localConfig } from '../../lib/aws/local-config';
 import { HOUR, MINUTE, SECOND } from '../../lib/basics/time';
 import { OnetickClient } from '../../lib/client/client';
-import { localConfig } from '../../lib/local/loopback';
 import { Tracks } from '../../lib/page/tracks';
 import { World } from '../simulation/world';
 import { openEngine } from '../support/engine';

@@ -2,6 +2,7 @@ import { floorTo, MINUTE, SECOND } from '../../lib/basics/time';
 import { leaseOf } from '../../lib/core/state';
 import { clockFromReply } from '../../lib/store/clock';
 import { jobStateOf } from '../../lib/store/job-store';
+import { collect } from '../support/wait';
 
 /** A job's state in any format, with its lease at hand. */
 export function stateIn(item) {
@@ -71,6 +72,15 @@ export function faultyTable(world, process) {
     getMany: async (keys) => (keys.length === 0 ? [] : request(() => table.getMany(keys))),
     put: (item, condition) => request(() => put(item, condition)),
     putMany: async (items) => items.length > 0 && request(() => table.putMany(items)),
+    add: (key, amount) => request(() => table.add(key, amount)),
+    async *queryDue(shard) {
+      const read = () => collect(table.queryDue(shard));
+      // An index that lags shows what it had a while ago.
+      const known = world.happens('staleIndex') && world.dueShards.get(shard);
+      const rows = await request(async () => known || read());
+      world.dueShards.set(shard, rows);
+      yield* rows;
+    },
     async *query(pk, range) {
       yield* await request(async () => {
         const items = [];

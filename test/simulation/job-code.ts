@@ -98,9 +98,10 @@ function readsBoth(world, context) {
   return Boolean(context.window.to && context.idempotencyKey);
 }
 
-function fanOut({ dice }, context) {
+/** In the end it lists every key, since an open item rightly holds back a dependent job. */
+function fanOut({ dice, disabledAt }, context) {
   return context.fanOut(
-    [...'abcdefghi'].filter(() => dice.chance(0.8)),
+    [...'abcdefghi'].filter(() => dice.chance(0.8) || disabledAt),
     { key: (key) => key },
   );
 }

@@ -1,24 +1,30 @@
-// npm run simulate [-- [--ledger] --ticks N | --seed N]
+// npm run simulate [-- [--ledger | --scheduled] --ticks N | --seed N]
 import { parseArgs } from 'node:util';
 import { EXAMPLES } from './ledger/examples';
-import { simulate, simulateLedger } from './simulate';
+import { simulate, simulateLedger, simulateScheduled } from './simulate';
 
 const { values } = parseArgs({
   options: {
     ledger: { type: 'boolean' },
+    scheduled: { type: 'boolean' },
     seed: { type: 'string' },
     from: { type: 'string', default: '1' },
     ticks: { type: 'string', default: '1000000' },
   },
 });
 
-const play = (seed) => (values.ledger ? simulateLedger(seed, EXAMPLES) : simulate(seed));
+const play = (seed) =>
+  values.ledger
+    ? simulateLedger(seed, EXAMPLES)
+    : values.scheduled
+      ? simulateScheduled(seed)
+      : simulate(seed);
 
 async function replay(seed) {
   const { trace, broken, report } = await play(seed);
   console.log(trace.options, trace.changes);
-  for (const { time, job = 'sweeper', tick = '', message, level } of trace.world.lines)
-    if (level !== 'debug') console.log(time, job, tick, message);
+  for (const { time, job = 'sweeper', tick = '', key = '', message, level } of trace.world.lines)
+    if (level !== 'debug') console.log(time, job, tick, key, message);
   console.log(broken.length > 0 ? report : `Seed ${seed} kept every promise.`);
   return broken.length === 0;
 }

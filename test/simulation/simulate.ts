@@ -2,6 +2,7 @@ import { CHECKERS } from './checkers';
 import { LEDGER_CHECKERS } from './ledger/checkers';
 import { playLedger } from './ledger/scenario';
 import { playScenario } from './scenario';
+import { playScheduled, SCHEDULED_CHECKERS } from './scheduled';
 
 /** Plays one seed, and lists the promises that it broke. */
 export async function simulate(seed: number, released = undefined) {
@@ -11,6 +12,11 @@ export async function simulate(seed: number, released = undefined) {
 /** The same, for the ledger check. */
 export async function simulateLedger(seed: number, examples: string[]) {
   return judge(await playLedger(seed, examples), LEDGER_CHECKERS, `--ledger --seed ${seed}`);
+}
+
+/** The same, for scheduled items. */
+export async function simulateScheduled(seed: number) {
+  return judge(await playScheduled(seed), SCHEDULED_CHECKERS, `--scheduled --seed ${seed}`);
 }
 
 function judge(trace, checkers, flags) {

@@ -51,6 +51,7 @@ export class World {
   writes = [];
   lockWrites = [];
   keyWrites = [];
+  dueShards = new Map();
   requests = 0;
   /** The account's limits, if it has any that matter. */
   accountConcurrency;

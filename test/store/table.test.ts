@@ -76,6 +76,20 @@ describe.each([
     );
   });
 
+  test('has rows in its index for as long as they are due, and adds to a count', async () => {
+    const due = (pk, dueTime) => ({ pk, sk: 'key', dueShard: 'shard', dueTime, other: 1 });
+    await table.putMany([due('c', '1'), due('b', '2'), due('a', '3'), due('d', '4')]);
+    await table.putMany([due('c', '5'), { pk: 'b', sk: 'key' }]);
+    const rows = await collect(table.queryDue('shard', 2));
+    expect(rows.map(({ pk, dueTime, other }) => [pk, dueTime, other].join())).toEqual([
+      'a,3,',
+      'd,4,',
+      'c,5,',
+    ]);
+    for (const amount of [5, -2]) await table.add(key, amount);
+    expect((await table.get(key)).item.count).toBe(3);
+  });
+
   test('a history row has a TTL in seconds, and only `missed` is ever replaced', async () => {
     for (const kind of ['missed', 'succeeded', 'missed', 'failed'])
       await writeRow(table, 'job', outcome(0, kind), DAY);

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { createTables, startEngine } from '../../lib/local/engine';
 import { DynamoTable } from '../../lib/store/dynamo-table';
+import { DUE_INDEX } from '../../lib/store/table';
 
 /** dynalite, unless ONETICK_TEST_ENDPOINT names another engine on loopback. */
 export async function openEngine() {
@@ -11,13 +12,27 @@ export async function openEngine() {
     close,
     async newTable(endpoint = url) {
       const TableName = `test-${randomUUID()}`;
-      const keys = [['pk', 'HASH'] as const, ['sk', 'RANGE'] as const];
+      const keysOf = (hash, range) => [
+        { AttributeName: hash, KeyType: 'HASH' },
+        { AttributeName: range, KeyType: 'RANGE' },
+      ];
+      const { name, partitionKey, sortKey } = DUE_INDEX;
       await createTables(url, [
         {
           TableName,
           BillingMode: 'PAY_PER_REQUEST',
-          KeySchema: keys.map(([AttributeName, KeyType]) => ({ AttributeName, KeyType })),
-          AttributeDefinitions: keys.map(([AttributeName]) => ({ AttributeName, AttributeType: 'S' })),
+          KeySchema: keysOf('pk', 'sk'),
+          AttributeDefinitions: ['pk', 'sk', partitionKey, sortKey].map((AttributeName) => ({
+            AttributeName,
+            AttributeType: 'S',
+          })),
+          GlobalSecondaryIndexes: [
+            {
+              IndexName: name,
+              KeySchema: keysOf(partitionKey, sortKey),
+              Projection: { ProjectionType: 'KEYS_ONLY' },
+            },
+          ],
         },
       ]);
       return new DynamoTable(TableName, { endpoint });

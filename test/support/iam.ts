@@ -1,4 +1,5 @@
-import { LOCAL_ACCOUNT, LOCAL_REGION } from '../../lib/local/loopback';
+import { LOCAL_REGION } from '../../lib/aws/local-config';
+import { LOCAL_ACCOUNT } from '../../lib/local/loopback';
 import { readStacks } from '../../lib/local/template';
 import { resourcesOf } from './synth';
 
@@ -23,8 +24,13 @@ export function requestOf({ service, action, text, url }) {
   const [[table, batch] = [body.TableName]] = Object.entries(body.RequestItems ?? {});
   const items = batch
     ? (batch.Keys ?? batch.map(({ PutRequest }) => PutRequest.Item))
-    : [body.Key ?? body.Item ?? { pk: body.ExpressionAttributeValues[':pk'] }];
-  return { action: name, resource: arn(service, `table/${table}`), keys: items.map(({ pk }) => pk.S) };
+    : [body.Key ?? body.Item ?? { pk: Object.values(body.ExpressionAttributeValues)[0] }];
+  const index = body.IndexName ? `/index/${body.IndexName}` : '';
+  return {
+    action: name,
+    resource: arn(service, `table/${table}${index}`),
+    keys: items.map(({ pk }) => pk.S),
+  };
 }
 
 /** Evaluates the synthesised policies of the role whose logical id matches. */

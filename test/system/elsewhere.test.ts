@@ -16,6 +16,7 @@ import {
 import { Cluster, ContainerImage, FargateTaskDefinition } from 'aws-cdk-lib/aws-ecs';
 import { StateMachine } from 'aws-cdk-lib/aws-stepfunctions';
 import { afterAll, expect, test } from 'vitest';
+import { wakeMessage } from '../../lib/core/messages';
 import { taskService } from '../../lib/executors/launch/tasks';
 import { cli } from '../support/cli';
 import { deploy, minutesAgo } from '../support/deployment';
@@ -123,8 +124,8 @@ test('an execution whose reply is lost starts once, is stopped by cancel, and is
   let drops = 3;
   proxy.rules.add(({ action }) => action === 'StartExecution' && drops-- > 0 && 'drop-reply');
   await aws.tick('flow', minutesAgo(2));
-  await aws.sweep({ compareSchedules: false });
-  await until(async () => (await aws.state('flow')).run.away.arn);
+  // As its next look would, a minute later.
+  await aws.cloud.lambda.invoke(aws.nameOf('flow'), wakeMessage('flow', 0));
   const list = async () => (await sfn.send(new ListExecutionsCommand({ stateMachineArn }))).executions;
   const [{ executionArn }, ...others] = await list();
   const { input } = await sfn.send(new DescribeExecutionCommand({ executionArn }));

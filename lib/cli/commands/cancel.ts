@@ -9,13 +9,13 @@ export async function cancel(
   options: TargetOptions & { waiting?: boolean; force?: boolean; json?: boolean },
 ): Promise<number> {
   const client = await connect(options);
-  const { job, ticks, waiting, leaseExpiresAt } = await client.cancel(name, {
+  const { job, ticks, waiting, leaseExpiresAt, hasScheduled } = await client.cancel(name, {
     waiting: options.waiting,
     force: options.force,
   });
   const [first] = ticks;
   if (options.json) {
-    printJson({ job, ticks, leaseExpiresAt });
+    printJson({ job, ticks, leaseExpiresAt, hasScheduled });
   } else if (options.waiting) {
     say(`Cancelled ${ticks.length} waiting tick(s) of ${job}.`);
   } else if (first === undefined) {
@@ -27,5 +27,11 @@ export async function cancel(
         `A live holder stops within seconds. A dead or blocked one keeps the lease until it lapses at ${leaseExpiresAt}.`,
       );
   }
+  if (hasScheduled && !options.json)
+    say(
+      options.waiting
+        ? 'Its scheduled items that are due by now will end as cancelled, and stay open.'
+        : `Its scheduled items that are under way will stop, and stay open. To hold back the rest: onetick pause ${job}`,
+    );
   return EXIT.ok;
 }

@@ -3,6 +3,7 @@ import { fromJson } from '../../basics/json';
 import { floorTo, SECOND } from '../../basics/time';
 import { isFine } from '../../core/outcome';
 import { inputJson } from '../../job/input';
+import { requireRun } from '../../job/methods';
 import type { JobSettings } from '../../job/options';
 import { findFunction, settingsOf, withJob } from '../../local/app';
 import { runOnce } from '../../local/run-once';
@@ -39,6 +40,7 @@ export async function invoke(job: string, options: InvokeOptions): Promise<numbe
   try {
     const synthesised = await session.synthesise(signal);
     const settings = settingsOf(findFunction(synthesised, job));
+    requireRun(settings);
     const at = tickTimeOf(settings, options.tick);
     const app = withJob(synthesised, settings.name, ONCE);
     const definition = findFunction(app, job);

@@ -52,7 +52,7 @@ export async function status(
 }
 
 function rowOf(
-  { job, health, run, leaseExpiresAt, waiting, last, nextTick }: JobReport,
+  { job, health, run, leaseExpiresAt, waiting, last, nextTick, scheduled }: JobReport,
   now: string,
 ): (string | number | undefined)[] {
   const when = (time: string | undefined): string | undefined => time && relative(time, now);
@@ -65,12 +65,12 @@ function rowOf(
     when(run?.checkpoint?.savedAt),
     waiting.length,
     last && `${last.outcome}${last.reason ? ` (${last.reason})` : ''} ${when(last.endedAt)}`,
-    when(nextTick),
+    when(nextTick ?? scheduled?.nextAt),
   ];
 }
 
 function notesOn(
-  { job, removed, health, trouble, openItems, pause, run, waiting }: JobReport,
+  { job, removed, health, trouble, openItems, scheduled, pause, run, waiting }: JobReport,
   now: string,
 ): string[] {
   const notes = removed ? [`${job} was removed, and its work has yet to end.`] : [];
@@ -87,6 +87,15 @@ function notesOn(
     notes.push(
       `${job}: paused since ${pause.since}${pause.until ? ` until ${pause.until}` : ''}${pause.reason ? `: ${pause.reason}` : ''}`,
     );
+  if (scheduled) {
+    const { pending, nextAt, lateSince } = scheduled;
+    const parts = [
+      `${pending.toLocaleString('en')} scheduled item(s) pending`,
+      nextAt && `the next at ${nextAt}`,
+      lateSince && `the oldest was due ${relative(lateSince, now)}`,
+    ];
+    notes.push(`${job}: ${parts.filter(Boolean).join('; ')}.`);
+  }
   if (run?.items) notes.push(`${job}: ${describeProgress(run.items, now)}.`);
   if (run?.note) notes.push(`${job}: attempt ${run.attempt}, ${run.state}: ${run.note}`);
   for (const { tick, pending } of waiting)

@@ -1,10 +1,12 @@
 // Each key is a small job, with a record of its own. These rules are pure, like `decide`.
 
+import { SECOND } from '../../basics/time';
 import { APPLIED_NOTHING } from '../../job/attempt';
 import type { Window } from '../../job/context';
 import type { StoreTime } from '../lease';
 import { storedText } from '../limits';
 import { failed, retryAtOf } from '../retry';
+import { dueTimeOf, type ScheduledKey } from '../scheduled/state';
 import type { Result, Run, Tried, Usage } from '../state';
 import { bareTick, hasSameKey, isWholeWork, type Tick, type TickKey, tickKey, tickTime } from '../tick';
 import { declinedRepeat } from '../window';
@@ -12,6 +14,8 @@ import { type ItemResult, isFinal, isUnfinished, type Listed, PENDING } from './
 import { digestOfKey, type ItemEntry, type Origin, parseEntry, withOrigin } from './listing';
 
 const MAX_ERROR_LENGTH = 300;
+/** How often a listed item looks whether its key's scheduled item has ended. */
+const KEY_BUSY_MS = SECOND;
 export const LOST = failed('crashed', 'The sandbox was lost, or was cut off from DynamoDB.');
 
 export interface KeyState {
@@ -27,6 +31,7 @@ export interface KeyState {
   /** The tick of its last success. */
   succeeded?: TickKey;
   last?: ItemResult & { listing: number };
+  scheduled?: ScheduledKey;
 }
 
 /** What all the items of a batch share. */
@@ -81,9 +86,10 @@ export function resultIn({ last }: KeyState, listing: number): ItemResult {
   return result;
 }
 
-/** The record of a key is needed for good only if it has a window that `each` reads, or an open item. */
-export function mayExpire({ openIn, tried, last }: KeyState, { uses }: BatchRun): boolean {
-  return !uses && !openIn && !tried && last !== undefined && isFinal(last);
+/** The record of a key is needed for good only if it has a window that `each` reads, an open item or a scheduled one. */
+export function mayExpire({ openIn, tried, last, scheduled }: KeyState, uses: Usage | undefined): boolean {
+  const isNeeded = uses ?? openIn ?? tried ?? scheduled?.isKept ?? dueTimeOf(scheduled);
+  return isNeeded === undefined && (last ? isFinal(last) : scheduled !== undefined);
 }
 
 /** A key that has only ever succeeded, and whose window nothing reads, needs no record at all. */
@@ -93,7 +99,7 @@ export function needsRecord(stored: KeyState | undefined, after: KeyState, uses:
 
 /**
  * For an item that the caller has claimed under this fence. If it is to run, the state is not stored: `endItem` takes it.
- * Format 2 did store it, so an attempt that is `running` has lost its worker.
+ * Format 2 did store it, and so does a job with scheduled items. So an attempt that is `running` has lost its worker.
  */
 export function beginItem(
   stored: KeyState,
@@ -114,6 +120,21 @@ export function beginItem(
 
   const result = resultIn(stored, listing);
   if (isFinal(result)) return rest(result);
+  // A scheduled item has the key from its first attempt to its outcome, and nothing else may move its window meanwhile.
+  if (stored.scheduled?.current) {
+    const scheduled = { ...stored.scheduled, wantedUntil: now.latest + 3 * KEY_BUSY_MS };
+    if (!action)
+      return {
+        state: { ...stored, scheduled },
+        ...rest({ ...item.result, retryAt: now.latest + KEY_BUSY_MS }),
+      };
+    const isDismissed = action === 'dismiss';
+    return rest({
+      outcome: isDismissed ? 'dismissed' : 'cancelled',
+      attempts: 0,
+      closes: isDismissed ? origin.openIn : undefined,
+    });
+  }
   const isUnstartedRedo = action === 'cancel' && origin.openIn !== undefined && result === PENDING;
   if (isUnstartedRedo || (stored.last?.listing ?? 0) > listing)
     return rest({ outcome: 'cancelled', attempts: 0 });
@@ -190,7 +211,9 @@ function enter(
   const { listing } = run;
   if (!isWholeWork(tick)) return { ...state, last: { ...PENDING, listing, closes: openIn } };
   // Such an item carries its window's rows itself, so a later one of the same key is no substitute for it.
-  const isOtherWork = run.isByWindow && !run.uses && state.openItem !== digestOf(entry);
+  // Nor is a listed item one for a scheduled item, or the other way round.
+  const isOwnWork = run.isByWindow || state.openIn?.includes('#key-') !== run.id?.includes('#key-');
+  const isOtherWork = isOwnWork && !run.uses && state.openItem !== digestOf(entry);
   const last = { ...PENDING, listing, closes: openIn ?? (isOtherWork ? undefined : state.openIn) };
   return { ...state, next: state.next ?? { from: window.from }, last };
 }
@@ -240,7 +263,16 @@ function close(state: KeyState, entry: ItemEntry, { id }: BatchRun, { tick }: Or
   const { last } = state;
   if (!last || !isFinal(last) || !isWholeWork(tick)) return state;
   const openIn = isUnfinished(last) ? id : undefined;
-  return { ...state, openIn, openItem: openIn && digestOf(entry) };
+  const scheduled = state.scheduled && withRedone(state.scheduled, tick, last);
+  return { ...state, scheduled, openIn, openItem: openIn && digestOf(entry) };
+}
+
+/** A scheduled item that was open may be redone or dismissed by a run. */
+function withRedone(key: ScheduledKey, tick: Tick, { outcome, attempts, error }: ItemResult): ScheduledKey {
+  const history = key.history.map((ended) =>
+    ended.tick === tickKey(tick) ? { ...ended, outcome, attempts, error } : ended,
+  );
+  return { ...key, history };
 }
 
 function digestOf(entry: ItemEntry): string {

@@ -14,8 +14,13 @@ const MAX_RESEND_WAIT_MS = 10 * MINUTE;
 const FAILING_AFTER_MS = 2 * MINUTE;
 const NO_WORKER_AFTER_MS = 5 * MINUTE;
 
+/** `scheduled`: its worker runs scheduled items. `marking`: it runs a listing's, and marks each key first. */
+export type LaneUse = 'scheduled' | 'marking';
+
 export interface Lane {
-  lease?: Lease;
+  lease?: Lease & { use?: LaneUse };
+  /** When a worker last took it for scheduled items. */
+  takenAt?: number;
   /** Under a `rate`, its next item starts no sooner than this. */
   readyAt?: number;
   /** The listing that the other fields are about. */
@@ -41,12 +46,16 @@ export interface LaneNews extends Pick<Lane, 'failure'> {
   failed: number;
 }
 
+/** For scheduled items, which leave all that is about a listing as it is. */
+export const NO_LISTING = { id: 0 };
+
 /** A job's lanes outlast its listings, and keep only their lease and their pace from one to the next. */
-export function laneIn(stored: Lane | undefined, { id }: Listing): Lane {
+export function laneIn(stored: Lane | undefined, { id }: Pick<Listing, 'id'>): Lane {
   if (stored && (stored.listing ?? id) >= id) return stored;
   return {
     lease: stored?.lease,
     readyAt: stored?.readyAt,
+    takenAt: stored?.takenAt,
     listing: id,
     finished: '0',
     tally: emptyTally(),
@@ -58,6 +67,10 @@ const bitOf = ({ lanes }: Listing, batch: number): bigint => 1n << BigInt(Math.f
 
 export function hasWorker({ lease }: Lane, now: StoreTime): boolean {
   return lease !== undefined && !hasLapsed(lease, now);
+}
+
+export function hasListingWorker(lane: Lane, now: StoreTime): boolean {
+  return hasWorker(lane, now) && lane.lease?.use !== 'scheduled';
 }
 
 /** Every `lanes`-th batch is a lane's own. They are given in the order in which to work on them. */
@@ -74,14 +87,14 @@ export function unfinishedBatches(lane: Lane, listing: Listing, index: number, f
 /** `undefined` if the lane has a worker. One that died may have started an item at any time before its lease ended. */
 export function takeLane(
   lane: Lane,
-  offer: LeaseRequest,
+  offer: LeaseRequest & { use?: LaneUse },
   spacingMs: number,
   now: StoreTime,
 ): Lane | undefined {
   if (hasWorker(lane, now) && lane.lease?.owner !== offer.owner) return undefined;
   const readyAt =
     lane.lease && spacingMs > 0 && !hasWorker(lane, now) ? lane.lease.expiresAt + spacingMs : lane.readyAt;
-  return { ...lane, readyAt, lease: leaseFor(offer, now) };
+  return { ...lane, readyAt, lease: { ...leaseFor(offer, now), use: offer.use } };
 }
 
 export function addNews(

@@ -54,7 +54,7 @@ export class Batch {
     private readonly items: Listed[],
     private row: Snapshot<BatchState>,
   ) {
-    this.keys = new Keys(lane, store);
+    this.keys = new Keys(lane);
   }
 
   private get state(): BatchState {

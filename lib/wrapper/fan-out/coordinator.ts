@@ -5,6 +5,7 @@ import type { Observation } from '../../core/events';
 import { type BatchRun, batchRunOf } from '../../core/fan-out/key';
 import {
   faultOfLanes,
+  hasListingWorker,
   hasWorker,
   type Lane,
   needsResending,
@@ -39,7 +40,7 @@ export class Coordinator implements Remote {
       .map((lane, index) => ({ lane, index }))
       .filter(({ lane, index }) => unfinishedBatches(lane, listing, index).length > 0);
     // A worker's process may still hold what its items have left running.
-    if (this.unfinished.length > 0 || lanes.some((lane) => hasWorker(lane, now))) {
+    if (this.unfinished.length > 0 || lanes.some((lane) => hasListingWorker(lane, now))) {
       const isWorking = sent && watch.run.phase.name !== 'stopping';
       return isWorking ? { newFault: faultOfLanes(lanes, listing, sent.firstAt, now) } : {};
     }

@@ -4,6 +4,7 @@ import {
   finishBatch,
   type Lane,
   type LaneNews,
+  type LaneUse,
   laneIn,
   takeLane,
   unfinishedBatches,
@@ -38,13 +39,18 @@ export class HeldLane {
   private shownAt = 0;
 
   /** `undefined` if it has a worker. */
-  static async take(context: LaneContext, index: number, spacingMs = 0): Promise<HeldLane | undefined> {
+  static async take(
+    context: LaneContext,
+    index: number,
+    spacingMs = 0,
+    use?: LaneUse,
+  ): Promise<HeldLane | undefined> {
     const { host, invocation, settings, away } = context;
     const store = new LaneStore(host.table, host.clock, storedName(settings), away);
     const owner = host.clock.token() + host.clock.token();
     const { result, snapshot } = await store.lane(index).update((stored, clock) => {
       const lane = laneIn(stored, away.listing);
-      const offer = { owner, lifetimeMs: invocation.remainingMs() };
+      const offer = { owner, lifetimeMs: invocation.remainingMs(), use };
       const write =
         (lane.listing ?? 0) > away.listing.id ? undefined : takeLane(lane, offer, spacingMs, clock());
       return { write, deleteAfter: away.listing.expiresAt, result: write?.lease };
@@ -59,7 +65,7 @@ export class HeldLane {
     lease: Lease,
     private snapshot: Snapshot<Lane>,
   ) {
-    this.lease = lease;
+    this.lease = { owner: lease.owner, expiresAt: lease.expiresAt };
     this.clock = snapshot.clock;
   }
 

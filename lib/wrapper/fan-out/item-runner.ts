@@ -1,11 +1,12 @@
 import { MINUTE, SECOND } from '../../basics/time';
-import type { ItemResult, Listed } from '../../core/fan-out/item-result';
+import type { ItemResult } from '../../core/fan-out/item-result';
 import type { Step } from '../../core/fan-out/key';
 import type { Run, Usage } from '../../core/state';
-import { tickKey } from '../../core/tick';
+import { type Tick, tickKey } from '../../core/tick';
 import { type CallEnd, type CodeCall, callCode, limitOf } from '../call-code';
 import type { JobScope } from '../job-scope';
 import type { Limit } from '../supervise';
+import type { StateCheck } from './state-check';
 
 /** Items are too many for each to ask. */
 const SECRETS_AGE_MS = MINUTE;
@@ -13,6 +14,15 @@ const SECRETS_AGE_MS = MINUTE;
 const CLOSING_MS = 15 * SECOND;
 
 type Given = CodeCall['given'];
+type Hooks = Pick<CodeCall, 'check' | 'checkEveryMs' | 'storeUsage'>;
+
+export interface ItemAttempt {
+  key: string;
+  step: Extract<Step, { kind: 'run' }>;
+  uses?: Usage;
+  /** Code that reads its window for the first time waits for this. */
+  settled?(): Promise<unknown>;
+}
 
 /** Runs one worker's items in the job's process, which is kept from each to the next until one fails. */
 export class ItemRunner {
@@ -21,24 +31,25 @@ export class ItemRunner {
 
   constructor(
     private readonly scope: JobScope,
-    private readonly run: Run,
+    private readonly run: Run | undefined,
     /** Each item's timeout. */
     private readonly itemMs: number,
-    private readonly hooks: Pick<CodeCall, 'check' | 'checkEveryMs' | 'storeUsage'>,
+    private readonly check: StateCheck,
   ) {}
 
   get hasProcess(): boolean {
     return this.kept !== undefined;
   }
 
-  async call(
-    { key }: Listed,
-    { kind: _, ...step }: Extract<Step, { kind: 'run' }>,
-    uses?: Usage,
-  ): Promise<CallEnd> {
+  async call({ key, step: { kind: _, ...step }, uses, settled }: ItemAttempt): Promise<CallEnd> {
+    const { check } = this;
     const given: Given = { ...step, key, uses, mode: 'keep' };
     const limit = limitOf(this.scope, this.run, Math.min(this.itemMs, this.scope.workMs()), 'item');
-    const ending = await this.execute(given, limit, this.hooks);
+    const ending = await this.execute(given, limit, {
+      check: () => check.refresh(),
+      checkEveryMs: (elapsedMs) => check.everyMs(elapsedMs),
+      storeUsage: (usage) => check.storeUsage(usage).finally(settled),
+    });
     this.kept = ending.isKept ? given : undefined;
     return ending;
   }
@@ -50,7 +61,10 @@ export class ItemRunner {
     if (!kept) return {};
     const given: Given = { ...kept, key: undefined, entry: undefined, mode: 'close' };
     // A run that is stopping still gets to close.
-    const hooks = { ...this.hooks, check: async () => undefined };
+    const hooks: Hooks = {
+      check: async () => undefined,
+      storeUsage: (usage) => this.check.storeUsage(usage),
+    };
     const forMs = Math.min(this.scope.workMs(), 2 * CLOSING_MS);
     const nowMs = this.scope.host.clock.monotonicMs();
     const limit = {
@@ -64,11 +78,11 @@ export class ItemRunner {
     return { warning: failure || result.warning, survived };
   }
 
-  /** A success is in history, and a million lines that say so would only cost money. */
-  log({ key }: Listed, { outcome, attempts, error }: ItemResult): void {
-    if (outcome === 'succeeded' || outcome === 'pending') return;
+  /** A run's outcome tells of its items' success, and a million lines that say so too would only cost money. */
+  log(key: string, { outcome, attempts, error }: ItemResult, tick: Tick | undefined = this.run?.tick): void {
+    if ((outcome === 'succeeded' && this.run) || outcome === 'pending') return;
     const message = `${outcome}${error ? `: ${error}` : ''}`;
-    const level = outcome === 'skipped' ? 'info' : 'warn';
+    const level = outcome === 'skipped' || outcome === 'succeeded' ? 'info' : 'warn';
     this.scope.write({
       level,
       event: 'item',
@@ -76,16 +90,16 @@ export class ItemRunner {
       outcome,
       attempts,
       error,
-      tick: tickKey(this.run.tick),
+      tick: tick && tickKey(tick),
       key,
     });
   }
 
-  private async execute(given: Given, limit: Limit, hooks: ItemRunner['hooks']): Promise<CallEnd> {
+  private async execute(given: Given, limit: Limit, hooks: Hooks): Promise<CallEnd> {
     const { scope, run } = this;
     const { key, fence, attempt, mode } = given;
-    const tick = tickKey(run.tick);
-    const locks = scope.locksFor(tick, run.lock);
+    const tick = tickKey((run ?? given).tick);
+    const locks = scope.locksFor(tick, run?.lock);
     const ending = await callCode(scope, {
       ...hooks,
       given,

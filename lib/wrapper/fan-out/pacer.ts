@@ -1,5 +1,6 @@
 import type { Clock } from '../../basics/clock';
 import { clamp, SECOND } from '../../basics/time';
+import type { StoreTime } from '../../core/lease';
 
 const FIRST_BACKOFF_MS = 20;
 const MAX_BACKOFF_MS = 5 * SECOND;
@@ -21,6 +22,12 @@ export class Pacer {
 
   waitFor(ms: number): void {
     this.nextStartMs = Math.max(this.nextStartMs, this.clock.monotonicMs() + ms);
+  }
+
+  /** For the lane's next worker: no item starts before this store time. */
+  readyAt({ latest }: StoreTime): number | undefined {
+    const { spacingMs, waitMs } = this;
+    return spacingMs > 0 && waitMs > 0 ? Math.ceil(latest + Math.min(waitMs, spacingMs)) : undefined;
   }
 
   noteStart(atMs: number): void {

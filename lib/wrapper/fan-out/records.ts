@@ -1,10 +1,11 @@
 import { attempt } from '../../basics/errors';
 import { quote } from '../../basics/input';
 import { HOUR, SECOND } from '../../basics/time';
-import type { BatchMessage } from '../../core/messages';
+import type { BatchMessage, LaneMessage } from '../../core/messages';
 import type { Host, Invocation } from '../host';
 import type { JobFunction } from '../job-function';
 import { JobScope } from '../job-scope';
+import { serveDueLane } from '../scheduled/due-lane';
 import { serveLane } from './serve-lane';
 
 const AFTER_FAULT_MS = 5 * SECOND;
@@ -22,7 +23,7 @@ export interface QueueReply {
   batchItemFailures: { itemIdentifier: string }[];
 }
 
-/** A lane has one message. While it has work left, that message goes back on the queue. */
+/** A run has one message for each lane. While it has work left, that message goes back on the queue. */
 export async function handleRecords(
   records: QueueRecord[],
   job: JobFunction,
@@ -32,12 +33,16 @@ export async function handleRecords(
   const scope = new JobScope(job, host, invocation);
   const reply: QueueReply = { batchItemFailures: [] };
   for (const { messageId, receiptHandle, body } of records) {
-    const message: Partial<BatchMessage> = Object(attempt(() => JSON.parse(body)));
-    if (message.onetick !== 1 || message.type !== 'batch') {
+    const message: BatchMessage | LaneMessage = Object(attempt(() => JSON.parse(body)));
+    if (message.onetick !== 1 || (message.type !== 'batch' && message.type !== 'lane')) {
       scope.reportFault('read a message, and dropped it', quote(body));
       continue;
     }
-    const againInMs = await serveLane(scope, message as BatchMessage).catch((error) => {
+    if (message.type === 'lane') {
+      await serveDueLane(scope, { lanes: [message.lane], ids: [] });
+      continue;
+    }
+    const againInMs = await serveLane(scope, message).catch((error) => {
       scope.reportFault('work on items, which will be tried again', error);
       return AFTER_FAULT_MS;
     });

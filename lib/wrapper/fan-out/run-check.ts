@@ -1,34 +1,25 @@
-import { clamp, SECOND } from '../../basics/time';
 import { type BatchRun, batchRunOf } from '../../core/fan-out/key';
-import type { ItemsAway, JobState, Run, Usage } from '../../core/state';
+import { mustYield } from '../../core/scheduled/lanes';
+import type { ItemsAway, JobState, Run } from '../../core/state';
 import type { JobScope } from '../job-scope';
 import type { Pacer } from './pacer';
+import { StateCheck } from './state-check';
 
-const BETWEEN_ITEMS_MS = SECOND / 4;
-/** All workers together read the job's state 50 times a second at most, since its partition serves the lease too. */
-const PER_LANE_MS = 20;
-
-/** What a worker knows of its job's state: whether the run goes on, and what other workers have found. */
-export class RunCheck {
-  private checkedAtMs: number;
+/** For a worker on the items of a run. */
+export class RunCheck extends StateCheck {
+  /** The job has scheduled items too, which must see that a key is in use. */
+  readonly marksKeys: boolean;
 
   constructor(
-    private readonly scope: JobScope,
-    private readonly away: ItemsAway,
-    private readonly pacer: Pacer,
-    private state: JobState,
+    scope: JobScope,
+    pacer: Pacer,
+    state: JobState,
     readonly run: Run,
+    private readonly away: ItemsAway,
+    private readonly lane: number,
   ) {
-    this.checkedAtMs = scope.host.clock.monotonicMs();
-    this.take(state);
-  }
-
-  get uses(): Usage | undefined {
-    return this.state.uses?.each;
-  }
-
-  get itemFence(): number | undefined {
-    return this.state.itemFence;
+    super(scope, pacer, away.listing.lanes, state);
+    this.marksKeys = state.scheduled !== undefined;
   }
 
   /** The run as it now is, unless it has ended. */
@@ -43,8 +34,22 @@ export class RunCheck {
     return phase.name === 'stopping' ? phase.request.note : undefined;
   }
 
-  get isPastMaxDuration(): boolean {
-    return this.scope.now() >= this.run.attemptStartedAt + this.scope.job.settings.maxDurationMs;
+  /** None of the run's items will start any more. */
+  get isOver(): boolean {
+    const endAt = this.run.attemptStartedAt + this.scope.job.settings.maxDurationMs;
+    return this.reasonToStop !== undefined || this.scope.now() >= endAt;
+  }
+
+  /** Scheduled items wait for this worker to leave its lane. */
+  get mustMakeWay(): boolean {
+    const { state } = this;
+    return (
+      state.scheduled !== undefined && (!this.marksKeys || mustYield(state, this.lane, this.scope.now()))
+    );
+  }
+
+  get mayStart(): boolean {
+    return !this.isOver && !this.mustMakeWay;
   }
 
   batchRun(batch: number): BatchRun {
@@ -55,37 +60,5 @@ export class RunCheck {
       this.scope.job.settings.retries,
       this.uses,
     );
-  }
-
-  /** For an item that has run this long. */
-  everyMs(elapsedMs: number): number {
-    return Math.max(clamp(elapsedMs / 4, SECOND, 10 * SECOND), this.away.listing.lanes * PER_LANE_MS);
-  }
-
-  async refreshIfOld(): Promise<void> {
-    const ageMs = this.scope.host.clock.monotonicMs() - this.checkedAtMs;
-    if (ageMs >= Math.max(BETWEEN_ITEMS_MS, this.away.listing.lanes * PER_LANE_MS)) await this.refresh();
-  }
-
-  async refresh(): Promise<string | undefined> {
-    this.take((await this.scope.item.read()).state);
-    return this.reasonToStop;
-  }
-
-  async storeUsage(usage: Usage): Promise<void> {
-    this.take((await this.scope.interpreter.apply(() => ({ type: 'usage', method: 'each', usage }))).state);
-  }
-
-  async holdItems(forMs: number): Promise<void> {
-    this.pacer.waitFor(forMs);
-    const until = (this.scope.item.storeClock?.().latest ?? 0) + forMs;
-    this.take((await this.scope.interpreter.apply(() => ({ type: 'retry-after', until }))).state);
-  }
-
-  private take(state: JobState): void {
-    this.state = state;
-    this.checkedAtMs = this.scope.host.clock.monotonicMs();
-    const { itemsWaitUntil = 0 } = state;
-    this.pacer.waitFor(itemsWaitUntil - (this.scope.item.storeClock?.().earliest ?? 0));
   }
 }

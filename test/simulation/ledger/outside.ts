@@ -6,7 +6,7 @@ import * as onetick from '../../../lib/index';
 import { attemptOf } from '../../../lib/job/attempt';
 import { declarationsOf } from '../../../lib/job/decorator';
 
-const TENANTS = ['acme', 'birch', 'cedar'];
+export const TENANTS = ['acme', 'birch', 'cedar'];
 const caller = new AsyncLocalStorage();
 
 export function makeRows({ dice, time }, forMs) {

@@ -1,7 +1,7 @@
 import { MINUTE, SECOND } from '../../../lib/basics/time';
 import { FAULTS } from '../scenario';
 import { World } from '../world';
-import { Ledger, makeRows } from './outside';
+import { Ledger, makeRows, TENANTS } from './outside';
 
 const FAULTY_MS = 14 * MINUTE;
 const OUTSIDE_FAULTS = { badJob: 0.04, slowCall: 0.15, refusedCall: 0.15, lostAnswer: 0.25, poison: 1 };
@@ -20,28 +20,49 @@ export async function playLedger(seed, examples) {
     const job = ledger.load(examples, name);
     jobs.push({ ...job, ledger, options: { ...job.options, ...randomOptions(dice, job.options) } });
   }
+  const chain = jobs.length;
+  if (seed % 2 === 0) {
+    const ledger = new Ledger(world, rows);
+    const job = ledger.load(examples, 'metering');
+    const { timeout, retries, fanOut } = randomOptions(dice, job.options);
+    jobs.push({
+      ...job,
+      ledger,
+      asked: { hasNoRun: true },
+      options: { ...job.options, timeout, retries, fanOut },
+    });
+  }
   const deploy = (stepMs) =>
     world.deploy(
       jobs.map((job, index) => ({
         ...job,
-        options: { ...job.options, after: index > 0 ? [jobs[index - 1].options.name] : [] },
+        options: { ...job.options, after: index > 0 && index < chain ? [jobs[index - 1].options.name] : [] },
       })),
       stepMs,
     );
   await deploy();
   await world.advance(MINUTE);
+  const scheduled =
+    seed % 2 === 0
+      ? jobs.map(({ options }) => options.name).filter((name) => /metering|invoices/.test(name))
+      : [];
+  for (const id of scheduled.length > 0 ? TENANTS : []) schedule(world, 'metering', id);
+  await world.advance(SECOND);
 
-  for (const [fault, probability] of Object.entries({ ...FAULTS, ...OUTSIDE_FAULTS }))
+  for (const [fault, probability] of Object.entries({ ...FAULTS, ...OUTSIDE_FAULTS, staleIndex: 0.5 }))
     if (dice.chance(0.4)) world.faults[fault] = probability * (0.3 + dice.next());
   const sometime = (work) => time.after(dice.between(0, FAULTY_MS - 4 * MINUTE), work);
   const acts = [];
   for (let count = dice.pick([0, 2, 6]); count > 0; count--)
     sometime(() => acts.push(operate(world, dice.pick(jobs).options.name)));
+  for (const name of scheduled)
+    for (let count = dice.pick([1, 4, 10]); count > 0; count--)
+      sometime(() => acts.push(schedule(world, name, dice.pick(TENANTS))));
   if (dice.chance(0.5))
     sometime(() => {
       const { options } = dice.pick(jobs);
       const change = dice.pick([
-        { schedule: dice.pick(SCHEDULES) },
+        options.schedule ? { schedule: dice.pick(SCHEDULES) } : {},
         { name: `new-${options.name}`, formerly: options.name },
         { name: `new-${options.name}` },
       ]);
@@ -100,6 +121,21 @@ function randomOptions(dice, { fanOut }) {
     lock: dice.chance(0.15) ? 'shared' : undefined,
     fanOut: fanOut && { concurrency: dice.pick([1, 2]) },
   };
+}
+
+/** The application changes a tenant's schedule. For a job that lists its tenants too, it may ask for one now. */
+function schedule(world, job, id) {
+  const { dice, time } = world;
+  const repeats = {
+    schedule: dice.pick([...SCHEDULES, '@every 40s']),
+    timezone: dice.pick(['UTC', 'Asia/Kathmandu']),
+  };
+  const when = job === 'invoices' && dice.chance(0.6) ? { at: new Date(time.now) } : repeats;
+  world
+    .client()
+    .schedule(job, { key: id, item: { id }, ...when })
+    .catch(() => {});
+  return `${new Date(time.now).toISOString()} schedule ${job} ${id} ${JSON.stringify(when)}`;
 }
 
 /** Anything short of `--rerun`, `--covered` and `dismiss`. */

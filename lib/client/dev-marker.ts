@@ -4,7 +4,7 @@ import { join } from 'node:path';
 export const DEV_DIRECTORY = '.onetick';
 export const DEV_MARKER = join(DEV_DIRECTORY, 'dev.json');
 
-/** Left by `onetick dev`, so that the other commands can find it. */
+/** Left by `onetick dev`, so that the other commands and the client can find it. */
 export interface DevMarker {
   pid: number;
   endpoint: string;
@@ -12,9 +12,9 @@ export interface DevMarker {
 }
 
 /** The `onetick dev` that is running in this folder. */
-export function findRunningDev(): DevMarker | undefined {
+export function findRunningDev(folder = '.'): DevMarker | undefined {
   try {
-    const marker: DevMarker = JSON.parse(readFileSync(DEV_MARKER, 'utf8'));
+    const marker: DevMarker = JSON.parse(readFileSync(join(folder, DEV_MARKER), 'utf8'));
     process.kill(marker.pid, 0);
     return marker;
   } catch {

@@ -1,0 +1,65 @@
+import { clip } from '../../basics/error-text';
+import { InputError } from '../../basics/errors';
+import { quote } from '../../basics/input';
+import type { ScheduledRun, ScheduleReport } from '../../client/schedule-report';
+import { tickLabel } from '../../core/tick';
+import { readCount } from '../arguments';
+import { connect } from '../connect';
+import { EXIT } from '../exit';
+import { printJson, printTable, say, warn } from '../output';
+import type { TargetOptions } from '../target';
+
+interface SchedulesOptions extends TargetOptions {
+  key?: string[];
+  bodies?: boolean;
+  limit: string;
+  json?: boolean;
+}
+
+export async function schedules(job: string, options: SchedulesOptions): Promise<number> {
+  const { key: keys, bodies, json } = options;
+  const limit = readCount('--limit', options.limit, 1, 1_000_000);
+  const client = await connect(options);
+  const found: ScheduleReport[] = [];
+  for await (const { item, ...report } of client.schedules(job, { keys }))
+    if (found.push(bodies ? { ...report, item } : report) > limit) break;
+  const hasMore = found.splice(limit).length > 0;
+  const missing = keys?.find((key) => !found.some((report) => report.key === key));
+  if (missing !== undefined && !hasMore)
+    throw new InputError(
+      `Job '${job}' knows no scheduled key ${quote(missing)}. \`onetick schedules ${job}\` lists those that are pending.`,
+    );
+
+  if (json) printJson(found);
+  else if (found.length === 0) say('Nothing is scheduled.');
+  else printKeys(found, bodies);
+  if (keys && !json) for (const report of found) printRuns(report);
+  if (hasMore) warn(`These are the first ${limit}. For more, raise --limit.`);
+  return EXIT.ok;
+}
+
+function printKeys(reports: ScheduleReport[], bodies = false): void {
+  printTable(
+    ['KEY', 'NEXT', 'SCHEDULE', 'LATEST', ...(bodies ? ['ITEM'] : [])],
+    reports.map(({ key, nextAt, schedule, timezone, runs: [latest], item }) => [
+      clip(key, 100),
+      nextAt,
+      schedule && `${schedule} ${timezone}`,
+      latest && describeRun(latest),
+      ...(bodies ? [JSON.stringify(item)] : []),
+    ]),
+  );
+}
+
+function printRuns({ runs }: ScheduleReport): void {
+  if (runs.length === 0) return;
+  say();
+  printTable(
+    ['TICK', 'OUTCOME', 'ATTEMPTS', 'ENDED', 'WHY'],
+    runs.map((run) => [tickLabel(run.tick), describeRun(run), run.attempts, run.endedAt, run.error]),
+  );
+}
+
+function describeRun({ outcome, retryAt }: ScheduledRun): string {
+  return retryAt ? `${outcome} at ${retryAt}` : outcome;
+}

@@ -1,0 +1,52 @@
+import { messageOf } from '../basics/errors';
+import type { StoreTime } from '../core/lease';
+import { dueMessage } from '../core/messages';
+import { DISPATCH_EVERY_MS } from '../core/scheduled/dispatch';
+import { dueTimeOf, type ScheduledKey } from '../core/scheduled/state';
+import { storedName } from '../job/options';
+import type { RemoteJob } from './remote-job';
+
+/** Calls that come faster than this share a message, so that a loop of them does not start a sandbox each. */
+const GAP_MS = 100;
+const MAX_IDS = 10;
+
+/** Tells one job's function of items that are due soon. If a message is lost, the sweep finds them. */
+export class DueNotifier {
+  private news?: { at: number; ids: string[] };
+  private sentAtMs = Number.NEGATIVE_INFINITY;
+  private isWaiting = false;
+
+  constructor(private readonly onWarning: (message: string) => void) {}
+
+  note(id: string, key: ScheduledKey | undefined, now: StoreTime): void {
+    const at = dueTimeOf(key);
+    // A worker that holds the key tells of what follows.
+    if (at === undefined || key?.current?.lease || at > now.latest + DISPATCH_EVERY_MS) return;
+    this.news ??= { at, ids: [] };
+    this.news.at = Math.min(this.news.at, at);
+    if (at <= now.latest && this.news.ids.length < MAX_IDS) this.news.ids.push(id);
+  }
+
+  /** It does not wait for a message that is put off. The job looks again soon after the one before it. */
+  async send(job: RemoteJob): Promise<void> {
+    const { clock, invoke } = job.backend;
+    const { news } = this;
+    if (!news) return;
+    const waitMs = this.sentAtMs + GAP_MS - clock.monotonicMs();
+    if (waitMs > 0) {
+      if (!this.isWaiting)
+        void clock.sleep(waitMs).then(() => {
+          this.isWaiting = false;
+          return this.send(job);
+        });
+      this.isWaiting = true;
+      return;
+    }
+    this.news = undefined;
+    if (news.ids.length > 0) this.sentAtMs = clock.monotonicMs();
+    await invoke(job.entry.functionName, dueMessage(storedName(job.settings), news.at, news.ids)).catch(
+      (error) =>
+        this.onWarning(`Could not wake the job, so the sweeper will within a minute: ${messageOf(error)}`),
+    );
+  }
+}

@@ -1,0 +1,49 @@
+// Which deployment a client speaks to.
+import { existsSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { localConfig } from '../aws/local-config';
+import { InputError } from '../basics/errors';
+import { TABLE_VARIABLE } from '../store/table';
+import { type Backend, backendOf } from './backend';
+import { type DevMarker, findRunningDev } from './dev-marker';
+import type { OnetickClientOptions } from './options';
+
+type Named = Backend & { name: string };
+
+const NO_TABLE = `OnetickClient needs the table's name. Pass { table }, set ${TABLE_VARIABLE}, or start \`onetick dev\` in this project.`;
+
+/** With no table, it looks for `onetick dev` at every call, since that may start later or start again. */
+export function findBackend({ table, clientConfig }: OnetickClientOptions): () => Named {
+  const name = (table ?? process.env[TABLE_VARIABLE])?.trim();
+  const project =
+    clientConfig || process.env.AWS_LAMBDA_FUNCTION_NAME ? undefined : findProject(process.cwd());
+  if (name && !(project && findRunningDev(project)?.tables.includes(name))) {
+    const backend = { ...backendOf(name, clientConfig ?? {}), name };
+    return () => backend;
+  }
+  if (!project || name === '') throw new InputError(NO_TABLE);
+  let backend: Named | undefined;
+  return () => {
+    const dev = findRunningDev(project);
+    if (!dev) throw new InputError(name ? '`onetick dev` has stopped. Start it again.' : NO_TABLE);
+    if (backend?.config.endpoint !== dev.endpoint) {
+      const chosen = name ?? onlyTableOf(dev);
+      backend?.table.close();
+      backend = { ...backendOf(chosen, localConfig(dev.endpoint)), name: chosen };
+    }
+    return backend;
+  };
+}
+
+/** The nearest folder, from this one up, that has a CDK app or a running `dev`. */
+function findProject(folder: string): string | undefined {
+  if (existsSync(join(folder, 'cdk.json')) || findRunningDev(folder)) return folder;
+  return dirname(folder) === folder ? undefined : findProject(dirname(folder));
+}
+
+function onlyTableOf({ tables: [table = '', ...others] }: DevMarker): string {
+  if (others.length === 0) return table;
+  throw new InputError(
+    `\`onetick dev\` runs several ScheduledJobs. Pass { table }: ${[table, ...others].join(', ')}.`,
+  );
+}

@@ -1,0 +1,155 @@
+// Scheduled items, beside pg-boss. DUE=100000 and PENDING=1000000 set the sizes.
+import { createRequire } from 'node:module';
+import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
+import { pathToFileURL } from 'node:url';
+import { DAY, SECOND } from '../../lib/basics/time';
+import { backendOf } from '../../lib/client/backend';
+import { OnetickClient } from '../../lib/client/client';
+import { stateTablesOf } from '../../lib/local/app';
+import { LocalCloud } from '../../lib/local/cloud';
+import { parseLine } from '../../lib/report/log-lines';
+import { numbers } from '../support/fan-out';
+import { startPostgres } from '../support/postgres';
+import { project, ROOT, tempDir } from '../support/project';
+import { synthForHere } from '../support/synth';
+import { until } from '../support/wait';
+import { interleaved, median, report, timed } from './measure';
+
+const CONCURRENCY = 4;
+const JOB = `import { job } from 'onetick';
+  @job({ name: 'items', fanOut: { concurrency: ${CONCURRENCY} } })
+  export class Items {
+    run(ctx) { return ctx.fanOut(Array.from({ length: ctx.input }, (_, index) => 'listed-' + index), { key: (key) => key }); }
+    each(item, { log }) { if (typeof item === 'number') log.info(String(Date.now() - item)); }
+  }`;
+
+/** Each contender has `add(items)`, and notes how late each item starts. */
+async function startOnetick(stack) {
+  const cloud = await LocalCloud.start({ workDir: tempDir() });
+  await cloud.deploy(stack.local);
+  const sweeper = stack.local.schedules.find(({ message }) => message.type === 'sweep');
+  const sweep = () => cloud.lambda.invoke(sweeper.functionName, sweeper.message);
+  await sweep();
+  const table = stateTablesOf(stack.local)[0];
+  // As on AWS, the client reaches DynamoDB and Lambda each at its own address.
+  const { invoke } = backendOf(table, { endpoint: cloud.endpoint });
+  const client = new OnetickClient(
+    { table },
+    { ...backendOf(table, { endpoint: cloud.engine.url }), invoke },
+  );
+  const contender = { client, sweep, lateMs: [], ended: 0, stop: () => cloud.stop() };
+  cloud.lambda.on('line', ({ text }) => {
+    const { event, message } = parseLine(text) ?? {};
+    if (event === 'log') contender.lateMs.push(Number(message));
+    if (event === 'item') contender.ended++;
+  });
+  return Object.assign(contender, { add: (items) => client.schedule('items', items) });
+}
+
+/** With its defaults, it polls every 2 s for one job. `options` are those of `work`. */
+async function startPgBoss(postgres, name, options) {
+  const entry = createRequire(join(ROOT, 'test/libraries/index.js')).resolve('pg-boss');
+  const { PgBoss } = await import(pathToFileURL(entry).href);
+  const boss = new PgBoss(postgres.urlFor());
+  await boss.start();
+  await boss.createQueue(name);
+  const contender = { lateMs: [], ended: 0, stop: () => boss.stop({ graceful: false }) };
+  await boss.work(name, { localConcurrency: CONCURRENCY, ...options }, async (jobs) => {
+    for (const { data } of jobs) if (data.item) contender.lateMs.push(Date.now() - data.item);
+    contender.ended += jobs.length;
+  });
+  const add = (items) =>
+    boss.insert(
+      name,
+      items.map(({ item, at }) => ({ data: { item }, startAfter: at?.toISOString() })),
+    );
+  return Object.assign(contender, { add });
+}
+
+async function lateness(contender, count, work) {
+  contender.lateMs = [];
+  await work();
+  await until(() => contender.lateMs.length === count, 600 * SECOND);
+  const sorted = contender.lateMs.toSorted((a, b) => a - b);
+  return { 'median ms': median(sorted), '99th percentile ms': sorted[Math.ceil(0.99 * count) - 1] };
+}
+
+/** 100 items, a little under a second apart, so that pg-boss keeps up with its defaults. */
+const onTime = (contender) =>
+  lateness(contender, 100, () => {
+    const times = numbers(100).map((index) => Date.now() + 3 * SECOND + 730 * index);
+    return contender.add(times.map((at) => ({ key: `later-${at}`, item: at, at: new Date(at) })));
+  });
+
+const dueNow = (contender) =>
+  lateness(contender, 100, async () => {
+    for (const index of numbers(100))
+      await contender.add([{ key: `now-${index}`, item: Date.now() }]).then(() => setTimeout(730));
+  });
+
+async function drain(contender, count, leadMs, limitMs = Number.POSITIVE_INFINITY) {
+  const at = new Date(Date.now() + leadMs);
+  const adding = await timed(() => contender.add(numbers(count).map((key) => ({ key, at }))));
+  if (Date.now() > +at) throw new Error('The items took too long to add.');
+  await setTimeout(+at - Date.now() - 2 * SECOND);
+  await contender.sweep?.();
+  contender.ended = 0;
+  await until(() => contender.ended >= count || Date.now() - at > limitMs, 3600 * SECOND);
+  return {
+    'added a second': (count * SECOND) / adding.ms,
+    'run a second': (contender.ended * SECOND) / (Date.now() - at),
+  };
+}
+
+export async function benchScheduled() {
+  const stack = synthForHere(project({ 'lambdas/items.ts': JOB }));
+  const postgres = await startPostgres();
+  const [onetick, boss] = [await startOnetick(stack), await startPgBoss(postgres, 'defaults', {})];
+  report('From its time to the start of an item', {
+    'onetick, for a later time': await onTime(onetick),
+    'pg-boss, for a later time': await onTime(boss),
+    'onetick, for now': await dueNow(onetick),
+    'pg-boss, for now': await dueNow(boss),
+  });
+
+  const count = Number(process.env.DUE ?? 100_000);
+  const batched = await startPgBoss(postgres, 'batched', { batchSize: 1000, pollingIntervalSeconds: 0.5 });
+  const rows = {
+    onetick: await drain(onetick, count, 5 * SECOND + 1.2 * count),
+    'pg-boss': await drain(boss, count, 5 * SECOND + count / 10, 20 * SECOND),
+    'pg-boss, 1,000 a poll': await drain(batched, count, 5 * SECOND + count / 10),
+  };
+  await Promise.all([boss.stop(), batched.stop()]);
+  await postgres.stop();
+  await onetick.stop();
+  const fresh = await startOnetick(stack);
+  const { ms } = await timed(() => fresh.client.run('items', { input: count, wait: true }));
+  await fresh.stop();
+  // The run settles first.
+  rows['a fan-out'] = { 'run a second': (count * SECOND) / (ms - 10 * SECOND) };
+  report(`${count} empty items that are due in one second`, rows);
+}
+
+export async function benchPending() {
+  const stack = synthForHere(project({ 'lambdas/items.ts': JOB }));
+  const count = Number(process.env.PENDING ?? 1_000_000);
+  const [none, many] = [await startOnetick(stack), await startOnetick(stack)];
+  for (let first = 0; first < count; first += 10_000)
+    await many.add(
+      numbers(10_000).map((index) => ({ key: first + index, at: new Date(Date.now() + DAY + index) })),
+    );
+  const sample =
+    ({ sweep, client }) =>
+    async () => ({
+      'sweep ms': (await timed(sweep)).ms,
+      'status ms': (await timed(() => client.status())).ms,
+    });
+  const rows = await interleaved(21, { none: sample(none), [count]: sample(many) });
+  report(
+    `A sweep and status, which counts ${(await many.client.job('items')).scheduled.pending} pending`,
+    rows,
+    'none',
+  );
+  await Promise.all([none.stop(), many.stop()]);
+}
