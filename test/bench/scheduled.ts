@@ -3,11 +3,13 @@ import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
+import dynalite from 'dynalite';
 import { DAY, SECOND } from '../../lib/basics/time';
 import { backendOf } from '../../lib/client/backend';
 import { OnetickClient } from '../../lib/client/client';
 import { stateTablesOf } from '../../lib/local/app';
 import { LocalCloud } from '../../lib/local/cloud';
+import { listen } from '../../lib/local/loopback';
 import { parseLine } from '../../lib/report/log-lines';
 import { numbers } from '../support/fan-out';
 import { startPostgres } from '../support/postgres';
@@ -18,27 +20,37 @@ import { interleaved, median, report, timed } from './measure';
 
 const CONCURRENCY = 4;
 const JOB = `import { job } from 'onetick';
-  @job({ name: 'items', fanOut: { concurrency: ${CONCURRENCY} } })
+  @job({ name: 'items', settle: '0s', fanOut: { concurrency: ${CONCURRENCY} } })
   export class Items {
     run(ctx) { return ctx.fanOut(Array.from({ length: ctx.input }, (_, index) => 'listed-' + index), { key: (key) => key }); }
-    each(item, { log }) { if (typeof item === 'number') log.info(String(Date.now() - item)); }
+    async each(item, { log }) {
+      if (typeof item === 'number') log.info(String(Date.now() - item));
+      if (process.env.WORK_MS) await new Promise((done) => setTimeout(done, Number(process.env.WORK_MS)));
+    }
   }`;
 
 /** Each contender has `add(items)`, and notes how late each item starts. */
-async function startOnetick(stack) {
-  const cloud = await LocalCloud.start({ workDir: tempDir() });
-  await cloud.deploy(stack.local);
+async function startOnetick(stack, env = {}) {
+  const server = dynalite({ createTableMs: 0 });
+  const engine = await listen(server);
+  const cloud = await LocalCloud.start({ workDir: tempDir(), dynamoEndpoint: engine.url });
+  await cloud.deploy(stack.local, env);
   const sweeper = stack.local.schedules.find(({ message }) => message.type === 'sweep');
   const sweep = () => cloud.lambda.invoke(sweeper.functionName, sweeper.message);
   await sweep();
   const table = stateTablesOf(stack.local)[0];
   // As on AWS, the client reaches DynamoDB and Lambda each at its own address.
   const { invoke } = backendOf(table, { endpoint: cloud.endpoint });
-  const client = new OnetickClient(
-    { table },
-    { ...backendOf(table, { endpoint: cloud.engine.url }), invoke },
-  );
-  const contender = { client, sweep, lateMs: [], ended: 0, stop: () => cloud.stop() };
+  const client = new OnetickClient({ table }, { ...backendOf(table, { endpoint: engine.url }), invoke });
+  const contender = {
+    client,
+    sweep,
+    lateMs: [],
+    ended: 0,
+    requests: 0,
+    stop: () => cloud.stop().then(engine.close),
+  };
+  server.on('request', () => contender.requests++);
   cloud.lambda.on('line', ({ text }) => {
     const { event, message } = parseLine(text) ?? {};
     if (event === 'log') contender.lateMs.push(Number(message));
@@ -94,11 +106,12 @@ async function drain(contender, count, leadMs, limitMs = Number.POSITIVE_INFINIT
   if (Date.now() > +at) throw new Error('The items took too long to add.');
   await setTimeout(+at - Date.now() - 2 * SECOND);
   await contender.sweep?.();
-  contender.ended = 0;
+  Object.assign(contender, { ended: 0, requests: 0 });
   await until(() => contender.ended >= count || Date.now() - at > limitMs, 3600 * SECOND);
   return {
     'added a second': (count * SECOND) / adding.ms,
     'run a second': (contender.ended * SECOND) / (Date.now() - at),
+    ...(contender.requests && { 'requests an item': contender.requests / count }),
   };
 }
 
@@ -112,23 +125,40 @@ export async function benchScheduled() {
     'onetick, for now': await dueNow(onetick),
     'pg-boss, for now': await dueNow(boss),
   });
-
-  const count = Number(process.env.DUE ?? 100_000);
-  const batched = await startPgBoss(postgres, 'batched', { batchSize: 1000, pollingIntervalSeconds: 0.5 });
-  const rows = {
-    onetick: await drain(onetick, count, 5 * SECOND + 1.2 * count),
-    'pg-boss': await drain(boss, count, 5 * SECOND + count / 10, 20 * SECOND),
-    'pg-boss, 1,000 a poll': await drain(batched, count, 5 * SECOND + count / 10),
-  };
-  await Promise.all([boss.stop(), batched.stop()]);
+  await Promise.all([onetick.stop(), boss.stop()]);
   await postgres.stop();
-  await onetick.stop();
-  const fresh = await startOnetick(stack);
-  const { ms } = await timed(() => fresh.client.run('items', { input: count, wait: true }));
-  await fresh.stop();
-  // The run settles first.
-  rows['a fan-out'] = { 'run a second': (count * SECOND) / (ms - 10 * SECOND) };
-  report(`${count} empty items that are due in one second`, rows);
+}
+
+export async function benchDrain() {
+  const stack = synthForHere(project({ 'lambdas/items.ts': JOB }));
+  const count = Number(process.env.DUE ?? 100_000);
+  const rows = {};
+  for (const [label, size, env] of [
+    ['empty', count, {}],
+    ['20 ms', count / 10, { WORK_MS: '20' }],
+  ]) {
+    const scheduled = await startOnetick(stack, env);
+    rows[`onetick, ${size} of ${label}`] = await drain(scheduled, size, 5 * SECOND + 1.3 * size).finally(
+      scheduled.stop,
+    );
+    const listed = await startOnetick(stack, env);
+    const { ms } = await timed(() => listed.client.run('items', { input: size, wait: true })).finally(
+      listed.stop,
+    );
+    rows[`a fan-out, ${size} of ${label}`] = { 'run a second': (size * SECOND) / ms };
+  }
+  const postgres = await startPostgres();
+  for (const [name, options] of Object.entries({
+    defaults: {},
+    batches: { batchSize: 1000, pollingIntervalSeconds: 0.5 },
+  })) {
+    const boss = await startPgBoss(postgres, name, options);
+    rows[`pg-boss, ${name}`] = await drain(boss, count, 5 * SECOND + count / 10, 20 * SECOND).finally(
+      boss.stop,
+    );
+  }
+  await postgres.stop();
+  report('Items that are due in one second', rows);
 }
 
 export async function benchPending() {
