@@ -107,7 +107,7 @@ async function requireOpen(source: ItemSource, base: Redo, keys: string[] | unde
 }
 
 /** An id may be given in place of a key that is shown masked. */
-export function idOfGiven(key: string): string {
+function idOfGiven(key: string): string {
   return /^~[\w-]{22}$/.test(key) ? key : idOfKey(key);
 }
 

@@ -8,7 +8,6 @@ import type { ScheduledKey } from '../core/scheduled/state';
 import { storedName } from '../job/options';
 import { KeyStore } from '../store/key-store';
 import type { DueNotifier } from './due-notifier';
-import { idOfGiven } from './redo';
 import type { RemoteJob } from './remote-job';
 import { type ItemKey, readKeys, readRequests, type ScheduleOptions } from './schedule-input';
 import { reportKey, type ScheduleReport } from './schedule-report';
@@ -60,7 +59,7 @@ export class Schedules {
       readingAt(this.place, () => readKeys(given)),
       KEYS_A_READ,
     )) {
-      const rows = await this.store.read(keys.map(idOfGiven), this.job.catalog.clock);
+      const rows = await this.store.read(keys.map(idOfKey), this.job.catalog.clock);
       yield* keys.flatMap((key, index) => {
         const stored = rows[index]?.state?.scheduled;
         return stored ? reportKey(key, stored) : [];

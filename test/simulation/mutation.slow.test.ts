@@ -238,11 +238,50 @@ test.each([
     'undefined',
     '15 a key stands for one window',
   ],
+  [
+    `a scheduled key's lease`,
+    'core/scheduled/occurrence.ts',
+    '!hasLapsed(key.current.lease, now)',
+    'false',
+    'scheduled: ',
+  ],
+  [
+    'marking the keys of a run',
+    'wrapper/fan-out/keys.ts',
+    ' && !marks',
+    '',
+    'scheduled: a key never overlaps',
+  ],
+  [
+    'leaving a scheduled key to its item',
+    'core/fan-out/key.ts',
+    'if (stored.scheduled?.current)',
+    'if (false)',
+    'scheduled: a key never overlaps',
+  ],
+  [
+    'telling who won a race',
+    'core/scheduled/plan.ts',
+    'current.lease || current.result ?',
+    'false ?',
+    'scheduled: an item that was replaced',
+  ],
+  [
+    'opening a scheduled item',
+    'wrapper/scheduled/due-keys.ts',
+    'isUnfinished(item.result) &&',
+    'false &&',
+    'scheduled: the last item',
+  ],
 ])(
   'without %s, the simulator fails',
   async (name, file, pattern, replacement, promise) => {
-    const { simulate, simulateLedger } = await mutant(file, pattern, replacement);
-    const play = /^1[45] /.test(promise) ? (seed) => simulateLedger(seed, EXAMPLES) : simulate;
+    const { simulate, simulateLedger, simulateScheduled } = await mutant(file, pattern, replacement);
+    const play = /^1[45] /.test(promise)
+      ? (seed) => simulateLedger(seed, EXAMPLES)
+      : promise.startsWith('scheduled')
+        ? simulateScheduled
+        : simulate;
     const catches = async (seed) => (await play(seed)).broken.some((text) => text.startsWith(promise));
     let seed = SEEDS[name] ?? 1;
     if (!(await catches(seed))) for (seed = 1; seed <= MAX_SEED && !(await catches(seed)); ) seed++;

@@ -104,7 +104,7 @@ export async function playScheduled(seed) {
 const nextCall = (calls, call) => calls.slice(calls.indexOf(call) + 1).find(({ key }) => key === call.key);
 
 export const SCHEDULED_CHECKERS = {
-  'a key never overlaps itself, and its fence rises'({ runs }) {
+  'scheduled: a key never overlaps itself, and its fence rises'({ runs }) {
     for (const key of KEYS) {
       const own = runs.filter((run) => run.key === key);
       for (const [index, run] of own.slice(1).entries())
@@ -115,7 +115,7 @@ export const SCHEDULED_CHECKERS = {
     }
   },
 
-  'concurrency is never exceeded'({ runs, options }) {
+  'scheduled: concurrency is never exceeded'({ runs, options }) {
     for (const { from } of runs)
       assert(
         runs.filter((run) => run.from <= from && from < run.to).length <= options.fanOut.concurrency,
@@ -123,7 +123,7 @@ export const SCHEDULED_CHECKERS = {
       );
   },
 
-  'an item runs once for each attempt, and never early'({ runs, calls, options, world }) {
+  'scheduled: an item runs once for each attempt, and never early'({ runs, calls, options, world }) {
     for (const { item, at = 0 } of calls.filter(({ item }) => item !== undefined)) {
       const attempts = runs.filter((run) => run.item === item).map(({ attempt }) => attempt);
       assert(
@@ -139,7 +139,7 @@ export const SCHEDULED_CHECKERS = {
     assert.deepEqual(world.failedAssertions, []);
   },
 
-  'an item that was replaced never starts'({ runs, calls }) {
+  'scheduled: an item that was replaced never starts'({ runs, calls }) {
     for (const call of calls.filter(({ item }) => item !== undefined)) {
       const next = nextCall(calls, call);
       if (next?.tries === 1 && next.result.earlier === 'replaced')
@@ -147,7 +147,7 @@ export const SCHEDULED_CHECKERS = {
     }
   },
 
-  'the last item of a key runs, or is open and told'({ world, runs, calls, status, open, keys }) {
+  'scheduled: the last item of a key runs, or is open and told'({ world, runs, calls, status, open, keys }) {
     for (const { item, key } of calls.filter((call) => call.item !== undefined && !nextCall(calls, call))) {
       const [{ outcome }] = keys.find((each) => each.key === key).runs;
       if (outcome === 'succeeded')

@@ -111,6 +111,14 @@ describe('a one-time item', () => {
     expect([(await lookUp('a')).runs[0].outcome, (await status()).health]).toEqual(['succeeded', 'healthy']);
   });
 
+  test('that succeeds, and leaves a process that cannot be killed, is not run again', async () => {
+    const leaves = async (_item, _context, _process, child) => Object.assign(child, { unkillable: true });
+    const { world, calls, schedule, lookUp } = await scheduledWorld({ retries: 1, timeout: '10s' }, leaves);
+    await schedule({ key: 'a' });
+    await world.advance(3 * MINUTE);
+    expect([calls.length, (await lookUp('a')).runs]).toMatchObject([1, [{ outcome: 'succeeded' }]]);
+  });
+
   test('runs within a minute if its wake-up is lost, and on time if the sweeper is down', async () => {
     const { world, calls, schedule, inMs } = await scheduledWorld();
     world.faults.lostWake = 1;
@@ -280,6 +288,13 @@ describe('a repeating key', () => {
     await world.advance(2 * MINUTE);
     expect(calls.map(({ at }) => Math.floor((at % MINUTE) / (2 * SECOND)))).toEqual([0, 0, 5]);
     expect(readAt.map((ms) => Math.floor(ms / (2 * SECOND)))).toEqual([5, 5]);
+  });
+
+  test('that is due more often than a window settles runs each tick', async () => {
+    const { world, calls, schedule } = await scheduledWorld({}, reads);
+    await schedule({ key: 'a', schedule: '@every 5s' });
+    await world.advance(MINUTE);
+    expect(calls.map(({ to }) => Number(to.slice(17, 19)))).toEqual([35, 40, 45, 50, 55, 0, 5, 10, 15]);
   });
 
   test('never overlaps itself, and closes its open item when it next succeeds', async () => {

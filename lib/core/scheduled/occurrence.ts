@@ -63,19 +63,14 @@ export function claimKey(state: KeyState, lease: Lease, facts: KeyFacts): KeySta
     { ...current, lease },
   );
   if (!isCancelled) return claimed;
-  return conclude(
-    claimed,
-    begin(claimed, { ...runOf(claimed, facts), action: 'cancel' }, facts).state,
+  return releaseIfFiled(
+    withAttempt(claimed, begin(claimed, { ...runOf(claimed, facts), action: 'cancel' }, facts).state),
     facts,
   );
 }
 
-/**
- * Code that reads its window starts once that has settled. Until it is known to, it starts on time, and is made to
- * wait when it first reads the window, if its timeout leaves room for that.
- */
-export function startsAt(at: number, { job, settings }: Pick<KeyFacts, 'job' | 'settings'>): number {
-  return job.uses?.each || settings.settleMs > settings.timeoutMs / 4 ? settledAt({ at }, settings) : 0;
+export function startsAt(at: number, facts: Pick<KeyFacts, 'job' | 'settings'>): number {
+  return settledAt({ at }, { settleMs: settleMsOf(facts) });
 }
 
 export function isToFile({ scheduled: { current } }: Taken): boolean {
@@ -86,16 +81,17 @@ export function stepOf(state: Taken, facts: KeyFacts): Step {
   return begin(state, runOf(state, facts), facts).step;
 }
 
-/** The key stays held if the job's open items must change. `release` follows once they have. */
+/** The key stays held if the job's open items must change, or a process of it `survived`. `release` follows. */
 export function endAttempt(
   state: Taken,
-  ending: { result: Result; usage?: Usage },
+  ending: { result: Result; usage?: Usage; survived?: boolean },
   facts: KeyFacts,
 ): KeyState {
   const run = runOf(state, facts);
   const after = endItem(begin(state, run, facts).state, itemOf(state), run, ending, facts.now, facts.random);
   const isKept = state.scheduled.isKept ?? (Boolean(run.uses ?? ending.usage) || undefined);
-  return conclude({ ...state, scheduled: { ...state.scheduled, isKept } }, after, facts);
+  const ended = withAttempt({ ...state, scheduled: { ...state.scheduled, isKept } }, after);
+  return ending.survived ? ended : releaseIfFiled(ended, facts);
 }
 
 /** Gives up the lease. An occurrence that has its outcome goes into the key's history. */
@@ -120,8 +116,16 @@ function isListed({ last }: KeyState, { fence, run }: JobState): boolean {
   return last.listing > fence || (last.listing === fence && run !== undefined);
 }
 
+/**
+ * Code that reads its window starts once that has settled. Until it is known to, it starts on time, and is made to
+ * wait when it first reads the window, if its timeout leaves room for that.
+ */
+function settleMsOf({ job, settings: { settleMs, timeoutMs } }: Pick<KeyFacts, 'job' | 'settings'>): number {
+  return job.uses?.each || settleMs > timeoutMs / 4 ? settleMs : 0;
+}
+
 function takePlan(state: KeyState, key: ScheduledKey, plan: Plan, { job, settings, now }: KeyFacts): Taken {
-  const { at, rest } = takeDueTime(key, plan, now.at);
+  const { at, rest } = takeDueTime(key, plan, now.at - settleMsOf({ job, settings }));
   const { entry, id, madeAt } = plan;
   // Earlier runs may have done this key's work. A `run` that only schedules items has not.
   const doneUntil = settings.hasNoRun || job.itemFence !== undefined ? windowEnd(job) : undefined;
@@ -161,8 +165,20 @@ function begin(taken: Taken, run: BatchRun, { now, random }: KeyFacts): { state:
   return { state, step };
 }
 
-function conclude({ last, scheduled }: Taken, after: KeyState, facts: KeyFacts): KeyState {
-  const result = resultIn(after, LISTING);
-  const state = withCurrent({ ...after, last }, scheduled, { ...scheduled.current, result });
+function withAttempt({ last, scheduled }: Taken, after: KeyState): Taken {
+  return withCurrent({ ...after, last }, scheduled, {
+    ...scheduled.current,
+    result: resultIn(after, LISTING),
+  });
+}
+
+function releaseIfFiled(state: Taken, facts: KeyFacts): KeyState {
+  const { result } = itemOf(state);
   return isFinal(result) && (isUnfinished(result) || result.closes) ? state : release(state, facts);
+}
+
+/** Its worker is dead, and may have read its window since the job's state was last read. */
+export function isAbandoned(state: KeyState | undefined, now: StoreTime): boolean {
+  const lease = state?.scheduled?.current?.lease;
+  return lease !== undefined && now.latest >= lease.expiresAt;
 }

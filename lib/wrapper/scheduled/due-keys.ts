@@ -8,6 +8,7 @@ import { DISPATCH_EVERY_MS } from '../../core/scheduled/dispatch';
 import {
   claimKey,
   endAttempt,
+  isAbandoned,
   isHeldBy,
   isToFile,
   itemOf,
@@ -77,15 +78,8 @@ export class DueKeys {
   /** Resolves to the keys that are to run, in the order of `ids`. */
   async claim(ids: string[]): Promise<{ held: HeldKey[]; hasWritten: boolean }> {
     const rows = await this.store.read(ids, this.storeClock);
-    // A dead worker may have read its window since this one last looked.
-    if (
-      rows.some(
-        ({ state }) =>
-          state?.scheduled?.current?.lease &&
-          (dueTimeOf(state.scheduled) ?? 0) <= this.storeClock().latest + SECOND,
-      )
-    )
-      await this.check.refresh();
+    const isLost = rows.map(({ state }) => isAbandoned(state, this.storeClock()));
+    if (isLost.includes(true)) await this.check.refresh();
     let hasWritten = false;
     const claimOne = async ([index, id]: [number, string]): Promise<void> => {
       const { written, row } = await this.update(id, rows[index], (state) =>
@@ -95,8 +89,7 @@ export class DueKeys {
       if (!written) return;
       if (isHeldBy(written, this.lease.owner) && !isToFile(written))
         this.held.push({ id, state: written, row });
-      else if (rows[index]?.state?.scheduled?.current?.lease || isHeldBy(written, this.lease.owner))
-        await this.conclude(id, written, row);
+      else if (isLost[index] || isHeldBy(written, this.lease.owner)) await this.conclude(id, written, row);
     };
     await inParallel([...ids.entries()], claimOne, WRITES_AT_ONCE);
     return { held: this.held.sort((a, b) => ids.indexOf(a.id) - ids.indexOf(b.id)), hasWritten };
@@ -104,7 +97,8 @@ export class DueKeys {
 
   /** `job` is as it was when the attempt began. A key whose process could not be killed stays held until its lease lapses. */
   async end({ id, row, state: before }: HeldKey, ending: CallEnd, job: JobState): Promise<void> {
-    if (ending.survived) return;
+    // Any other ending is left for the lapse to count, as a crash.
+    if (ending.survived && ending.result.kind !== 'succeeded') return;
     this.news.warning ??= ending.result.warning;
     const after = await this.update(id, row, (state) =>
       isHeldBy(state, this.lease.owner) && !isToFile(state)
@@ -112,7 +106,7 @@ export class DueKeys {
         : undefined,
     );
     const state = after.written ?? after.row.state;
-    if (state) await this.conclude(id, state, after.row, before);
+    if (state && !ending.survived) await this.conclude(id, state, after.row, before);
   }
 
   /** Those that have not started. */

@@ -80,7 +80,7 @@ async function serve(
   const worker = new Worker(scope, check, pacer);
   const keys = new DueKeys(scope, check, worker, { owner, expiresAt: lease.expiresAt }, taken.clock);
   const picker = new DuePicker(keys.index, host.clock, taken.clock, place, ids);
-  let hasLeftSome = true;
+  let hasLeftSome = false;
   try {
     hasLeftSome = await new DueItems(worker, check, picker, keys).work();
   } finally {
