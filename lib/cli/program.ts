@@ -120,7 +120,7 @@ function createProgram(): Command {
     .option('--wait', 'wait for the outcome, and print its result')
     .action(lazily('run', () => import('./commands/run.js')));
   reporting('schedule <job>', 'have a job run an item: now, once later, or again and again')
-    .requiredOption('--key <key>', 'names the item, and replaces what that key had')
+    .requiredOption('--key <key>', 'names the item, and replaces what that key had', collect)
     .option('--item <json>', 'what `each` gets')
     .option('--at <time>', 'once, at this date and time')
     .option('--in <duration>', 'once, this long from now')

@@ -89,6 +89,8 @@ export interface JobReport {
     isRecovering?: boolean;
   };
   openItems?: { count: number; since: string };
+  /** It has had a scheduled item. */
+  takesItems?: true;
   /** If it has scheduled items that are pending. */
   scheduled?: PendingReport;
   pause?: { since: string; until?: string; reason?: string; by?: Pause['by'] };
@@ -149,7 +151,7 @@ export async function readReport(
   // Under an earlier release the table has no index.
   const mayHaveSome = state.scheduled ?? (settings.fanOut && !isEarlier);
   const scheduled = mayHaveSome
-    ? await readPending(new DueIndex(table, storedName(settings)), now)
+    ? await readPending(new DueIndex(table, storedName(settings)), now, state.itemsWaitUntil)
     : undefined;
   const report = { ...reportJob(entry, state, now), scheduled };
   const items = state.run && (await readProgress({ table, clock: systemClock, settings }, state.run, now));
@@ -185,6 +187,7 @@ export function reportJob(
     overlap,
     health: healthOf(state, settings, now),
     trouble: trouble && redactValue(reportTrouble(name, trouble)),
+    takesItems: state.scheduled && true,
     openItems: state.open && { count: state.open.count, since: isoTime(state.open.since) },
     pause:
       pause && isPaused(state, now)

@@ -95,7 +95,11 @@ async function requireOpen(source: ItemSource, base: Redo, keys: string[] | unde
     : '';
   const [missing] = keys ? await findMissing(source, redo, keys) : [];
   if (missing !== undefined) {
-    const rerun = redo.action ? '' : ' To run again an item that succeeded, add --rerun.';
+    const rerun = redo.action
+      ? ''
+      : settings.hasNoRun
+        ? ' To run an item again, schedule it with --at now.'
+        : ' To run again an item that succeeded, add --rerun.';
     throw new InputError(
       `Job '${name}' has no open item${ofRun} with the key ${quote(missing)}.${others}${rerun}`,
     );

@@ -2,12 +2,12 @@
 import { types } from 'node:util';
 import { InputError, messageOf } from '../basics/errors';
 import { quote, readInput, readingAt } from '../basics/input';
-import { toJson } from '../basics/json';
+import { TooLarge, toJson } from '../basics/json';
 import { refuseUnknownKeys } from '../basics/suggest';
 import { DAY } from '../basics/time';
 import { digestOfKey, type ItemEntry, MAX_ITEM_BYTES } from '../core/fan-out/listing';
 import type { PlanRequest } from '../core/scheduled/plan';
-import type { Plan } from '../core/scheduled/state';
+import { type Plan, REPEATING_ID } from '../core/scheduled/state';
 import { refuseRounded } from '../job/input';
 import type { JobSettings } from '../job/options';
 import { parseText, resolveTiming } from '../job/timing';
@@ -73,10 +73,11 @@ export function readRequests(
       timezone === undefined
         ? settings.timezone
         : readInput('timezone', timezone, (value) => parseZone(parseText(value)));
+    if (schedule === null) throw new InputError('schedule null: give an expression, or leave it out.');
     if (schedule !== undefined) {
       const text = JSON.stringify([schedule, timezone]);
       if (!checked.has(text)) checked.set(text, readRepeats({ schedule, timezone }, settings, now));
-      return { entry, id: 'item', repeats: checked.get(text) };
+      return { entry, id: REPEATING_ID, repeats: checked.get(text) };
     }
     if (at === undefined && timezone !== undefined)
       throw new InputError(
@@ -103,7 +104,7 @@ function entryOf(key: string, item: unknown): ItemEntry {
     entry = toJson([key, item], MAX_ITEM_BYTES);
   } catch (cause) {
     throw new InputError(
-      `its item cannot be stored, as ${messageOf(cause)}. Give only an id, and load the rest in each().`,
+      `its item cannot be stored, as ${messageOf(cause)}. ${cause instanceof TooLarge ? 'Give only an id, and load the rest in each()' : 'Give plain JSON, with any date as text'}.`,
       { cause },
     );
   }
@@ -112,6 +113,7 @@ function entryOf(key: string, item: unknown): ItemEntry {
 }
 
 function readTime(value: unknown, timezone: string): number {
+  if (typeof value === 'number') throw new InputError('give a Date, as in new Date(milliseconds).');
   // A test runner's sandbox has a `Date` of its own.
   const at = parseInstant(types.isDate(value) ? new Date(value) : value, timezone);
   if (at < 365 * DAY) throw new InputError('it is before 1971. Was it made from seconds, or from null?');

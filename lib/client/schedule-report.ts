@@ -1,5 +1,5 @@
 // What the client and the commands report of scheduled items. Times are ISO 8601.
-import { isoTime, isoTimeOf, SECOND } from '../basics/time';
+import { floorTo, isoTime, isoTimeOf, SECOND } from '../basics/time';
 import type { ItemResult } from '../core/fan-out/item-result';
 import { parseEntry } from '../core/fan-out/listing';
 import type { StoreTime } from '../core/lease';
@@ -38,6 +38,8 @@ export interface PendingReport {
   nextAt?: string;
   /** The due time of the oldest item that has yet to start. */
   lateSince?: string;
+  /** None starts before this, as a `RetryAfterError` asked. */
+  waitsUntil?: string;
 }
 
 export function reportKey(key: string, { plan, current, history }: ScheduledKey): ScheduleReport {
@@ -69,7 +71,11 @@ export function reportKey(key: string, { plan, current, history }: ScheduledKey)
 }
 
 /** It costs the same however many are pending. */
-export async function readPending(index: DueIndex, now: StoreTime): Promise<PendingReport | undefined> {
+export async function readPending(
+  index: DueIndex,
+  now: StoreTime,
+  itemsWaitUntil = 0,
+): Promise<PendingReport | undefined> {
   const { keys, isAll } = await index.first(KEYS_A_SHARD);
   if (keys.length === 0) return undefined;
   const waiting = keys.filter(({ isHeld }) => !isHeld);
@@ -79,6 +85,7 @@ export async function readPending(index: DueIndex, now: StoreTime): Promise<Pend
     pending: isAll ? keys.length : Math.max(keys.length, await index.count()),
     // Behind a long backlog, the next is out of sight.
     nextAt: isoTimeOf(isLate ? (isAll ? waiting.find(({ at }) => at > now.at)?.at : undefined) : oldest?.at),
+    waitsUntil: itemsWaitUntil > now.at ? isoTime(floorTo(itemsWaitUntil, SECOND)) : undefined,
     lateSince: isLate ? isoTime(oldest.at) : undefined,
   };
 }

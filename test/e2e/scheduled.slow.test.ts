@@ -57,7 +57,7 @@ test('the commands schedule, list, move and unschedule, with any text as a key',
   const key = 'a b/ü\u001b#';
   const schedule = async (...args) => (await onetick('schedule', 'remind', '--key', key, ...args)).stdout;
   expect(await schedule('--at', '5 Jan 2099 09:00')).toBe(`'a b/ü\\x1B#' is due at 2099-01-05T00:00:00Z.\n`);
-  expect(await schedule('--at', '2099-01-05T00:00Z')).toContain('is already due');
+  expect(await schedule('--at', '2099-01-05T00:00Z')).toContain('nothing changes');
   expect(await schedule('--schedule', '0 9 1 1 *', '--timezone', 'utc')).toContain(
     'This replaces what it had',
   );

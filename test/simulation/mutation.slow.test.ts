@@ -271,7 +271,7 @@ test.each([
     'wrapper/scheduled/due-keys.ts',
     'isUnfinished(item.result) &&',
     'false &&',
-    'scheduled: the last item',
+    'scheduled: an item succeeds',
   ],
 ])(
   'without %s, the simulator fails',

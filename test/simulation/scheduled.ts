@@ -90,15 +90,11 @@ export async function playScheduled(seed) {
   await world.advance(20 * MINUTE);
 
   const client = world.client();
-  const reading = Promise.all([
-    client.job('job'),
-    collect(client.items('job')),
-    collect(client.schedules('job', { keys: KEYS })),
-  ]);
+  const reading = Promise.all([client.job('job'), collect(client.items('job'))]);
   await world.advance(SECOND);
-  const [status, open, keys] = await reading;
+  const [status, open] = await reading;
   world.fired.push(...calls);
-  return { world, options, runs, calls, status, open, keys };
+  return { world, options, runs, calls, status, open };
 }
 
 const nextCall = (calls, call) => calls.slice(calls.indexOf(call) + 1).find(({ key }) => key === call.key);
@@ -147,19 +143,19 @@ export const SCHEDULED_CHECKERS = {
     }
   },
 
-  'scheduled: the last item of a key runs, or is open and told'({ world, runs, calls, status, open, keys }) {
-    for (const { item, key } of calls.filter((call) => call.item !== undefined && !nextCall(calls, call))) {
-      const [{ outcome }] = keys.find((each) => each.key === key).runs;
-      if (outcome === 'succeeded')
-        assert(
-          runs.some((run) => run.item === item && run.hasSucceeded),
-          `item ${item} never succeeded`,
-        );
-      else
-        assert(
-          open.some((each) => each.item === item),
-          `item ${item} has ${outcome}, and is not open`,
-        );
+  'scheduled: an item succeeds, or is open and told'({ world, runs, calls, status, open }) {
+    for (const call of calls.filter(({ item }) => item !== undefined)) {
+      const { item, key } = call;
+      const next = nextCall(calls, call);
+      const isUnscheduled = calls
+        .slice(calls.indexOf(call))
+        .some((each) => each.key === key && each.item === undefined);
+      // One that a worker has claimed and given back can still be replaced by a later call.
+      if (isUnscheduled || (next && !runs.some((run) => run.item === item))) continue;
+      assert(
+        runs.some((run) => run.item === item && run.hasSucceeded) || open.some((each) => each.item === item),
+        `item ${item} was lost`,
+      );
     }
     assert.equal(status.scheduled, undefined, 'items are still pending');
     assert.equal(status.openItems?.count ?? 0, open.length, 'status miscounts the open items');

@@ -58,12 +58,39 @@ describe('a one-time item', () => {
     expect(calls.map(({ key }) => key)).toEqual(['now', 'later']);
   });
 
-  test('with other JSON is another item, with its own idempotency key', async () => {
-    const { world, calls, schedule } = await scheduledWorld();
-    for (const item of ['on', 'off', 'on'])
-      await schedule({ key: 'a', item }).then(() => world.advance(SECOND));
-    expect(calls.map(({ item }) => item)).toEqual(['on', 'off', 'on']);
-    expect(new Set(calls.map(({ idempotencyKey }) => idempotencyKey)).size).toBe(3);
+  test('with other JSON is another item, and a late repeat of an old call changes nothing', async () => {
+    const { world, calls, schedule, inMs } = await scheduledWorld();
+    for (const item of numbers(15)) await schedule({ key: 'a', item }).then(() => world.advance(SECOND));
+    await schedule({ key: 'a', item: 15, at: inMs(MINUTE) });
+    expect(await schedule({ key: 'a', item: 0 })).toMatchObject({ isRepeat: true, item: 15 });
+    await world.advance(2 * MINUTE);
+    expect(calls.map(({ item }) => item)).toEqual(numbers(16));
+    expect(new Set(calls.map(({ idempotencyKey }) => idempotencyKey)).size).toBe(16);
+  });
+
+  test('that has started keeps its retries when it is replaced, and stays open when the next succeeds', async () => {
+    const { world, calls, schedule, ask } = await scheduledWorld(
+      { retries: 1 },
+      async (item) => item === 'old' && fails(),
+    );
+    await schedule({ key: 'a', item: 'old' });
+    await world.advance(2 * SECOND);
+    expect((await schedule({ key: 'a', item: 'new' })).earlier).toBe('started');
+    await world.advance(2 * MINUTE);
+    expect(calls.map(({ item }) => item)).toEqual(['old', 'old', 'new']);
+    expect([await ask((client) => collect(client.items('job'))), subjects(world).length]).toMatchObject([
+      [{ item: 'old' }],
+      1,
+    ]);
+  });
+
+  test('for now is not put off for ever by calls that come faster than its window settles', async () => {
+    const { world, calls, schedule, inMs } = await scheduledWorld({}, async (_, { window }) => window.to);
+    for (const item of numbers(20))
+      await schedule({ key: 'a', item, at: inMs(0) }).then(() => world.advance(4 * SECOND));
+    await world.advance(MINUTE);
+    expect(calls.length).toBeGreaterThan(7);
+    expect(calls.at(-1).item).toBe(19);
   });
 
   test('that races with a change has one winner, and the caller learns which', async () => {
@@ -230,6 +257,21 @@ describe('an operator', () => {
     expect([calls.length, (await status()).pause.reason]).toEqual([1, 'Error: no such address']);
   });
 
+  test('sees the wait that a RetryAfterError asks for, and hears if it is long', async () => {
+    const { world, schedule, inMs, status, ask } = await scheduledWorld({}, () =>
+      Promise.reject(new RetryAfterError('busy', '2d')),
+    );
+    await schedule([{ key: 'a' }, { key: 'b', at: inMs(MINUTE) }]);
+    await world.advance(SECOND * 5);
+    await ask((client) => client.dismiss('job', { all: true }));
+    await world.advance(HOUR + 5 * MINUTE);
+    expect(await status()).toMatchObject({
+      health: 'degraded',
+      trouble: { message: expect.stringContaining('RetryAfterError') },
+      scheduled: { waitsUntil: expect.stringContaining('2027-01-03') },
+    });
+  });
+
   test('hears of items that no worker takes', async () => {
     const { world, schedule } = await scheduledWorld();
     world.functions.clear();
@@ -244,13 +286,14 @@ describe('an operator', () => {
     ['is removed', { name: 'other', sources: [] }],
     ['loses fanOut', { fanOut: undefined }],
   ])('hears when a job with pending items %s, and formerly carries them', async (_, change) => {
-    const { world, calls, schedule, inMs, deploy } = await scheduledWorld();
+    const { world, calls, schedule, inMs, deploy, status } = await scheduledWorld();
     await schedule({ key: 'a', at: inMs(20 * MINUTE) });
     await deploy({ name: change.name ?? 'job', ...('fanOut' in change && change) });
     await world.advance(10 * MINUTE);
     expect(
       world.posted.topic.filter(({ text }) => text.includes('scheduled items that nothing will run')),
     ).toHaveLength(1);
+    expect((await status()).health).toBe('unhealthy');
     await deploy({ name: 'new', formerly: 'job' });
     await world.advance(20 * MINUTE);
     expect(calls).toHaveLength(1);

@@ -19,7 +19,10 @@ export async function cancel(
   } else if (options.waiting) {
     say(`Cancelled ${ticks.length} waiting tick(s) of ${job}.`);
   } else if (first === undefined) {
-    say(`${job} has no open run.${waiting > 0 ? ` --waiting cancels its ${waiting} waiting tick(s).` : ''}`);
+    if (!hasScheduled || waiting > 0)
+      say(
+        `${job} has no open run.${waiting > 0 ? ` --waiting cancels its ${waiting} waiting tick(s).` : ''}`,
+      );
   } else {
     say(`Asked run ${tickLabel(first)} of ${job} to stop.`);
     if (leaseExpiresAt)

@@ -1,4 +1,4 @@
-import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { systemClock } from '../../basics/clock';
 import { within } from '../../basics/duration';
@@ -54,7 +54,9 @@ export async function dev(options: DevOptions): Promise<number> {
     mkdirSync(DEV_DIRECTORY, { recursive: true });
     writeFileSync(join(DEV_DIRECTORY, '.gitignore'), '*\n');
     const marker: DevMarker = { pid: process.pid, endpoint: cloud.endpoint, tables: stateTablesOf(app) };
-    writeFileSync(DEV_MARKER, JSON.stringify(marker));
+    // In one step, since a client may read it at any moment.
+    writeFileSync(`${DEV_MARKER}.new`, JSON.stringify(marker));
+    renameSync(`${DEV_MARKER}.new`, DEV_MARKER);
     return app;
   }
 

@@ -33,7 +33,8 @@ export async function history(name: string, options: HistoryOptions): Promise<nu
     ? undefined
     : words?.map((word) => readInput('--outcome', word, () => oneOf(word, [...OUTCOMES, ...SKIP_REASONS])));
   const client = await connect(options);
-  const context = timeContextOf(await client.job(name));
+  const report = await client.job(name);
+  const context = timeContextOf(report);
   const tick = options.tick === undefined ? undefined : readTick(options.tick, context);
   if (options.items) {
     await printItems(client.items(name, tick), {
@@ -71,6 +72,8 @@ export async function history(name: string, options: HistoryOptions): Promise<nu
         ...extras.map((key) => clip(JSON.stringify(each[key]) ?? '-', MAX_CELL_LENGTH)),
       ]),
     );
+  if (report.takesItems && outcomes.length === 0)
+    warn(`Scheduled items have a history for each key: onetick schedules ${report.job} --key KEY`);
   if (hasMore) warn(`These are the newest ${limit}. For more, raise --limit or set --to.`);
   return EXIT.ok;
 }

@@ -88,11 +88,12 @@ function notesOn(
       `${job}: paused since ${pause.since}${pause.until ? ` until ${pause.until}` : ''}${pause.reason ? `: ${pause.reason}` : ''}`,
     );
   if (scheduled) {
-    const { pending, nextAt, lateSince } = scheduled;
+    const { pending, nextAt, lateSince, waitsUntil } = scheduled;
     const parts = [
       `${pending.toLocaleString('en')} scheduled item(s) pending`,
       nextAt && `the next at ${nextAt}`,
       lateSince && `the oldest was due ${relative(lateSince, now)}`,
+      waitsUntil && `they wait until ${waitsUntil}, as a RetryAfterError asked`,
     ];
     notes.push(`${job}: ${parts.filter(Boolean).join('; ')}.`);
   }

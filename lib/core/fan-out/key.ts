@@ -270,7 +270,7 @@ function close(state: KeyState, entry: ItemEntry, { id }: BatchRun, { tick }: Or
 /** A scheduled item that was open may be redone or dismissed by a run. */
 function withRedone(key: ScheduledKey, tick: Tick, { outcome, attempts, error }: ItemResult): ScheduledKey {
   const history = key.history.map((ended) =>
-    ended.tick === tickKey(tick) ? { ...ended, outcome, attempts, error } : ended,
+    ended.tick === tickKey(tick) ? { ...ended, outcome, ...(attempts > 0 && { attempts, error }) } : ended,
   );
   return { ...key, history };
 }

@@ -1,9 +1,9 @@
 // What scheduled items mean for their job's health. Those that fail count as open items.
 import { formatDuration } from '../../basics/duration';
-import { floorTo, HOUR, MINUTE } from '../../basics/time';
+import { floorTo, HOUR, isoTime, MINUTE } from '../../basics/time';
 import { queueAlert } from '../alerts';
 import type { Draft, SweepEvent, WorkedEvent } from '../events';
-import { keepRaised } from '../health';
+import { clear, keepRaised } from '../health';
 import { pauseAfterFailure } from '../record';
 import { dispatchBy, heldUntil, noteDue, noteOpenItemsChanged, scheduledOf } from './dispatch';
 
@@ -18,32 +18,44 @@ export function takeWork(draft: Draft, { nextAt, hasFiled, error, warning }: Wor
 }
 
 export function sweepScheduled(draft: Draft, { items, removed }: SweepEvent): void {
+  const { settings, now } = draft;
+  if (!items || (settings.fanOut && !removed)) clear(draft, 'items-left');
   if (!items) return;
-  const { state, settings, now } = draft;
   const scheduled = scheduledOf(draft);
-  if (removed && !scheduled.isOrphaned) {
-    const detail =
-      'They are kept. To run them, deploy the job again, or give another job its name as formerly.';
-    queueAlert(draft, { type: 'removed', since: now.at, fault: { kind: 'items-left', at: now.at, detail } });
-  }
-  scheduled.isOrphaned = removed;
-  if (removed) return;
-  dispatchBy(draft, items.nextAt);
-  if (!settings.fanOut) {
-    keepRaised(draft, {
-      kind: 'items-left',
-      detail: 'A deploy took fanOut away. Put it back, or unschedule them.',
-    });
+  if (removed || !settings.fanOut) {
+    const detail = removed
+      ? 'They are kept. To run them, deploy the job again, or give another job its name as formerly.'
+      : 'A deploy took fanOut away. Put it back, or unschedule them.';
+    keepRaised(draft, { kind: 'items-left', detail });
+    if (removed && !scheduled.isOrphaned)
+      queueAlert(draft, {
+        type: 'removed',
+        since: now.at,
+        fault: { kind: 'items-left', at: now.at, detail },
+      });
+    scheduled.isOrphaned = removed;
     return;
   }
-  const lateMs = now.at - Math.max(items.nextAt, heldUntil(state, settings), state.resumedAt ?? 0);
-  if (lateMs < NO_WORKER_AFTER_MS) return;
-  const waited = `the oldest has waited ${formatDuration(floorTo(lateMs, MINUTE))}.`;
-  if (items.isUnattended)
+  scheduled.isOrphaned = undefined;
+  dispatchBy(draft, items.nextAt);
+  judgeLateness(draft, items);
+}
+
+function judgeLateness(draft: Draft, { nextAt, isUnattended }: NonNullable<SweepEvent['items']>): void {
+  const { state, settings, now } = draft;
+  const { itemsWaitUntil = 0, resumedAt = 0 } = state;
+  const lateMs = now.at - Math.max(nextAt, heldUntil({ ...state, itemsWaitUntil: 0 }, settings), resumedAt);
+  const raise = (kind: 'no-worker' | 'items-behind', remedy: string): void =>
     keepRaised(draft, {
-      kind: 'no-worker',
-      detail: `${waited} Check that its function starts, and that Lambda does not throttle it.`,
+      kind,
+      detail: `the oldest has waited ${formatDuration(floorTo(lateMs, MINUTE))}. ${remedy}`,
     });
-  else if (lateMs >= BEHIND_AFTER_MS)
-    keepRaised(draft, { kind: 'items-behind', detail: `${waited} Raise its concurrency or its rate.` });
+  if (isUnattended && Math.min(lateMs, now.at - itemsWaitUntil) >= NO_WORKER_AFTER_MS)
+    raise('no-worker', 'Check that its function starts, and that Lambda does not throttle it.');
+  else if (lateMs >= BEHIND_AFTER_MS && itemsWaitUntil > now.at)
+    raise(
+      'items-behind',
+      `A RetryAfterError holds them until ${isoTime(itemsWaitUntil)}. \`onetick cancel\` ends that.`,
+    );
+  else if (lateMs >= BEHIND_AFTER_MS) raise('items-behind', 'Raise its concurrency or its rate.');
 }

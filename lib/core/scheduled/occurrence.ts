@@ -9,7 +9,15 @@ import type { JobState, Result, Usage } from '../state';
 import { settledAt, tickKey } from '../tick';
 import { windowEnd } from '../window';
 import { takeDueTime } from './repeat';
-import { dueTimeOf, type Occurrence, type Plan, type ScheduledKey, withEnded } from './state';
+import {
+  dueTimeOf,
+  type Occurrence,
+  type Plan,
+  REPEATING_ID,
+  type ScheduledKey,
+  withDone,
+  withEnded,
+} from './state';
 
 /** The record of a key that has an occurrence. */
 export type Taken = KeyState & { scheduled: ScheduledKey & { current: Occurrence } };
@@ -48,13 +56,12 @@ export function claimKey(state: KeyState, lease: Lease, facts: KeyFacts): KeySta
   const { current } = taken.scheduled;
   const isCancelled = Math.max(current.tick.at, current.madeAt) <= (job.scheduled?.cancelledThrough ?? -1);
   const isWanted = !key.current && now.at < (key.wantedUntil ?? 0);
-  const notBefore =
-    isWanted || isListed(state, job)
-      ? now.at + clamp(Math.round((now.at - current.tick.at) / 4), SECOND, MAX_POSTPONEMENT_MS)
-      : isCancelled
-        ? 0
-        : startsAt(current.tick.at, facts);
-  if (now.at < notBefore) return { ...state, scheduled: { ...key, notBefore } };
+  if (isWanted || isListed(state, job)) {
+    const waitMs = clamp(Math.round((now.at - current.tick.at) / 4), SECOND, MAX_POSTPONEMENT_MS);
+    return { ...state, scheduled: { ...key, notBefore: now.at + waitMs } };
+  }
+  const notBefore = isCancelled ? 0 : startsAt(current.tick.at, facts);
+  if (now.at < notBefore) return { ...taken, scheduled: { ...taken.scheduled, notBefore } };
 
   const fence = nextFence(Math.max(state.fence, job.fence, job.itemFence ?? 0), now);
   const claimed = withCurrent(
@@ -102,7 +109,7 @@ export function release(state: Taken, facts: KeyFacts): KeyState {
   const { outcome, attempts, error } = current.result ?? PENDING;
   const ended = { tick: tickKey(current.tick), outcome, attempts, error, endedAt: facts.now.at };
   const notBefore = (plan && startsAt(plan.at, facts)) || undefined;
-  return { ...state, scheduled: { ...withEnded(key, ended), notBefore } };
+  return { ...state, scheduled: { ...withDone(withEnded(key, ended), current.tick), notBefore } };
 }
 
 export function itemOf({ scheduled: { current } }: Taken): Listed {
@@ -154,6 +161,8 @@ function runOf(state: Taken, { job, settings }: KeyFacts): BatchRun {
     origin: { tick, window },
     retries: isLast ? 0 : settings.retries,
     uses: job.uses?.each,
+    // Like a row, a one-time item is work of its own.
+    isByWindow: tick.id === REPEATING_ID ? undefined : true,
   };
 }
 

@@ -2,7 +2,7 @@
 import { floorTo, SECOND } from '../../basics/time';
 import { Timetable } from '../../schedule/timetable';
 import type { ItemEntry } from '../fan-out/listing';
-import { tickKey, tickTime } from '../tick';
+import { tickKey } from '../tick';
 import { firstDueAt } from './repeat';
 import { type Plan, type ScheduledKey, withEnded } from './state';
 
@@ -25,20 +25,14 @@ export function schedule(stored: ScheduledKey | undefined, request: PlanRequest,
   const key = stored ?? { since: now, history: [] };
   const { entry, id, repeats } = request;
   if (repeats) return scheduleRepeating(key, { entry, id, repeats }, now);
-  const { plan, current, history } = key;
-  if (plan ? plan.id === id : current?.tick.id === id) return { isRepeat: true };
-
-  // For now, only the latest call counts as the same: on, off and on again are three items.
-  const done = history.filter(({ wasDropped }) => !wasDropped).map(({ tick }) => tick);
-  const begun = current?.lease ? [tickKey(current.tick), ...done] : done;
-  const candidates =
-    request.at === undefined ? begun.slice(0, plan || (current && !current.lease) ? 0 : 1) : begun;
-  const cleared = unschedule(key, now);
-  if (candidates.some((tick) => tick.endsWith(`#${id}`)))
-    return { ...cleared, isRepeat: true, earlier: cleared.key && cleared.earlier };
-  // Its time makes its idempotency key, which must differ from that of an equal item before it.
-  const at = request.at ?? Math.max(now, ...begun.map((tick) => Math.min(tickTime(tick), now + SECOND) + 1));
-  return { ...cleared, key: { ...(cleared.key ?? key), plan: { entry, at, id, madeAt: now } } };
+  const { plan, current, done = [] } = key;
+  if ([plan?.id, current?.tick.id, ...done].includes(id)) return { isRepeat: true };
+  const { at = now } = request;
+  // Or calls for now that come faster than a window settles would put each other off for ever.
+  const isSettling = key.notBefore !== undefined && current !== undefined && at <= now + SECOND;
+  const rest = isSettling ? key : withoutUnstarted(key);
+  const earlier = isSettling && !plan ? 'started' : earlierOf(key);
+  return { isRepeat: false, earlier, key: { ...rest, plan: { entry, at, id, madeAt: now } } };
 }
 
 export function unschedule(key: ScheduledKey | undefined, now: number): PlanChange {
@@ -46,11 +40,7 @@ export function unschedule(key: ScheduledKey | undefined, now: number): PlanChan
   const { plan, current } = key;
   const earlier = earlierOf(key);
   if (!plan && (!current || (current.lease && current.isLast))) return { isRepeat: false, earlier };
-  return {
-    isRepeat: false,
-    earlier,
-    key: { ...stopCurrent(key, now), plan: undefined, notBefore: undefined },
-  };
+  return { isRepeat: false, earlier, key: { ...stopCurrent(withoutUnstarted(key), now), plan: undefined } };
 }
 
 function scheduleRepeating(
@@ -71,11 +61,11 @@ function scheduleRepeating(
   // A rate counts from the call.
   const anchored = Timetable.of(repeats).drifting ? { ...repeats, startAt: floorTo(now, SECOND) } : repeats;
   const at = firstDueAt(key, anchored, now);
-  // A tick of the old schedule keeps its retries, or its day would be dropped.
-  const rest = plan?.repeats ? key : stopCurrent(key, now);
+  // A tick that was taken from the old schedule must run, or its day would be dropped.
+  const rest = plan?.repeats && key.current ? key : withoutUnstarted(key);
   const next = at === undefined ? undefined : { ...request, repeats: anchored, at, madeAt: now };
   const earlier = plan?.repeats && key.current ? 'started' : earlierOf(key);
-  return { isRepeat: false, earlier, key: { ...rest, plan: next, notBefore: undefined } };
+  return { isRepeat: false, earlier, key: { ...rest, plan: next } };
 }
 
 function earlierOf({ plan, current, history }: ScheduledKey): PlanChange['earlier'] {
@@ -84,12 +74,17 @@ function earlierOf({ plan, current, history }: ScheduledKey): PlanChange['earlie
   return plan ? 'replaced' : history.length > 0 ? 'started' : undefined;
 }
 
+function withoutUnstarted(key: ScheduledKey): ScheduledKey {
+  const { current } = key;
+  return { ...key, current: current?.lease || current?.result ? current : undefined, notBefore: undefined };
+}
+
 /** An attempt that a worker has claimed goes on. No further one starts. */
 function stopCurrent(key: ScheduledKey, now: number): ScheduledKey {
   const { current } = key;
   if (current?.lease) return { ...key, current: { ...current, isLast: true } };
-  if (!current?.result) return { ...key, current: undefined };
+  if (!current?.result) return key;
   const { attempts, error } = current.result;
   const tick = tickKey(current.tick);
-  return withEnded(key, { tick, outcome: 'cancelled', attempts, error, endedAt: now, wasDropped: true });
+  return withEnded(key, { tick, outcome: 'cancelled', attempts, error, endedAt: now });
 }

@@ -8,6 +8,9 @@ import type { Lease } from '../lease';
 import type { Tick, TickKey } from '../tick';
 
 const HISTORY_LENGTH = 10;
+const DONE_LENGTH = 100;
+/** The id of every tick of a repeating key. */
+export const REPEATING_ID = 'item';
 
 /** What a key is to run next. */
 export interface Plan {
@@ -28,15 +31,13 @@ export interface Occurrence {
   /** Of the attempts that have ended. If it is final, the job's open items have yet to show it. */
   result?: ItemResult;
   lease?: Lease;
-  /** It was replaced or unscheduled while it ran, so it gets no retry. */
+  /** It was unscheduled while it ran, so it gets no retry. */
   isLast?: true;
 }
 
 export interface Ended extends Pick<ItemResult, 'outcome' | 'attempts' | 'error'> {
   tick: TickKey;
   endedAt: number;
-  /** It was replaced or unscheduled while it waited for a retry. */
-  wasDropped?: true;
 }
 
 export interface ScheduledKey {
@@ -52,6 +53,8 @@ export interface ScheduledKey {
   lastDaily?: { at: number; day: number };
   /** Newest first. */
   history: Ended[];
+  /** The ids of the one-time items that have had their outcome, newest first. */
+  done?: string[];
   /** `each` reads the window, so the record must not expire. */
   isKept?: true;
 }
@@ -67,4 +70,8 @@ export function dueTimeOf(key: ScheduledKey | undefined): number | undefined {
 
 export function withEnded(key: ScheduledKey, ended: Ended): ScheduledKey {
   return { ...key, current: undefined, history: [ended, ...key.history].slice(0, HISTORY_LENGTH) };
+}
+
+export function withDone(key: ScheduledKey, { id = REPEATING_ID }: Tick): ScheduledKey {
+  return id === REPEATING_ID ? key : { ...key, done: [id, ...(key.done ?? [])].slice(0, DONE_LENGTH) };
 }
