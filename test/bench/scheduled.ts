@@ -7,10 +7,13 @@ import dynalite from 'dynalite';
 import { DAY, SECOND } from '../../lib/basics/time';
 import { backendOf } from '../../lib/client/backend';
 import { OnetickClient } from '../../lib/client/client';
+import { schedule } from '../../lib/core/scheduled/plan';
 import { stateTablesOf } from '../../lib/local/app';
 import { LocalCloud } from '../../lib/local/cloud';
 import { listen } from '../../lib/local/loopback';
 import { parseLine } from '../../lib/report/log-lines';
+import { DueIndex, dueAttributes } from '../../lib/store/due-index';
+import { keyPartition, toRow } from '../../lib/store/format';
 import { numbers } from '../support/fan-out';
 import { startPostgres } from '../support/postgres';
 import { project, ROOT, tempDir } from '../support/project';
@@ -165,10 +168,25 @@ export async function benchPending() {
   const stack = synthForHere(project({ 'lambdas/items.ts': JOB }));
   const count = Number(process.env.PENDING ?? 1_000_000);
   const [none, many] = [await startOnetick(stack), await startOnetick(stack)];
+  // As the client would store them, but in batches, which is several times as quick.
+  const { table } = many.client.backend;
   for (let first = 0; first < count; first += 10_000)
-    await many.add(
-      numbers(10_000).map((index) => ({ key: first + index, at: new Date(Date.now() + DAY + index) })),
+    await table.putMany(
+      numbers(10_000).map((index) => {
+        const id = String(first + index);
+        const request = { entry: JSON.stringify([id, null]), id: 'item-0', at: Date.now() + DAY + index };
+        const { key: scheduled } = schedule(undefined, request, Date.now());
+        const state = {
+          fence: 0,
+          scheduled,
+          revision: id,
+          trail: [],
+          ...dueAttributes('items', id, scheduled),
+        };
+        return toRow({ pk: keyPartition('items', id), sk: 'key' }, state);
+      }),
     );
+  await new DueIndex(table, 'items').addToCount(count, 0);
   const sample =
     ({ sweep, client }) =>
     async () => ({

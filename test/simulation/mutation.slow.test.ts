@@ -117,8 +117,8 @@ test.each([
   [
     `a lane's lease`,
     'core/fan-out/lane.ts',
-    /hasWorker\(lane, now\) && lane.lease\?/,
-    'false && lane.lease?',
+    'hasWorker(lane, now) && lane.lease?.owner',
+    'false && lane.lease?.owner',
     '12 each item once',
   ],
   [
