@@ -12,19 +12,10 @@ const plainJobOf = (code) => `${code}
   @job({ name: 'items', schedule: 'rate(1 hour)' })
   export class Plain { async run() { await work(1); } }`;
 
-const CLOSING_JOB = `import pg from 'pg'; import { job } from 'onetick';
-  @job({ name: 'items', schedule: 'rate(1 hour)' })
-  export class Plain {
-    pool = new pg.Pool({ connectionString: process.env.DATABASE });
-    async run() { await this.pool.query('SELECT id FROM "Sale" WHERE id = $1', [1]); }
-    close() { return this.pool.end(); }
-  }`;
-
 export async function benchWarm() {
   await withServices(async (services) => {
-    for (const kind of ['empty', 'fetch', 'pg', 'pg, with close()']) {
-      const code = ITEM_CODE[kind] ?? ITEM_CODE.pg;
-      const stack = buildWithPeer(code, kind in ITEM_CODE ? plainJobOf(code) : CLOSING_JOB);
+    for (const kind of ['empty', 'fetch', 'pg']) {
+      const stack = buildWithPeer(ITEM_CODE[kind], plainJobOf(ITEM_CODE[kind]));
       const cloud = await LocalCloud.start({ workDir: tempDir() });
       await cloud.deploy(stack.local, services);
       const call = (job, event) => timed(() => cloud.lambda.invoke(stack.functionOf(job).name, event));
