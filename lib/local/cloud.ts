@@ -47,7 +47,7 @@ export class LocalCloud {
 
   /** Makes the tables and functions. Nothing runs until it is invoked, or `schedule` is called. `env` is for every job. */
   async deploy({ tables, functions }: LocalApp, env: Record<string, string> = {}): Promise<void> {
-    await createTables(this.engine.url, tables);
+    await createTables(this.engine.url, tables, this.options.dynamoEndpoint !== undefined);
     this.lambda.deploy(functions.map((definition) => this.prepare(definition, env)));
   }
 

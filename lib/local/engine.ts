@@ -21,8 +21,12 @@ export function startEngine(): Promise<Listening> {
   return listen(server);
 }
 
-/** Tables that exist already keep their data, and get any index that they lack. */
-export async function createTables(endpoint: string, tables: CreateTableCommandInput[]): Promise<void> {
+/** Tables that exist already keep their data. With `addsIndexes` they get any that they lack, which the embedded engine cannot do. */
+export async function createTables(
+  endpoint: string,
+  tables: CreateTableCommandInput[],
+  addsIndexes = false,
+): Promise<void> {
   const client = new DynamoDBClient({
     ...localConfig(endpoint),
     requestHandler: REQUEST_TIMEOUTS,
@@ -36,7 +40,7 @@ export async function createTables(endpoint: string, tables: CreateTableCommandI
         { client, minDelay: 0.02, maxDelay: 1, maxWaitTime: 30 },
         { TableName: table.TableName },
       );
-      await addIndexes(client, table, reason.Table);
+      if (addsIndexes) await addIndexes(client, table, reason.Table);
     }
   } finally {
     client.destroy();

@@ -1,4 +1,3 @@
-import timers from 'node:timers/promises';
 import type { Invoke } from '../aws/invoke';
 import { floorTo, MINUTE } from '../basics/time';
 import { OnetickClient } from '../client/client';
@@ -9,9 +8,6 @@ import { DISPATCH_EVERY_MS, heldUntil } from '../core/scheduled/dispatch';
 import { type JobState, openTicks } from '../core/state';
 import { type Dependency, tickKey, waitsForJobs } from '../core/tick';
 import { inProcessExecutor } from '../executors/in-process';
-import { callEach } from '../executors/job-call';
-import { withMiddleware } from '../executors/middleware';
-import type { Job, JobContext, Middleware } from '../job/context';
 import { type JobSettings, storedName } from '../job/options';
 import { functionTimeoutMs } from '../job/timeouts';
 import type { FifoSource } from '../local/fifo-source';
@@ -25,6 +21,7 @@ import { handleTimerEvent } from '../sweeper/timer';
 import type { Host } from '../wrapper/host';
 import { Interpreter } from '../wrapper/interpreter';
 import { handleJobEvent } from '../wrapper/wrapper';
+import { type CallOptions, JobCalls } from './job-calls';
 import { MemoryTable } from './memory-table';
 import {
   invoke,
@@ -34,27 +31,14 @@ import {
   type VirtualFunction,
   type VirtualProcess,
 } from './virtual-lambda';
-import { flush, VirtualTime } from './virtual-time';
+import { VirtualTime } from './virtual-time';
 
-const { setTimeout: realSleep } = timers;
 const NAMESPACE = 'test';
 const SWEEPER = 'onetick_sweeper';
 
-/** A call of `run` whose result is kept from the wrapper. */
-export interface HeldCall {
-  process: VirtualProcess;
-  context: JobContext;
-  /** Waits, in real time, for `run` to return or throw. */
-  returned(): Promise<unknown>;
-  release(): void;
-}
-
-export interface HarnessOptions {
+export interface HarnessOptions extends CallOptions {
   settings: JobSettings;
-  construct(): Job;
   now: number;
-  middleware?: Middleware;
-  patienceMs: number;
   detectMissed: boolean;
 }
 
@@ -65,19 +49,14 @@ export class Harness {
   readonly lines: LogLine[] = [];
   /** How the jobs in its `after` stand. One that is not here is done. */
   readonly dependencies = new Map<string, Dependency>();
-  /** While set, the next call of `run` is handed here and held. */
-  onCall?: (call: HeldCall) => void;
-  private readonly held = new Set<VirtualProcess>();
-  /** The clock stands still while the job's code is at work. */
-  private readonly working = new Set<Promise<unknown>>();
-  private readonly calls = new WeakMap<VirtualProcess, Job>();
+  readonly calls: JobCalls;
   private readonly queue: FifoSource;
   private readonly firstSweep: Promise<unknown>;
-  private instance?: Job;
   /** `drain` waits for the scheduled items that were due when it began, and for no later ones. */
   private drainsUntil = 0;
 
   constructor(private readonly options: HarnessOptions) {
+    this.calls = new JobCalls(options);
     this.time = new VirtualTime(options.now);
     this.table = new MemoryTable(this.time, () => this.time.now);
     this.queue = queueFor(
@@ -126,7 +105,7 @@ export class Harness {
   async drain(): Promise<void> {
     this.drainsUntil = this.time.now;
     await this.runUntil(this.time.now);
-    while (this.hasWork() && ![...this.held].some(({ isAlive }) => isAlive)) {
+    while (this.hasWork() && !this.calls.isHolding) {
       const { now, nextTimerAt = Number.POSITIVE_INFINITY } = this.time;
       await this.advanceTo(Math.min(nextTimerAt, floorTo(now, MINUTE) + MINUTE));
     }
@@ -193,13 +172,7 @@ export class Harness {
   }
 
   private runUntil(until: number): Promise<void> {
-    return this.time.runUntil(until, async () => {
-      await flush();
-      while (this.working.size > 0) {
-        await Promise.all(this.working);
-        await flush();
-      }
-    });
+    return this.time.runUntil(until, () => this.calls.idle());
   }
 
   private sweep(message?: object): VirtualProcess {
@@ -229,12 +202,7 @@ export class Harness {
       timeoutMs: functionTimeoutMs(settings),
       handle: (event, process) => {
         const { name, memoryMb } = settings;
-        const job: Job = {
-          run: (context) => this.call(context, process, (each) => each.run(context)),
-          each: (item, context) =>
-            this.call(context as unknown as JobContext, process, (each) => callEach(each, item, context)),
-          close: () => this.close(process),
-        };
+        const job = this.calls.jobFor(process);
         const executor = inProcessExecutor(async () => job, process.clock);
         Object.assign(process.lambda, {
           functionName: name,
@@ -276,57 +244,4 @@ export class Harness {
         message.type === 'nudge' ? this.sweep(message) : invokeAsync(time, () => this.jobFunction(), message),
       );
   };
-
-  private async call(
-    context: JobContext,
-    process: VirtualProcess,
-    method: (job: Job) => unknown,
-  ): Promise<unknown> {
-    const { onCall } = this;
-    this.onCall = undefined;
-    const instance = this.calls.get(process) ?? this.instance ?? this.options.construct();
-    const { middleware } = this.options;
-    const wrapped = middleware ? withMiddleware(middleware, async () => instance, process.clock) : instance;
-    const result = (async () => method(wrapped))();
-    this.calls.set(process, instance);
-    // As in Lambda, an instance is kept only after a clean return.
-    this.instance = undefined;
-    const returned = (): Promise<unknown> => this.awaitPatiently(result, process);
-    if (onCall) {
-      result.catch(() => {});
-      this.held.add(process);
-      await new Promise<void>((release) => {
-        onCall({ process, context, returned, release });
-        context.signal.addEventListener('abort', () => release());
-      });
-      this.held.delete(process);
-    }
-    if (!context.signal.aborted) void returned();
-    const value = await process.whileAlive(result);
-    if (!context.signal.aborted && !instance.close) this.instance = instance;
-    return value;
-  }
-
-  private close(process: VirtualProcess): Promise<unknown> | undefined {
-    const instance = this.calls.get(process);
-    this.calls.delete(process);
-    if (typeof instance?.close !== 'function') return undefined;
-    const closed = (async () => instance.close?.())();
-    void this.awaitPatiently(closed, process);
-    return closed;
-  }
-
-  /** Code that takes longer than this is taken to hang, and the clock moves on to its timeout. */
-  private awaitPatiently(result: Promise<unknown>, process: VirtualProcess): Promise<unknown> {
-    const done = new AbortController();
-    const patience = realSleep(this.options.patienceMs, undefined, { signal: done.signal });
-    const work = Promise.race([result, process.ended, patience])
-      .catch(() => {})
-      .finally(() => {
-        done.abort();
-        this.working.delete(work);
-      });
-    this.working.add(work);
-    return work;
-  }
 }

@@ -1,4 +1,5 @@
 export type { AlertMessage } from '../report/alert-text';
-export { type JobTester, type OpenRun, testJob } from './test-job';
+export type { OpenRun } from './open-run';
+export { type JobTester, testJob } from './test-job';
 export type { TestJobOptions } from './test-options';
 export type { TestOutcome } from './test-outcome';

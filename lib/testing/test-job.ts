@@ -15,7 +15,7 @@ import { acquireLock } from '../core/lock';
 import { tickMessage } from '../core/messages';
 import type { Outcome } from '../core/outcome';
 import { settledAt, type Tick, tickKey } from '../core/tick';
-import type { Job, JobContext, Window } from '../job/context';
+import type { Job, Window } from '../job/context';
 import type { JobClass } from '../job/decorator';
 import { inputJson } from '../job/input';
 import { parseLockName } from '../job/lock-name';
@@ -27,23 +27,13 @@ import { type Delivery, Timetable } from '../schedule/timetable';
 import { fromRow, historyKey } from '../store/format';
 import { LockStore } from '../store/lock-store';
 import type { Row } from '../store/table';
-import { Harness, type HeldCall } from './harness';
+import { Harness } from './harness';
+import type { HeldCall } from './job-calls';
+import { endingsOf, type OpenRun } from './open-run';
 import { pickDeclaration, type TestJobOptions, timeOf } from './test-options';
 import { type TestOutcome, toOutcome } from './test-outcome';
 
 const STANDINGS = { succeeded: 'done', running: 'pending', failed: 'stuck', declined: 'declined' } as const;
-
-/** A run that keeps its lease until the test says how it ends. Each ending resolves to the tick's outcome. */
-export interface OpenRun {
-  readonly context: JobContext;
-  /** Delivers another tick meanwhile: the next one, or an extra one if this run would time out before that. */
-  overlap(): Promise<TestOutcome | undefined>;
-  finish(): Promise<TestOutcome | undefined>;
-  timeOut(): Promise<TestOutcome | undefined>;
-  cancel(): Promise<TestOutcome | undefined>;
-  /** Lets `run` do all its work, then kills the process before the outcome is recorded. */
-  crash(): Promise<TestOutcome | undefined>;
-}
 
 /** Puts a job class, or an instance made with fakes, under the production wrapper on a manual clock. */
 export function testJob(job: JobClass | InstanceType<JobClass>, options: TestJobOptions = {}): JobTester {
@@ -132,12 +122,12 @@ export class JobTester {
   async start(at: Date | string = this.nextDue()): Promise<OpenRun> {
     let call: HeldCall | undefined;
     await this.settle(timeOf(at));
-    this.harness.onCall = (held) => {
+    this.harness.calls.onCall = (held) => {
       call = held;
     };
     const key = await this.deliver(timeOf(at));
     await this.harness.drain();
-    this.harness.onCall = undefined;
+    this.harness.calls.onCall = undefined;
     if (!call)
       throw new InputError(
         `The tick ${key} started no run: the job is busy, or has had that tick. Use tick() for such a one.`,
@@ -230,31 +220,14 @@ export class JobTester {
     return this.outcomeOf(tickKey(tick));
   }
 
-  private openRun({ process, context, returned, release }: HeldCall, key: string): OpenRun {
-    const { harness } = this;
+  private openRun(call: HeldCall, key: string): OpenRun {
     const { settleMs } = this.settings;
-    const ending = (end: () => unknown) => async (): Promise<TestOutcome | undefined> => {
-      await end();
-      return this.outcomeOf(key);
+    const overlap = async (): Promise<TestOutcome | undefined> => {
+      const [due, now] = [timeOf(this.nextDue()), this.harness.time.now];
+      const fits = due + settleMs - now < call.context.remainingMs();
+      return this.outcomeOf(await (fits ? this.deliver(due) : this.deliver(now + SECOND - settleMs, 'rate')));
     };
-    const untilAborted = async (): Promise<void> => {
-      while (process.isAlive && !context.signal.aborted)
-        await harness.advanceTo(harness.time.nextTimerAt ?? process.deadline);
-    };
-    return {
-      context,
-      overlap: async () => {
-        const due = timeOf(this.nextDue());
-        const fits = due + settleMs - harness.time.now < context.remainingMs();
-        return this.outcomeOf(
-          await (fits ? this.deliver(due) : this.deliver(harness.time.now + SECOND - settleMs, 'rate')),
-        );
-      },
-      finish: ending(release),
-      timeOut: ending(untilAborted),
-      cancel: ending(() => harness.apply({ type: 'cancel', ticks: [key] }).then(untilAborted)),
-      crash: ending(() => returned().then(() => process.end(new Error('Crashed')))),
-    };
+    return { overlap, ...endingsOf(this.harness, call, key, () => this.outcomeOf(key)) };
   }
 
   private async deliver(

@@ -33,19 +33,8 @@ const IDLE_POLLS_A_DAY = (5 * DAY) / (20 * SECOND);
 /** Lambda's own START, END and REPORT lines. */
 const PLATFORM_LOG_BYTES = 300;
 
-/** Counts one day of healthy jobs in the simulator. An item's JSON length stands for its size. */
-async function countDay(schedule, jobs, lateMs) {
-  const world = new World();
-  const deliver = world.deliver.bind(world);
-  world.deliver = (...args) => world.time.after(lateMs, () => deliver(...args));
-  await world.deploy(
-    Array.from({ length: jobs }, (_, index) => ({
-      options: { name: `a-typical-job-${index}`, schedule },
-      run() {},
-    })),
-  );
-  await world.advance(DAY + HOUR);
-
+/** Counts what the world uses from now on. An item's JSON length stands for its size. */
+function meter(world, jobs) {
   const used = { writes: 0, reads: 0, invocations: 0, gbSeconds: 0, sqs: IDLE_POLLS_A_DAY };
   world.onTimer = (event) => {
     used.invocations++;
@@ -62,6 +51,40 @@ async function countDay(schedule, jobs, lateMs) {
     const count = (kind, items, size) => {
       for (const item of items) used[kind] += units(item, size);
     };
+    host.table = {
+      get: (key) => table.get(key).finally(() => count('reads', [world.table.peek(key)], 4096)),
+      getMany: (keys) =>
+        table.getMany(keys).finally(() =>
+          count(
+            'reads',
+            keys.map((key) => world.table.peek(key)),
+            4096,
+          ),
+        ),
+      put(item, condition) {
+        // To move a key in the index is two writes there.
+        const times = [world.table.peek(item)?.dueTime, item.dueTime];
+        if (times[0] !== times[1]) used.writes += times.filter(Boolean).length;
+        return table.put(item, condition).finally(() => count('writes', [item], 1024));
+      },
+      add: (...args) => table.add(...args).finally(() => used.writes++),
+      async *queryDue(...args) {
+        used.reads += 0.5;
+        for await (const row of table.queryDue(...args)) {
+          used.reads += 0.5 / 25;
+          yield row;
+        }
+      },
+      putMany: (items) => table.putMany(items).finally(() => count('writes', items, 1024)),
+      async *query(...args) {
+        for await (const item of table.query(...args)) {
+          used.reads += JSON.stringify(item).length / 4096;
+          yield item;
+        }
+      },
+    };
+    // The application pays for its own machine.
+    if (process.requestId === 'client') return host;
     used.invocations++;
     const startedAt = world.time.now;
     const { name } = world.invocations.findLast((each) => each.process === process) ?? {};
@@ -73,27 +96,25 @@ async function countDay(schedule, jobs, lateMs) {
       const sleptMs = Math.floor((world.time.now - startedAt) / SECOND) * SECOND;
       used.gbSeconds += ((ownMs + sleptMs) / SECOND) * (name ? 0.5 : 0.25);
     });
-    host.table = {
-      get: (key) => table.get(key).finally(() => count('reads', [world.table.peek(key)], 4096)),
-      getMany: (keys) =>
-        table.getMany(keys).finally(() =>
-          count(
-            'reads',
-            keys.map((key) => world.table.peek(key)),
-            4096,
-          ),
-        ),
-      put: (item, condition) => table.put(item, condition).finally(() => count('writes', [item], 1024)),
-      putMany: (items) => table.putMany(items).finally(() => count('writes', items, 1024)),
-      async *query(...args) {
-        for await (const item of table.query(...args)) {
-          used.reads += JSON.stringify(item).length / 4096;
-          yield item;
-        }
-      },
-    };
     return host;
   };
+  return used;
+}
+
+/** Counts one day of healthy jobs in the simulator. */
+async function countDay(schedule, jobs, lateMs) {
+  const world = new World();
+  const deliver = world.deliver.bind(world);
+  world.deliver = (...args) => world.time.after(lateMs, () => deliver(...args));
+  await world.deploy(
+    Array.from({ length: jobs }, (_, index) => ({
+      options: { name: `a-typical-job-${index}`, ...(schedule && { schedule }) },
+      run() {},
+    })),
+  );
+  await world.advance(DAY + HOUR);
+
+  const used = meter(world, jobs);
   world.lines = [];
   await world.advance(DAY - 1);
 
@@ -149,4 +170,47 @@ export async function benchCost() {
     };
   }
   report('USD a month', results);
+}
+
+/** What it costs to schedule and run `count` items, in groups that are due together, over what an idle job costs. */
+async function countItems(count, groupSize) {
+  const world = new World();
+  await world.deploy([{ options: { name: 'remind', fanOut: {} }, run() {}, each() {} }]);
+  await world.advance(MINUTE);
+  const add = (items) => void world.client().schedule('remind', items);
+  add({ key: 'next-year', at: new Date(world.time.now + 365 * DAY) });
+  await world.advance(HOUR);
+  const used = meter(world, 1);
+  world.lines = [];
+  const item = { email: 'guest@example.com', note: 'x'.repeat(100) };
+  for (let first = 0; first < count; first += groupSize) {
+    const at = new Date(world.time.now + HOUR + (first / groupSize) * 2 * MINUTE);
+    add(Array.from({ length: groupSize }, (_, index) => ({ key: `booking-${first + index}`, item, at })));
+  }
+  await world.advance(DAY);
+  const logBytes = world.lines.reduce(
+    (sum, line) => sum + serialiseLine(line).length,
+    used.invocations * PLATFORM_LOG_BYTES,
+  );
+  // The job's own queue is polled too.
+  return { ...used, sqs: used.sqs + IDLE_POLLS_A_DAY, logBytes, metricHours: 0 };
+}
+
+export async function benchItemCost() {
+  const idle = await countItems(0, 1);
+  const aMillion = async (count, groupSize) => {
+    const used = await countItems(count, groupSize);
+    return price((key) => ((used[key] - idle[key]) * 1e6) / count, 0, 0, {});
+  };
+  const without = await countDay(undefined, 1, 0);
+  report('Scheduled items, in USD', {
+    'a million, each due by itself': await aMillion(500, 1),
+    'a million, due 2,000 at a time': await aMillion(4000, 2000),
+    'an idle month, over that of a manual job': price(
+      (key) => DAYS * Math.max(0, idle[key] - without[key]),
+      0,
+      0,
+      {},
+    ),
+  });
 }

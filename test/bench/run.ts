@@ -1,8 +1,8 @@
-// npm run bench [-- tick warm on-time recovery locks synth fleet fan-out skew million scheduled drain pending page cost]
+// npm run bench [-- tick warm on-time recovery locks synth fleet fan-out skew million scheduled drain pending page cost item-cost]
 import '../support/offline';
 import { cpus } from 'node:os';
 import { removeScratch } from '../support/project';
-import { benchCost } from './cost';
+import { benchCost, benchItemCost } from './cost';
 import { benchFanOut, benchMillion, benchSkew } from './fan-out';
 import { benchFleet } from './fleet';
 import { benchLocks } from './locks';
@@ -30,6 +30,7 @@ const PARTS = {
   pending: benchPending,
   page: benchPage,
   cost: benchCost,
+  'item-cost': benchItemCost,
 };
 
 async function main() {

@@ -3,13 +3,15 @@ import { systemClock } from '../../lib/basics/clock';
 import { DAY, MINUTE } from '../../lib/basics/time';
 import { emptyState } from '../../lib/core/state';
 import { tickKey } from '../../lib/core/tick';
+import { createTables } from '../../lib/local/engine';
+import { DynamoTable } from '../../lib/store/dynamo-table';
 import { historyKey } from '../../lib/store/format';
 import { readHistory, writeRow } from '../../lib/store/history';
 import type { Table } from '../../lib/store/table';
 import { MemoryTable } from '../../lib/testing/memory-table';
-import { openEngine } from '../support/engine';
+import { openEngine, tableNamed } from '../support/engine';
 import { NOW } from '../support/settings';
-import { collect } from '../support/wait';
+import { collect, until } from '../support/wait';
 
 const engine = await openEngine();
 afterAll(engine.close);
@@ -132,3 +134,16 @@ describe.each([
     ]);
   });
 });
+
+test.runIf(process.env.ONETICK_TEST_ENDPOINT)(
+  'a table of an earlier release gains the index, and keeps its rows',
+  async () => {
+    const wanted = tableNamed(`earlier-${Date.now()}`);
+    const AttributeDefinitions = wanted.AttributeDefinitions.slice(0, 2);
+    await createTables(engine.url, [{ ...wanted, AttributeDefinitions, GlobalSecondaryIndexes: undefined }]);
+    const table = new DynamoTable(wanted.TableName, { endpoint: engine.url });
+    await table.putMany([{ ...key, dueShard: 'shard', dueTime: '1' }]);
+    await createTables(engine.url, [wanted], true);
+    expect(await until(async () => (await collect(table.queryDue('shard', 1)))[0])).toMatchObject(key);
+  },
+);

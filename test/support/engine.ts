@@ -12,30 +12,32 @@ export async function openEngine() {
     close,
     async newTable(endpoint = url) {
       const TableName = `test-${randomUUID()}`;
-      const keysOf = (hash, range) => [
-        { AttributeName: hash, KeyType: 'HASH' },
-        { AttributeName: range, KeyType: 'RANGE' },
-      ];
-      const { name, partitionKey, sortKey } = DUE_INDEX;
-      await createTables(url, [
-        {
-          TableName,
-          BillingMode: 'PAY_PER_REQUEST',
-          KeySchema: keysOf('pk', 'sk'),
-          AttributeDefinitions: ['pk', 'sk', partitionKey, sortKey].map((AttributeName) => ({
-            AttributeName,
-            AttributeType: 'S',
-          })),
-          GlobalSecondaryIndexes: [
-            {
-              IndexName: name,
-              KeySchema: keysOf(partitionKey, sortKey),
-              Projection: { ProjectionType: 'KEYS_ONLY' },
-            },
-          ],
-        },
-      ]);
+      await createTables(url, [tableNamed(TableName)]);
       return new DynamoTable(TableName, { endpoint });
     },
+  };
+}
+
+export function tableNamed(TableName) {
+  const keysOf = (hash, range) => [
+    { AttributeName: hash, KeyType: 'HASH' },
+    { AttributeName: range, KeyType: 'RANGE' },
+  ];
+  const { name, partitionKey, sortKey } = DUE_INDEX;
+  return {
+    TableName,
+    BillingMode: 'PAY_PER_REQUEST',
+    KeySchema: keysOf('pk', 'sk'),
+    AttributeDefinitions: ['pk', 'sk', partitionKey, sortKey].map((AttributeName) => ({
+      AttributeName,
+      AttributeType: 'S',
+    })),
+    GlobalSecondaryIndexes: [
+      {
+        IndexName: name,
+        KeySchema: keysOf(partitionKey, sortKey),
+        Projection: { ProjectionType: 'KEYS_ONLY' },
+      },
+    ],
   };
 }

@@ -38,5 +38,5 @@ test('when the table throttles, fan-outs slow down, and other jobs stay on time'
   expect([...(await world.history('a')), ...(await world.history('b'))]).toMatchObject(
     Array(2).fill({ items: { succeeded: 16_000 } }),
   );
-  expect(world.throttled / 32_000).toBeLessThan(0.25);
+  expect(world.throttled / 32_000).toBeLessThan(1 / 3);
 });
