@@ -59,6 +59,12 @@ async function main() {
     () => Number(onetick('exec', 'smoke', 'printenv', 'ONETICK_FENCE')) > 0,
   );
   await check('a job fans out over SQS', () => json('run', 'tenant-invoices', '--wait').items?.succeeded > 0);
+  const key = `smoke-${Date.now()}`;
+  json('schedule', 'booking-reminder', '--key', key, '--item', '{"guest":"guest-1"}', '--in', '5s');
+  await check(
+    'a scheduled item is found in the index, and runs',
+    () => json('schedules', 'booking-reminder', '--key', key)[0].runs[0]?.outcome === 'succeeded',
+  );
 
   const marks = json('run', 'smoke-marks', '--wait').result;
   await check(`a job's processes can be found by their limit`, () => marks.limit);

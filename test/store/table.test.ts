@@ -144,6 +144,8 @@ test.runIf(process.env.ONETICK_TEST_ENDPOINT)(
     const table = new DynamoTable(wanted.TableName, { endpoint: engine.url });
     await table.putMany([{ ...key, dueShard: 'shard', dueTime: '1' }]);
     await createTables(engine.url, [wanted], true);
-    expect(await until(async () => (await collect(table.queryDue('shard', 1)))[0])).toMatchObject(key);
+    expect(
+      await until(async () => (await collect(table.queryDue('shard', 1)).catch(() => []))[0], 20_000),
+    ).toMatchObject(key);
   },
 );

@@ -10,7 +10,6 @@ import { LocalCloud } from '../../lib/local/cloud';
 import { cli, start } from '../support/cli';
 import { startMoto } from '../support/moto';
 import { ROOT, tempDir } from '../support/project';
-import { until } from '../support/wait';
 
 test('cdk bootstrap, deploy and destroy work, and the CLI finds the stack', async ({ onTestFinished }) => {
   const { port, endpoint, stop } = await startMoto();
@@ -52,11 +51,10 @@ test('cdk bootstrap, deploy and destroy work, and the CLI finds the stack', asyn
   const sweeper = app.schedules.find(({ message }) => message.type === 'sweep');
   expect(await cloud.lambda.invoke(sweeper.functionName, sweeper.message)).toEqual({});
   const { name } = functions.find(({ job }) => job === 'ledger-rollup');
-  expect(
-    await cloud.lambda.invoke(name, tickMessage('ledger-rollup', new Date().toISOString(), 'cron')),
-  ).toEqual({});
-  // Early in a minute the tick must settle first, and then runs in a later invocation.
-  await until(async () => /ledger-rollup +healthy .* succeeded/.test((await onetick('status')).stdout));
+  // It has settled, so it needs no timer, whose queue moto would not deliver from.
+  const settled = new Date(Date.now() - 20_000).toISOString();
+  expect(await cloud.lambda.invoke(name, tickMessage('ledger-rollup', settled, 'cron'))).toEqual({});
+  expect((await onetick('status')).stdout).toMatch(/ledger-rollup +healthy .* succeeded/);
   expect((await onetick('history', 'ledger-rollup')).stdout).toContain('succeeded after');
 
   await cdk('destroy', '--force');

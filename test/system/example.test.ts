@@ -27,5 +27,5 @@ test('the smoke test passes against onetick dev', async ({ onTestFinished }) => 
   await until(() => dev.stdout.includes('Status page'));
   const { code, stdout, stderr } = await start('npx', ['tsx', 'test/smoke/run.ts', '--dev'], { cwd: ROOT })
     .done;
-  expect([code, stderr, stdout.match(/^ok/gm)?.length]).toEqual([0, '', 16]);
+  expect([code, stderr, stdout.match(/^ok/gm)?.length]).toEqual([0, '', 17]);
 }, 300_000);

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { job } from 'onetick';
 
+export * from '../../../lambdas/booking-reminder';
 export * from '../../../lambdas/cache-warmer';
 export * from '../../../lambdas/ledger-rollup';
 export * from '../../../lambdas/repo-mirror';
