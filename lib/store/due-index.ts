@@ -26,11 +26,12 @@ export const duePartition = (job: string, shard: number | '*'): string => `${job
 export function dueAttributes(job: string, id: string, key: ScheduledKey | undefined): object | undefined {
   const at = dueTimeOf(key);
   if (at === undefined) return undefined;
-  const dueTime = new Date(at).toISOString() + (key?.current?.lease ? HELD : '');
+  // With the id, since dynalite's index loses some of the rows that share both keys.
+  const dueTime = `${new Date(at).toISOString()}${key?.current?.lease ? HELD : ''}#${id}`;
   return { dueShard: duePartition(job, hashOf(id) % SHARDS.length), dueTime };
 }
 
-export const timeOfDue = ({ dueTime }: IndexRow): number => Date.parse(dueTime.replace(HELD, ''));
+export const timeOfDue = ({ dueTime }: IndexRow): number => Date.parse(dueTime.replace(/[+#].*/, ''));
 
 export class DueIndex {
   constructor(
@@ -80,7 +81,7 @@ export class DueIndex {
   private async *shard(shard: number, firstPageSize: number): AsyncGenerator<DueKey> {
     const prefix = keyPartition(this.job, '');
     for await (const row of this.table.queryDue(duePartition(this.job, shard), firstPageSize))
-      yield { id: row.pk.slice(prefix.length), at: timeOfDue(row), isHeld: row.dueTime.endsWith(HELD) };
+      yield { id: row.pk.slice(prefix.length), at: timeOfDue(row), isHeld: row.dueTime.includes(HELD) };
   }
 
   private countKey(shard: number): Key {

@@ -141,7 +141,7 @@ export async function benchDrain() {
     ['20 ms', count / 10, { WORK_MS: '20' }],
   ]) {
     const scheduled = await startOnetick(stack, env);
-    rows[`onetick, ${size} of ${label}`] = await drain(scheduled, size, 5 * SECOND + 1.3 * size).finally(
+    rows[`onetick, ${size} of ${label}`] = await drain(scheduled, size, 5 * SECOND + 1.1 * size).finally(
       scheduled.stop,
     );
     const listed = await startOnetick(stack, env);

@@ -4,6 +4,7 @@ import { DAY, MINUTE } from '../../lib/basics/time';
 import { emptyState } from '../../lib/core/state';
 import { tickKey } from '../../lib/core/tick';
 import { createTables } from '../../lib/local/engine';
+import { DueIndex, dueAttributes } from '../../lib/store/due-index';
 import { DynamoTable } from '../../lib/store/dynamo-table';
 import { historyKey } from '../../lib/store/format';
 import { readHistory, writeRow } from '../../lib/store/history';
@@ -90,6 +91,17 @@ describe.each([
     ]);
     for (const amount of [5, -2]) await table.add(key, amount);
     expect((await table.get(key)).item.count).toBe(3);
+  });
+
+  test('finds every key that is due at one time', async () => {
+    // dynalite hashes these two alike.
+    const ids = ['12358', '21688'];
+    const scheduled = { history: [], plan: { at: NOW, madeAt: NOW } };
+    await table.putMany(
+      ids.map((id) => ({ pk: `job#job#key#${id}`, sk: 'key', ...dueAttributes('job', id, scheduled) })),
+    );
+    const { keys } = await new DueIndex(table, 'job').first(5);
+    expect(keys).toEqual(ids.sort().map((id) => ({ id, at: NOW, isHeld: false })));
   });
 
   test('a history row has a TTL in seconds, and only `missed` is ever replaced', async () => {
