@@ -34,7 +34,7 @@ export interface ScheduleOptions {
   timezone?: string;
 }
 
-export function readKey(value: unknown): string {
+function readKey(value: unknown): string {
   if (typeof value === 'string' || typeof value === 'bigint') return String(value);
   if (typeof value !== 'number' || !Number.isFinite(value))
     throw new InputError(`key ${quote(value)}: give a string or a number.`);

@@ -1,8 +1,7 @@
 import type { CatalogEntry } from '../core/catalog';
 import type { SweepEvent } from '../core/events';
-import { hasWorker } from '../core/fan-out/lane';
+import { hasWorker, NO_WORKER_AFTER_MS } from '../core/fan-out/lane';
 import type { StoreTime } from '../core/lease';
-import { NO_WORKER_AFTER_MS } from '../core/scheduled/health';
 import { storedName } from '../job/options';
 import { DueIndex } from '../store/due-index';
 import { indexesUpTo, LaneStore } from '../store/fan-out';

@@ -12,7 +12,7 @@ const LOST_AFTER_MS = 30 * SECOND;
 const MAX_RESEND_WAIT_MS = 10 * MINUTE;
 /** A run that ends sooner tells of its failures itself. */
 const FAILING_AFTER_MS = 2 * MINUTE;
-const NO_WORKER_AFTER_MS = 5 * MINUTE;
+export const NO_WORKER_AFTER_MS = 5 * MINUTE;
 
 /** `scheduled`: its worker runs scheduled items. `marking`: it runs a listing's, and marks each key first. */
 export type LaneUse = 'scheduled' | 'marking';

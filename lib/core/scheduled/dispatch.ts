@@ -40,7 +40,7 @@ export function scheduledOf({ state }: Draft): ScheduledItems {
   return state.scheduled;
 }
 
-/** The time only ever moves forward when a dispatch is planned, so no writer can undo another's. */
+/** Only a planned dispatch makes the time later, so no writer can undo another's. */
 export function dispatchBy(draft: Draft, at: number): void {
   const scheduled = scheduledOf(draft);
   const latest = floorTo(draft.now.latest, DISPATCH_EVERY_MS) + DISPATCH_EVERY_MS;

@@ -3,11 +3,11 @@ import { formatDuration } from '../../basics/duration';
 import { floorTo, HOUR, isoTime, MINUTE } from '../../basics/time';
 import { queueAlert } from '../alerts';
 import type { Draft, SweepEvent, WorkedEvent } from '../events';
+import { NO_WORKER_AFTER_MS } from '../fan-out/lane';
 import { clear, keepRaised } from '../health';
 import { pauseAfterFailure } from '../record';
 import { dispatchBy, heldUntil, noteDue, noteOpenItemsChanged, scheduledOf } from './dispatch';
 
-export const NO_WORKER_AFTER_MS = 5 * MINUTE;
 const BEHIND_AFTER_MS = HOUR;
 
 export function takeWork(draft: Draft, { nextAt, hasFiled, error, warning }: WorkedEvent): void {
