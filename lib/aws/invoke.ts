@@ -1,10 +1,10 @@
 import type { LambdaClientConfig } from '@aws-sdk/client-lambda';
-import type { DueMessage, NudgeMessage, TimerMessage, WakeMessage } from '../core/messages';
+import type { DueMessage, NudgeMessage, TickMessage, TimerMessage, WakeMessage } from '../core/messages';
 
 /** An asynchronous invocation. */
 export type Invoke = (
   functionName: string,
-  message: WakeMessage | DueMessage | NudgeMessage | TimerMessage,
+  message: WakeMessage | DueMessage | NudgeMessage | TimerMessage | TickMessage,
 ) => Promise<void>;
 
 /** Most ticks and commands invoke nothing, so the client is loaded only when it is needed. */

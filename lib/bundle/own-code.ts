@@ -28,6 +28,14 @@ export function buildLauncher(): Files {
   return buildEntry('launch-entry.ts', 'index');
 }
 
+export function buildHttp(): Files {
+  return buildEntry('http-entry.ts', 'index');
+}
+
+export function buildCommand(): Files {
+  return buildEntry('command-entry.ts', 'index');
+}
+
 export function buildStandIn(): Files {
   return { ...buildWrapper(), ...buildEntry('stand-in.ts', basename(JOB_MODULE, '.mjs')) };
 }

@@ -1,6 +1,8 @@
 export type { BundlingOptions } from '../bundle/esbuild-options';
 export type { OutcomeEvent } from '../sweeper/publish';
+export type { CommandOptions, CommandProps } from './elsewhere/command';
 export type { ExecutionProps } from './elsewhere/execution';
+export type { HttpOptions, HttpProps, HttpValue } from './elsewhere/http';
 export type { TaskProps } from './elsewhere/task';
 export type { WorkOptions } from './elsewhere/work';
 export type { OnOutcomeOptions } from './outcome-rule';

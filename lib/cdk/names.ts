@@ -3,6 +3,8 @@ import { Stack } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
 
 const MAX_NAME_LENGTH = 64;
+/** For IAM. */
+export const EVERY_SWEEPER = '*-????????_sweeper';
 
 export function digest(...parts: (string | Uint8Array)[]): string {
   const hash = createHash('sha256');

@@ -14,7 +14,7 @@ import { hostPlatform, lambdaPlatform } from '../bundle/packages/platform';
 import { preloadsOf } from '../bundle/preloads';
 import type { FoundJob } from '../bundle/probe-report';
 import { checkMethods } from '../job/methods';
-import { type JobSettings, storedName } from '../job/options';
+import { type JobSettings, namesOf } from '../job/options';
 import {
   DEFAULT_HISTORY_RETENTION_MS,
   JOB_OPTION_NAMES,
@@ -29,6 +29,7 @@ import { checkSecrets, type Secrets } from './secrets';
 
 const PROP_NAMES = [
   'directory',
+  'table',
   'defaults',
   'overrides',
   'namespace',
@@ -58,6 +59,7 @@ export interface JobPlan extends ResolvedOptions {
 /** What a job that is added later starts from. */
 export interface Defaults {
   options: object;
+  functionProps: JobFunctionProps;
   retentionMs: number;
 }
 
@@ -128,7 +130,7 @@ export function planJobs(props: ScheduledJobsProps, local?: LocalRun): Defaults 
   local?.watch([...built.values()].flatMap(({ inputs }) => inputs));
   const plans = sources.map((source) => ({ ...source, code: built.get(source)?.files ?? {} }));
   for (const { settings, code } of plans) checkCodeSize(settings.name, code);
-  return { plans, retentionMs, options: defaults.options };
+  return { plans, retentionMs, options: defaults.options, functionProps: defaults.functionProps };
 }
 
 function findModule(path: string | undefined): string | undefined {
@@ -197,7 +199,7 @@ function mergeFunctionProps(layers: JobFunctionProps[]): JobFunctionProps {
   };
 }
 
-function asText(value: unknown): unknown {
+export function asText(value: unknown): unknown {
   return value instanceof Duration ? `${value.toMilliseconds()}ms` : value;
 }
 
@@ -209,7 +211,6 @@ export function refuseTokens({ input }: { input?: unknown }): void {
 }
 
 export function requireOwnName(job: JobSettings, others: JobSettings[]): void {
-  const namesOf = (each: JobSettings): string[] => [each.name.toLowerCase(), storedName(each).toLowerCase()];
   const twin = others.find((other) => namesOf(other).some((name) => namesOf(job).includes(name)));
   if (!twin) return;
   if (twin.name.toLowerCase() === job.name.toLowerCase())

@@ -1,5 +1,5 @@
 import type { Duration as CdkDuration } from 'aws-cdk-lib';
-import type { WarmThroughput } from 'aws-cdk-lib/aws-dynamodb';
+import type { ITable, WarmThroughput } from 'aws-cdk-lib/aws-dynamodb';
 import type { FunctionOptions } from 'aws-cdk-lib/aws-lambda';
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
@@ -56,7 +56,7 @@ export interface NotifyOptions {
 export interface ScheduledJobsProps {
   /**
    * The folder of job files, relative to where `cdk` runs.
-   * @default none: jobs come only from `addTask`, `addStateMachine` and `addFunction`
+   * @default none: jobs come only from `addHttp`, `addCommand`, `addTask` and their kin
    */
   directory?: string;
   /**
@@ -64,6 +64,11 @@ export interface ScheduledJobsProps {
    * @default none
    */
   middleware?: string;
+  /**
+   * The table of another `ScheduledJobs`, or that table imported. Their jobs then share locks, `after`, `status` and the page.
+   * @default a table of its own
+   */
+  table?: ITable;
   /** For every job. A job's decorator wins over these. */
   defaults?: JobProps;
   /** By job name. These win over the decorator. */

@@ -26,7 +26,7 @@ import { onetickMetric } from './metrics';
 import { networkWarnings, withSharedGroup } from './network';
 import type { JobPlan } from './plan';
 import { addSecrets } from './secrets';
-import { acknowledgeRuntime, type SharedResources } from './shared-resources';
+import { acknowledgeJobWildcard, acknowledgeRuntime, type SharedResources } from './shared-resources';
 
 /** One job's Lambda function: grant it access and give it variables like any other. */
 export class ScheduledJob extends LambdaFunction {
@@ -75,9 +75,11 @@ export class ScheduledJob extends LambdaFunction {
     shared.grantItems(this, ['GetItem', 'BatchGetItem', 'PutItem'], [...own, LOCK_PARTITION]);
     // For items, which may still be open after a deploy has taken `fanOut` away.
     shared.grantItems(this, ['Query', 'BatchWriteItem'], own);
-    // Before its first run, a job checks that it was not renamed.
+    // Before its first run, a job checks that it was not renamed, and that its name is not another stack's.
     shared.grantItems(this, ['BatchGetItem'], [CATALOG_PARTITION]);
-    shared.grantInvoke(this, functionName, shared.names.sweeper, shared.names.timer);
+    shared.grantInvoke(this, functionName, shared.names.timer);
+    shared.grantNudge(this);
+    acknowledgeJobWildcard(common.role);
     if (functionProps.vpc) {
       common.role.addManagedPolicy(
         ManagedPolicy.fromAwsManagedPolicyName('service-role/AWSLambdaVPCAccessExecutionRole'),
@@ -95,7 +97,9 @@ export class ScheduledJob extends LambdaFunction {
       addItemQueue(scope, this, settings);
       shared.grantSchedule(this, [storedName(settings)]);
     }
-    this.schedules = addJobSchedules(scope, shared, settings, this.functionArn);
+    // Hosts deliver a command's ticks.
+    this.schedules =
+      settings.runsOn === 'command' ? [] : addJobSchedules(scope, shared, settings, this.functionArn);
     this.node.addValidation({ validate: () => checkEnvironment(this, settings.name) });
     if (settings.alarm) this.alarm = addJobAlarm(scope, shared, settings.name);
   }
@@ -103,6 +107,8 @@ export class ScheduledJob extends LambdaFunction {
   /** The first of its schedules. */
   get schedule(): CfnSchedule {
     const [first] = this.schedules;
+    if (this.settings.runsOn === 'command')
+      throw new InputError(`Job '${this.settings.name}' is a command: cron on its hosts starts it.`);
     if (!first) throw new InputError(`Job '${this.settings.name}' has no schedule: it runs only when asked.`);
     return first;
   }

@@ -1,6 +1,6 @@
 import { Aspects, CfnOutput } from 'aws-cdk-lib';
 import type { Alarm, Dashboard } from 'aws-cdk-lib/aws-cloudwatch';
-import type { Table } from 'aws-cdk-lib/aws-dynamodb';
+import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
 import type { Rule } from 'aws-cdk-lib/aws-events';
 import type { Grant, IGrantable } from 'aws-cdk-lib/aws-iam';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
@@ -15,14 +15,17 @@ import { linkDependencies, linkFanOuts } from '../job/dependencies';
 import { type JobSettings, storedName } from '../job/options';
 import { parseFlag } from '../job/settings';
 import { CATALOG_PARTITION, jobPartition, LOCK_PARTITION } from '../store/format';
+import { TABLE_OUTPUT } from '../store/table';
 import { addDeadLetterAlarm } from './alarms';
 import { addDashboard } from './dashboard';
+import { type CommandOptions, type CommandProps, planCommand } from './elsewhere/command';
 import { type ExecutionProps, functionWork, stateMachineWork } from './elsewhere/execution';
+import { type HttpOptions, type HttpProps, planHttp } from './elsewhere/http';
 import { connectLauncher, planLauncher } from './elsewhere/launcher';
 import { type TaskProps, taskWork } from './elsewhere/task';
 import type { ExternalWork, WorkOptions } from './elsewhere/work';
 import { localRunOf } from './local-run';
-import { topStackOf } from './names';
+import { chooseNamespace, groupByTable, refuseSharedNames, refuseSplitLocks, settingsOf } from './neighbours';
 import { addOutcomeRule, type OnOutcomeOptions } from './outcome-rule';
 import { type Defaults, type JobPlan, planJobs, requireOwnName } from './plan';
 import type { ScheduledJobsProps } from './props';
@@ -32,13 +35,16 @@ import { ScheduledJob } from './scheduled-job';
 import { SharedResources } from './shared-resources';
 import { checkStackLimit } from './stack-limit';
 import { Sweeper } from './sweeper';
+import { isImported } from './table';
+
+const constructsByApp = new WeakMap<Construct, ScheduledJobs[]>();
 
 /** Deploys every `@job` class in a directory, with the table, sweeper, alarms and dashboard that they share. */
 export class ScheduledJobs extends Construct {
   readonly namespace: string;
   /** Those of the directory in order of name, then those that were added. */
   readonly jobs: ScheduledJob[] = [];
-  readonly table: Table;
+  readonly table: ITable;
   readonly logGroup: LogGroup;
   readonly deadLetterQueue: Queue;
   readonly sweeper: IFunction;
@@ -53,13 +59,13 @@ export class ScheduledJobs extends Construct {
     super(scope, id);
     const { plans, ...defaults } = planJobs(props, localRunOf(this));
     this.defaults = defaults;
-    this.namespace = this.chooseNamespace(props.namespace);
+    this.namespace = chooseNamespace(this, this.others(), props.namespace);
     const shared = new SharedResources(
       this,
       this.namespace,
       defaults.retentionMs,
       new Recipients(this, props),
-      props.warmThroughput,
+      props,
     );
     this.shared = shared;
     this.table = shared.table;
@@ -74,8 +80,9 @@ export class ScheduledJobs extends Construct {
     addSavedQueries(this, shared, this.jobs[0]?.settings.name ?? 'JOB');
     new CfnOutput(this, 'TableName', {
       value: this.table.tableName,
-      description: 'For onetick --table, or ONETICK_TABLE',
+      description: TABLE_OUTPUT,
     });
+    constructsByApp.set(this.node.root, [...this.others(), this]);
     let isSealed = false;
     Aspects.of(this).add({
       visit: () => {
@@ -110,6 +117,20 @@ export class ScheduledJobs extends Construct {
     );
     this.subscribers.push(subscribe);
     return rule;
+  }
+
+  /** A job whose work is one request to a URL. */
+  addHttp(options: HttpOptions, props: HttpProps): ScheduledJob {
+    return readingAt(`Job ${quote(options.name)}`, () =>
+      this.addJob(planHttp(this, options, props, this.defaults)),
+    );
+  }
+
+  /** A job whose work is `onetick exec --job NAME -- command`, which cron starts on your own hosts. */
+  addCommand(options: CommandOptions, props: CommandProps = {}): ScheduledJob {
+    return readingAt(`Job ${quote(options.name)}`, () =>
+      this.addJob(planCommand(this, options, props, this.defaults)),
+    );
   }
 
   /** A job whose work is an ECS task. What is returned is the function that starts and watches it. */
@@ -151,24 +172,52 @@ export class ScheduledJobs extends Construct {
 
   /** Allows `schedule`, `unschedule` and `schedules` for these jobs, and reaches no job's state or history. */
   grantSchedule(grantee: IGrantable, ...jobs: [string, ...string[]]): Grant {
-    if (jobs.length === 0)
-      throw new InputError(`grantSchedule: name the jobs, as in grantSchedule(api, 'remind').`);
-    const names = jobs.flat().map((name) => {
-      const { settings } = this.job(name);
-      if (settings.fanOut) return storedName(settings);
-      throw new InputError(
-        `grantSchedule: job '${name}' takes no items. Give it fanOut: {} and an each method.`,
-      );
-    });
+    const names = this.storedNames(
+      'grantSchedule',
+      jobs,
+      ({ fanOut }) => fanOut,
+      'takes no items. Give it fanOut: {} and an each method',
+    );
     return this.shared.grantSchedule(grantee, names);
+  }
+
+  /** Allows `onetick exec --job` for these jobs, and reaches no other job's state and no lock. */
+  grantCommand(grantee: IGrantable, ...jobs: [string, ...string[]]): Grant {
+    const names = this.storedNames(
+      'grantCommand',
+      jobs,
+      ({ runsOn }) => runsOn === 'command',
+      'is not a command. Declare it with addCommand',
+    );
+    return this.shared
+      .grantItems(grantee, ['GetItem', 'BatchGetItem', 'Query'], [CATALOG_PARTITION])
+      .combine(
+        this.shared.grantItems(grantee, ['GetItem', 'BatchGetItem', 'PutItem'], names.map(jobPartition)),
+      )
+      .combine(this.shared.grantInvoke(grantee, ...names.map((name) => this.shared.names.job(name))))
+      .combine(this.shared.grantFindStack(grantee));
   }
 
   /** Allows `onetick exec`, `onetick locks` and `withLock`, and reaches no job's state. It may nudge the sweeper to wake a job that waits for a lock. */
   grantLocks(grantee: IGrantable): Grant {
     return this.shared
       .grantItems(grantee, ['GetItem', 'PutItem', 'Query'], [LOCK_PARTITION])
-      .combine(this.shared.grantInvoke(grantee, this.shared.names.sweeper))
+      .combine(this.shared.grantNudge(grantee))
       .combine(this.shared.grantFindStack(grantee));
+  }
+
+  private storedNames(
+    method: string,
+    jobs: string[],
+    fits: (job: JobSettings) => unknown,
+    refusal: string,
+  ): string[] {
+    if (jobs.length === 0) throw new InputError(`${method}: name the jobs, as in ${method}(role, 'my-job').`);
+    return jobs.flat().map((name) => {
+      const { settings } = this.job(name);
+      if (!fits(settings)) throw new InputError(`${method}: job '${name}' ${refusal}.`);
+      return storedName(settings);
+    });
   }
 
   private addWork(options: WorkOptions, makeWork: () => ExternalWork): ScheduledJob {
@@ -185,6 +234,7 @@ export class ScheduledJobs extends Construct {
       plan.settings,
       this.jobs.map(({ settings }) => settings),
     );
+    plan.settings.owner = this.shared.owner;
     // A renamed job keeps its resources, so its runs, queue and logs carry on through the deploy.
     const name = storedName(plan.settings);
     const job = new ScheduledJob(new Construct(this, `Job-${name}`), this.shared, plan);
@@ -199,41 +249,19 @@ export class ScheduledJobs extends Construct {
     const all = this.jobs.map(({ settings }) => settings);
     if (all.length === 0)
       throw new InputError(
-        `${this.node.path} has no jobs. Give it a directory, or add a task, a state machine or a function.`,
+        `${this.node.path} has no jobs. Give it a directory, or add a URL, a command, a task, a state machine or a function.`,
       );
-    linkDependencies(all);
+    const [same, ...apart] = groupByTable(this, this.others());
+    refuseSharedNames(this, same);
+    refuseSplitLocks(this, same, apart);
+    linkDependencies(all, { jobs: settingsOf(same), isImported: isImported(this.table) });
     linkFanOuts(all);
     for (const subscribe of this.subscribers) all.forEach(subscribe);
     for (const alarm of this.alarms) this.board?.show(alarm);
     this.ownSweeper.seal();
   }
 
-  /** Two deployments in one namespace would mask each other's alarms. */
-  private chooseNamespace(given: string | undefined): string {
-    const stack = topStackOf(this);
-    const neighbours = this.node.root.node
-      .findAll()
-      .filter(
-        (other): other is ScheduledJobs =>
-          other instanceof ScheduledJobs &&
-          other !== this &&
-          topStackOf(other).environment === stack.environment &&
-          (topStackOf(other) === stack || topStackOf(other).stackName !== stack.stackName),
-      );
-    const taken = neighbours.map((other) => other.namespace);
-    const path = this.node.path.slice(stack.node.path.length).replace(/[^\w.-]/g, '-');
-    const namespace =
-      given?.trim() ?? (taken.includes(stack.stackName) ? stack.stackName + path : stack.stackName);
-    if (!/^[\w.-]{1,200}$/.test(namespace)) {
-      throw new InputError(
-        `namespace ${quote(namespace)}: use 1 to 200 letters, digits, '-', '_' or '.', known at synth.`,
-      );
-    }
-    if (taken.includes(namespace)) {
-      throw new InputError(
-        `namespace ${quote(namespace)}: another ScheduledJobs in this environment has it, and their metrics would mix. Give each its own.`,
-      );
-    }
-    return namespace;
+  private others(): ScheduledJobs[] {
+    return (constructsByApp.get(this.node.root) ?? []).filter((other) => other !== this);
   }
 }

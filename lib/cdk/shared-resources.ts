@@ -1,11 +1,5 @@
 import { ArnFormat, type CfnResource, Duration, RemovalPolicy, Stack, Validations } from 'aws-cdk-lib';
-import {
-  AttributeType,
-  BillingMode,
-  ProjectionType,
-  Table,
-  type WarmThroughput,
-} from 'aws-cdk-lib/aws-dynamodb';
+import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
 import {
   Grant,
   type IGrantable,
@@ -22,10 +16,12 @@ import { Construct } from 'constructs';
 import { DAY } from '../basics/time';
 import { ENV, HANDLER } from '../lambda/environment';
 import { duePartition } from '../store/due-index';
-import { CATALOG_PARTITION, keyPartition, TTL_ATTRIBUTE } from '../store/format';
+import { CATALOG_PARTITION, keyPartition } from '../store/format';
 import { DUE_INDEX } from '../store/table';
-import { Names, topStackOf } from './names';
+import { EVERY_SWEEPER, Names, topStackOf } from './names';
+import type { ScheduledJobsProps } from './props';
 import type { Recipients } from './recipients';
+import { isImported, tableFor } from './table';
 
 type TableAction = 'GetItem' | 'BatchGetItem' | 'Query' | 'PutItem' | 'UpdateItem' | 'BatchWriteItem';
 export type ScheduleProps = Omit<CfnScheduleProps, 'groupName' | 'target'> & {
@@ -35,7 +31,9 @@ export type ScheduleProps = Omit<CfnScheduleProps, 'groupName' | 'target'> & {
 /** The resources that all the jobs of one `ScheduledJobs` share. */
 export class SharedResources {
   readonly names: Names;
-  readonly table: Table;
+  readonly table: ITable;
+  /** As in its jobs' settings. */
+  readonly owner?: string;
   readonly logGroup: LogGroup;
   readonly deadLetterQueue: Queue;
   private readonly group: CfnScheduleGroup;
@@ -46,28 +44,12 @@ export class SharedResources {
     readonly namespace: string,
     retentionMs: number,
     readonly recipients: Recipients,
-    warmThroughput?: WarmThroughput,
+    props: ScheduledJobsProps,
   ) {
     this.names = new Names(scope);
-    // A first deploy that fails has stored nothing, and should leave nothing behind.
+    this.table = tableFor(scope, props);
+    this.owner = props.table && this.names.sweeper;
     const removalPolicy = RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE;
-    // The id 'Table' is part of the stored format: another would make CloudFormation start an empty table.
-    this.table = new Table(scope, 'Table', {
-      partitionKey: { name: 'pk', type: AttributeType.STRING },
-      sortKey: { name: 'sk', type: AttributeType.STRING },
-      billingMode: BillingMode.PAY_PER_REQUEST,
-      warmThroughput,
-      timeToLiveAttribute: TTL_ATTRIBUTE,
-      pointInTimeRecoverySpecification: { pointInTimeRecoveryEnabled: true },
-      removalPolicy,
-    });
-    this.table.addGlobalSecondaryIndex({
-      indexName: DUE_INDEX.name,
-      partitionKey: { name: DUE_INDEX.partitionKey, type: AttributeType.STRING },
-      sortKey: { name: DUE_INDEX.sortKey, type: AttributeType.STRING },
-      projectionType: ProjectionType.KEYS_ONLY,
-      warmThroughput,
-    });
     this.logGroup = new LogGroup(scope, 'Logs', { retention: logRetentionFor(retentionMs), removalPolicy });
     this.deadLetterQueue = new Queue(scope, 'DeadLetters', {
       retentionPeriod: Duration.days(14),
@@ -111,18 +93,17 @@ export class SharedResources {
     return Grant.addToPrincipal({
       grantee,
       actions: actions.map((action) => `dynamodb:${action}`),
-      resourceArns: [this.arnFor(grantee, this.table, this.table.tableArn, 'dynamodb', 'table/')],
+      resourceArns: [this.tableArnFor(grantee)],
       conditions: { 'ForAllValues:StringLike': { 'dynamodb:LeadingKeys': partitions } },
     });
   }
 
   /** `jobs` are stored names, or a wildcard. */
   grantDueIndex(grantee: IGrantable, jobs: string[]): Grant {
-    const table = this.arnFor(grantee, this.table, this.table.tableArn, 'dynamodb', 'table/');
     return Grant.addToPrincipal({
       grantee,
       actions: ['dynamodb:Query'],
-      resourceArns: [`${table}/index/${DUE_INDEX.name}`],
+      resourceArns: [`${this.tableArnFor(grantee)}/index/${DUE_INDEX.name}`],
       conditions: {
         'ForAllValues:StringLike': { 'dynamodb:LeadingKeys': jobs.map((job) => duePartition(job, '*')) },
       },
@@ -132,7 +113,7 @@ export class SharedResources {
   /** For `schedule`, `unschedule` and `schedules`. */
   grantSchedule(grantee: IGrantable, jobs: string[]): Grant {
     const functions = jobs.map((job) => (job === '*' ? this.names.everyJob : this.names.job(job)));
-    return this.grantItems(grantee, ['GetItem', 'Query'], [CATALOG_PARTITION])
+    return this.grantItems(grantee, ['GetItem', 'BatchGetItem', 'Query'], [CATALOG_PARTITION])
       .combine(
         this.grantItems(
           grantee,
@@ -164,7 +145,11 @@ export class SharedResources {
       this.isAbroad(grantee) ? byName(`${topStackOf(stack).stackName}-*`) : stack.stackId;
     return Grant.addToPrincipal({
       grantee,
-      actions: ['cloudformation:ListStackResources'],
+      // A stack that shares a table names it only in an output.
+      actions: [
+        'cloudformation:ListStackResources',
+        ...(this.owner ? ['cloudformation:DescribeStacks'] : []),
+      ],
       resourceArns: [stack.nested ? nested() : byName(`${stack.stackName}/*`)],
     });
   }
@@ -177,6 +162,18 @@ export class SharedResources {
     });
   }
 
+  /** A lock or an `after` may be waited for in any stack on the table, and a stack cannot know which those are. */
+  grantNudge(grantee: IGrantable): Grant {
+    return this.grantInvoke(grantee, EVERY_SWEEPER);
+  }
+
+  private tableArnFor(grantee: IGrantable): string {
+    const { table } = this;
+    return isImported(table)
+      ? table.tableArn
+      : this.arnFor(grantee, table, table.tableArn, 'dynamodb', 'table/');
+  }
+
   /** A stack in another region cannot refer to a name that CloudFormation makes up, but can match it. */
   private arnFor(
     grantee: IGrantable,
@@ -186,7 +183,7 @@ export class SharedResources {
     type: string,
   ): string {
     if (!this.isAbroad(grantee)) return arn;
-    const stack = Stack.of(this.scope);
+    const stack = Stack.of(resource);
     const id = stack.getLogicalId(resource.node.defaultChild as CfnResource);
     return stack.formatArn({
       service,
@@ -238,7 +235,7 @@ export class SharedResources {
 export function acknowledgeJobWildcard(role: Role): void {
   acknowledge(role, {
     id: 'AwsSolutions-IAM5',
-    reason: `The wildcard matches only this deployment's job functions. Listing them would pass IAM's size limit.`,
+    reason: `The wildcards match only this deployment's job functions, and onetick's sweepers. Listing them would pass IAM's size limit, and other apps may share the table.`,
   });
 }
 

@@ -17,6 +17,6 @@ export function checkStackLimit(scope: Construct, jobs: Construct[]): string[] {
   const fit = Math.max(0, jobs.length - Math.ceil((total - MAX_RESOURCES) / each));
   return [
     `${jobs.length} jobs bring this stack to ${total} resources, and CloudFormation allows ${MAX_RESOURCES}. ` +
-      `At most ${fit} of them fit. Move the rest to another directory, with a ScheduledJobs in another stack.`,
+      `At most ${fit} of them fit. Move the rest to another directory, with a ScheduledJobs in another stack that has table: jobs.table.`,
   ];
 }

@@ -15,9 +15,10 @@ import { SWEEPER_TIMEOUT_MS } from '../sweeper/sweeper';
 import { addSweeperAlarm } from './alarms';
 import { hashOf, writeAsset } from './asset';
 import { localRunOf } from './local-run';
-import { digest } from './names';
+import { digest, topStackOf } from './names';
 import type { JobPlan } from './plan';
 import { acknowledgeJobWildcard, acknowledgeRuntime, type SharedResources } from './shared-resources';
+import { formerTablePrefix } from './table';
 import { addTimer } from './timer';
 
 export class Sweeper extends Construct {
@@ -26,7 +27,10 @@ export class Sweeper extends Construct {
   private readonly schedule: CfnSchedule;
   private readonly jobs: DeployedJob[] = [];
 
-  constructor(scope: Construct, shared: SharedResources) {
+  constructor(
+    scope: Construct,
+    private readonly shared: SharedResources,
+  ) {
     super(scope, 'Sweeper');
     const isLocal = localRunOf(this) !== undefined;
     const common = shared.functionProps(this);
@@ -46,9 +50,18 @@ export class Sweeper extends Construct {
       ['BatchGetItem', 'GetItem', 'PutItem', 'Query'],
       [jobPartition('*'), LOCK_PARTITION],
     );
-    shared.grantItems(this.function, ['GetItem', 'Query', 'BatchWriteItem'], [CATALOG_PARTITION]);
+    shared.grantItems(
+      this.function,
+      ['GetItem', 'BatchGetItem', 'Query', 'PutItem', 'BatchWriteItem'],
+      [CATALOG_PARTITION],
+    );
     shared.grantDueIndex(this.function, ['*']);
-    shared.grantInvoke(this.function, shared.names.everyJob, shared.names.sweeper);
+    shared.grantInvoke(this.function, shared.names.everyJob);
+    shared.grantNudge(this.function);
+    if (shared.owner) {
+      this.function.addEnvironment(ENV.formerTable, formerTablePrefix(scope));
+      Grant.addToPrincipal({ grantee: this.function, actions: ['dynamodb:ListTables'], resourceArns: ['*'] });
+    }
     // Jobs are deployed after this function, and so after the timer.
     (this.function.node.defaultChild as Construct).node.addDependency(addTimer(scope, shared));
     allowWatching(this.function, shared);
@@ -64,7 +77,7 @@ export class Sweeper extends Construct {
       flexibleTimeWindow: { mode: 'OFF' },
       target: {
         arn: this.function.functionArn,
-        input: Lazy.string({ produce: () => JSON.stringify(sweepMessage(manifestOf(this.jobs).id)) }),
+        input: Lazy.string({ produce: () => JSON.stringify(sweepMessage(this.manifest().id)) }),
         retryPolicy: { maximumRetryAttempts: 2, maximumEventAgeInSeconds: 60 },
       },
     });
@@ -82,7 +95,7 @@ export class Sweeper extends Construct {
 
   /** At synth, since calls on the construct can add jobs and change their settings until then. */
   seal(): void {
-    this.ship(manifestOf(this.jobs));
+    this.ship(this.manifest());
     if (!localRunOf(this) && this.jobs.some(({ settings }) => settings.publishes)) this.allowPublishing();
   }
 
@@ -95,6 +108,12 @@ export class Sweeper extends Construct {
       resource.node.addDependency(this.function.node.defaultChild as Construct);
       this.schedule.node.addDependency(resource);
     }
+  }
+
+  private manifest(): Manifest {
+    const { jobs, shared } = this;
+    const id = digest(JSON.stringify([FORMAT, jobs])).slice(0, 16);
+    return { id, stack: topStackOf(this).stackName, owner: shared.owner, jobs };
   }
 
   private ship(manifest: Manifest): void {
@@ -128,8 +147,4 @@ function allowWatching(grantee: LambdaFunction, { names }: SharedResources): voi
   for (const { toWatch } of Object.values<Registration>(SERVICES))
     for (const { action, resource, conditions } of toWatch(arnOf, names.everyJob))
       Grant.addToPrincipal({ grantee, actions: [action], resourceArns: [resource], conditions });
-}
-
-function manifestOf(jobs: DeployedJob[]): Manifest {
-  return { id: digest(JSON.stringify([FORMAT, jobs])).slice(0, 16), jobs };
 }

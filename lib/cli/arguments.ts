@@ -18,3 +18,9 @@ export function parseTypedDuration(text: string): number {
 export function requireJobOrAll(job: string | undefined, all: boolean | undefined): void {
   if ((job === undefined) === !all) throw new InputError(`Name one job, or pass --all.`);
 }
+
+export function splitPair(pair: string): [string, string] {
+  const [key = '', ...value] = pair.split('=');
+  if (value.length === 0) throw new InputError('write it as KEY=VALUE.');
+  return [key.trim(), value.join('=')];
+}

@@ -36,6 +36,8 @@ export class DevConsole {
       const settings = settingsOf(definition);
       const timetable = Timetable.of(settings);
       const own = schedules.find(({ functionName, enabled }) => functionName === definition.name && enabled);
+      if (settings.runsOn === 'command')
+        return [[job, settings.schedule || 'manual', 'when a host starts it']];
       if (!own) return [[job, settings.schedule || 'manual', settings.enabled ? undefined : 'disabled']];
       const at =
         everyMs || timetable.drifting
@@ -66,6 +68,10 @@ export class DevConsole {
       if (own[ENV.target] && !JSON.parse(own[ENV.target] ?? '').command)
         warn(
           `${job}: its work is on AWS, so it is not run here. Give it a localCommand to run in its place.`,
+        );
+      if (settingsOf({ env: own }).runsOn === 'command')
+        warn(
+          `${job}: start it as a host would, with \`onetick exec --job ${job} --now -- COMMAND\`, or give it a localCommand.`,
         );
       const missing = unresolved.filter((name) => !(name in env));
       if (missing.length > 0)

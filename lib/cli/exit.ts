@@ -13,6 +13,8 @@ export const EXIT = {
   maxRuntime: 124,
   /** As for timeout(1) and env(1): the tool itself failed. */
   bug: 125,
+  /** As for SIGTERM, which the command was sent. */
+  cancelled: 143,
 } as const;
 
 export const EXIT_BY_FAULT: Record<Explanation['kind'], number> = {

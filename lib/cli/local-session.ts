@@ -10,7 +10,7 @@ import { ENV } from '../lambda/environment';
 import { findFunction, type LocalApp, loadApp, settingsOf, withJob } from '../local/app';
 import { LocalCloud } from '../local/cloud';
 import { synthesise } from '../local/synth';
-import { readCount } from './arguments';
+import { readCount, splitPair } from './arguments';
 import type { DevConsole } from './dev-console';
 
 export interface LocalOptions {
@@ -95,12 +95,6 @@ export class LocalSession {
 
 function readEnvFile(path: string): Record<string, string> {
   return parseEnv(blameInput(() => new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path))));
-}
-
-function splitPair(pair: string): [string, string] {
-  const [key = '', ...value] = pair.split('=');
-  if (value.length === 0) throw new InputError('write it as KEY=VALUE.');
-  return [key.trim(), value.join('=')];
 }
 
 function readUrl(url: string): string {

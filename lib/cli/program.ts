@@ -56,7 +56,7 @@ function createProgram(): Command {
       .description(description)
       .option('--env-file <path>', 'variables for the jobs, where the template cannot be resolved locally')
       .option('--endpoint <url>', 'a DynamoDB engine to use in place of the embedded one')
-      .option('--stack <name>', 'the stack to run, if several have jobs')
+      .option('--stack <name>', 'the stack to run, if several have tables of their own')
       .option(
         '-a, --app <command>',
         'the CDK app, or a folder that it was synthesised to (default: from cdk.json)',
@@ -148,7 +148,7 @@ function createProgram(): Command {
     .option('--all', 'every job that `pause --all` paused')
     .action(lazily('resume', () => import('./commands/resume.js')));
   reporting('cancel <job>', 'stop the open run, and scheduled items that are under way')
-    .option('--force', 'free a job whose task or execution cannot be seen, once you know that it has ended')
+    .option('--force', 'free a job whose work cannot be seen, once you know that it has ended')
     .option('--waiting', 'cancel the waiting ticks, and the scheduled items that are due, instead')
     .action(lazily('cancel', () => import('./commands/cancel.js')));
   reporting('backfill <job>', 'run past ticks, each with its own period')
@@ -164,18 +164,35 @@ function createProgram(): Command {
   targeted('ui', 'serve the read-only status page on loopback')
     .option('--port <number>', '0 takes a free one', '0')
     .action(lazily('ui', () => import('./commands/ui.js')));
-  defineExec(targeted('exec <lock> [command...]', 'run a command under a named lock: flock(1) across hosts'));
+  defineExec(targeted('exec [lock] [command...]', `run a command under a named lock, or as a job's tick`));
+  program
+    .command('import <file>')
+    .description(`print a crontab or a vercel.json as the lines of a stack; - reads standard input`)
+    .option('--timezone <zone>', `the zone of the crontab's host`)
+    .option('--system', 'each line names a user, as in /etc/crontab')
+    .option('--no-system', `the file is one user's crontab`)
+    .option('--url <origin>', `for vercel.json: the app's address`)
+    .option('--table <name>', 'for the new crontab: the deployed table')
+    .option('--region <name>', 'for the new crontab: its region')
+    .option('--only <part>', 'print only the stack or the crontab')
+    .option('--json', 'print JSON')
+    .action(lazily('importFile', () => import('./commands/import.js')));
+  targeted('merge <former-table>', `copy a stack's former table into the one that it now shares`)
+    .option('--as <old=new>', 'for a job that had to take a new name; may be repeated', collect)
+    .action(lazily('merge', () => import('./commands/merge.js')));
   return program;
 }
 
 function defineExec(command: Command): void {
   command
-    .usage('[options] <lock> [--] <command...>')
+    .usage('[options] <lock> [--] <command...>\n       onetick exec [options] --job <name> -- <command...>')
     .passThroughOptions()
     .version(VERSION)
+    .option('--job <name>', 'run the current tick of this job from addCommand, unless another host does')
+    .option('--now', 'with --job: make a manual run')
     .option('-n, --nonblock', 'fail rather than wait')
     .option('-w, --wait <seconds>', 'wait this long at most')
-    .option('-E, --conflict-exit-code <code>', 'the exit code when the lock is busy', '1')
+    .option('-E, --conflict-exit-code <code>', 'the exit code when the lock is busy (default: 1)')
     .option('-c, --command <string>', 'run one string through $SHELL')
     .option('-o, --close', 'do not hold the lock for processes that the command leaves behind')
     .option('-x, --exclusive', 'accepted: every lock is exclusive')

@@ -4,6 +4,7 @@ import type { Outcome } from '../core/outcome';
 import { findInState, type JobState, openTicks } from '../core/state';
 import { type Tick, tickKey, tickTime } from '../core/tick';
 import { isCovered, windowEnd } from '../core/window';
+import { requireRun } from '../job/methods';
 import { type OutcomeReport, reportOutcome } from '../report/outcome-report';
 import { exceptedDate } from '../schedule/except';
 import { Timetable } from '../schedule/timetable';
@@ -20,6 +21,7 @@ export async function backfill(
   job: RemoteJob,
   options: BackfillOptions,
 ): Promise<BackfillSummary & { outcomes: OutcomeReport[] }> {
+  requireRun(job.settings);
   const { from, to } = rangeOf({ from: options.from, to: options.to });
   const { state, now } = await job.read();
   if (from === undefined || to === undefined || from > Math.min(to, now.earliest))

@@ -1,28 +1,36 @@
 import { SECOND } from '../basics/time';
-import { type Catalog, readCatalog } from '../store/catalog';
+import { type Catalog, readCatalog, readCatalogFor } from '../store/catalog';
 import type { Table } from '../store/table';
 import type { Backend } from './backend';
 
 const LIFE_MS = 5 * SECOND;
+const WHOLE = '';
 
 /** Lets one read of the catalog serve a burst of calls. */
 export class CachedCatalog {
-  private cached?: { catalog: Promise<Catalog>; atMs: number };
+  private readonly cached = new Map<string, { catalog: Promise<Catalog>; atMs: number }>();
 
   constructor(private readonly backend: () => Backend<Table>) {}
 
-  async read(): Promise<Catalog> {
+  /** For one job, it may have no other. */
+  async read(job = WHOLE): Promise<Catalog> {
     const { clock, table } = this.backend();
-    if (!this.cached || clock.monotonicMs() - this.cached.atMs > LIFE_MS)
-      this.cached = { catalog: readCatalog(table), atMs: clock.monotonicMs() };
+    const atMs = clock.monotonicMs();
+    for (const [key, each] of this.cached) if (atMs - each.atMs > LIFE_MS) this.cached.delete(key);
+    const key = this.cached.has(WHOLE) || !/^[\w.-]{1,100}$/.test(job) ? WHOLE : job;
+    const entry = this.cached.get(key) ?? {
+      catalog: key === WHOLE ? readCatalog(table) : readCatalogFor(table, job),
+      atMs,
+    };
+    this.cached.set(key, entry);
     let isReady = false;
     try {
-      const catalog = await this.cached.catalog;
+      const catalog = await entry.catalog;
       isReady = catalog.entries.length > 0 && !catalog.isEarlier;
       return catalog;
     } finally {
       // A sweep may change that at any moment.
-      if (!isReady) this.cached = undefined;
+      if (!isReady) this.cached.delete(key);
     }
   }
 }

@@ -17,7 +17,7 @@ import { CachedCatalog } from './cached-catalog';
 import { DueNotifier } from './due-notifier';
 import { findBackend } from './find-backend';
 import { type ItemReport, readItems, readOpenItems } from './items';
-import { type JobReport, readReport, readStatus, type StatusReport } from './job-report';
+import { type JobReport, readReport } from './job-report';
 import { type LockReport, readLockReports } from './lock-report';
 import {
   type Cancellation,
@@ -37,13 +37,16 @@ import type {
   PauseOptions,
   Period,
   RunOptions,
+  StackFilter,
   WaitOptions,
 } from './options';
 import { type DismissOptions, isRedo, planDismissal, planRedo } from './redo';
-import { NO_JOBS_YET, RemoteJob } from './remote-job';
+import { RemoteJob } from './remote-job';
 import type { ItemKey, ScheduleOptions } from './schedule-input';
 import type { ScheduleReport } from './schedule-report';
 import { type ScheduleResult, Schedules } from './schedules';
+import { entriesOfStack } from './stack-report';
+import { readStatus, type StatusReport } from './status';
 
 /** Operates the jobs of one `ScheduledJobs`. Every change goes through a job's lease, and nothing here prints. */
 export class OnetickClient {
@@ -71,7 +74,7 @@ export class OnetickClient {
 
   /** Of every job, or of one. */
   async status(job?: string): Promise<StatusReport> {
-    const report = await readStatus(this.backend.table);
+    const report = await readStatus(this.backend.table, job);
     if (job === undefined) return report;
     return { ...report, jobs: [readInput('Job', job, () => oneNamed(job, report.jobs, (each) => each.job))] };
   }
@@ -81,7 +84,7 @@ export class OnetickClient {
     const job = await this.find(name);
     const { state, now } = await job.read();
     return {
-      ...(await readReport(this.backend.table, job.entry, state, now, job.catalog.isEarlier)),
+      ...(await readReport(this.backend.table, job.entry, state, now, job.catalog)),
       now: isoTime(now.at),
       removed: job.entry.removed === true,
     };
@@ -238,13 +241,13 @@ export class OnetickClient {
   }
 
   /** A job that is paused for longer already stays as it is. */
-  async pauseAll(options: PauseOptions = {}): Promise<PauseChange[]> {
-    return this.changeAll({ ...pauseEvent(options), all: true });
+  async pauseAll({ stack, ...options }: PauseOptions & StackFilter = {}): Promise<PauseChange[]> {
+    return this.changeAll({ ...pauseEvent(options), all: true }, stack);
   }
 
   /** Undoes `pauseAll`. A job that was paused by itself stays paused. */
-  resumeAll(): Promise<PauseChange[]> {
-    return this.changeAll({ type: 'resume', all: true });
+  resumeAll({ stack }: StackFilter = {}): Promise<PauseChange[]> {
+    return this.changeAll({ type: 'resume', all: true }, stack);
   }
 
   /** Stops the open run, or with `waiting` the ticks in line. `force` frees a job whose work cannot be seen. */
@@ -264,10 +267,13 @@ export class OnetickClient {
     return readLockReports(this.backend.table);
   }
 
-  private async changeAll(event: OperatorEvent & { type: 'pause' | 'resume' }): Promise<PauseChange[]> {
-    const { entries } = await this.catalog.read();
-    if (entries.length === 0) throw new InputError(NO_JOBS_YET);
-    const jobs = entries.filter(({ removed }) => !removed).map(({ settings }) => this.find(settings.name));
+  private async changeAll(
+    event: OperatorEvent & { type: 'pause' | 'resume' },
+    stack?: string,
+  ): Promise<PauseChange[]> {
+    const jobs = entriesOfStack(await this.catalog.read(), stack).map(({ settings }) =>
+      this.find(settings.name),
+    );
     return changePauses(await Promise.all(jobs), event);
   }
 
@@ -279,6 +285,6 @@ export class OnetickClient {
   }
 
   private async find(name: string): Promise<RemoteJob> {
-    return RemoteJob.find(this.backend, await this.catalog.read(), name, this.onWarning);
+    return RemoteJob.find(this.backend, await this.catalog.read(name), name, this.onWarning);
   }
 }

@@ -23,7 +23,7 @@ export function explain(error: unknown): Explanation {
     if (cause.name.startsWith('AccessDenied')) {
       return {
         kind: 'denied',
-        message: `AWS denied access (${detail}). In the stack, call jobs.grantRead, grantOperate or grantLocks on this role.`,
+        message: `AWS denied access (${detail}). In the stack, call jobs.grantRead, grantOperate, grantCommand or grantLocks on this role.`,
       };
     }
     if (/^Region (is missing|not accepted: region="")/.test(detail)) {

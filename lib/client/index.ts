@@ -1,13 +1,16 @@
 export { InputError, StoreError } from '../basics/errors';
 export type { OutcomeReport, TickReport } from '../report/outcome-report';
+export type { StackReport } from '../report/stack-notes';
 export type { ClientConfig } from './backend';
 export { OnetickClient } from './client';
 export type { ItemProgress, ItemReport } from './items';
-export type { JobReport, RunReport, StatusReport } from './job-report';
+export type { JobReport } from './job-report';
 export type { LockReport } from './lock-report';
 export type { Cancellation, PauseChange, RequestedRun } from './operations';
 export type * from './options';
 export type { DismissOptions, RedoOptions } from './redo';
+export type { RunReport } from './run-report';
 export type { ItemKey, ScheduleOptions } from './schedule-input';
 export type { PendingReport, ScheduledRun, ScheduleReport } from './schedule-report';
 export type { ScheduleResult } from './schedules';
+export type { StatusReport } from './status';

@@ -1,68 +1,31 @@
 // What the commands and the status page report of jobs, as JSON. Times are ISO 8601.
 
 import { systemClock } from '../basics/clock';
-import { messageOf } from '../basics/errors';
-import { fromJson } from '../basics/json';
 import { redactValue } from '../basics/redact';
-import { floorTo, isoTime, isoTimeOf, MINUTE, SECOND } from '../basics/time';
+import { isoTime, isoTimeOf } from '../basics/time';
 import type { CatalogEntry } from '../core/catalog';
+import { openCommand } from '../core/command';
 import { type Health, healthOf, isPaused, isRecovering, worstFault } from '../core/health';
 import type { OpenFault } from '../core/health-record';
-import { hasLapsed, type StoreTime } from '../core/lease';
-import {
-  emptyState,
-  type JobState,
-  type LaunchAway,
-  leaseOf,
-  leaseOfRun,
-  type Pause,
-  type Run,
-} from '../core/state';
-import { type Tick, tickKey } from '../core/tick';
+import type { StoreTime } from '../core/lease';
+import { type JobState, leaseOf, type Pause } from '../core/state';
 import { type JobSettings, storedName } from '../job/options';
 import { commandFor, describeFault } from '../report/alert-text';
 import type { TickReport } from '../report/outcome-report';
 import { dateOfDay } from '../schedule/except';
 import { Timetable } from '../schedule/timetable';
-import { readCatalog } from '../store/catalog';
+import { type Catalog, heartbeatOf, stackOf } from '../store/catalog';
 import { DueIndex } from '../store/due-index';
-import { jobKey } from '../store/format';
-import { jobStateOf } from '../store/job-store';
 import type { Table } from '../store/table';
-import { type ItemProgress, readProgress } from './items';
+import { readProgress } from './items';
+import { type RunReport, reportRun, reportTick } from './run-report';
 import { type PendingReport, readPending } from './schedule-report';
-
-const SWEEPER_SILENT_MS = 5 * MINUTE;
-const WAITS = {
-  continue: 'between invocations',
-  retry: 'waiting to retry',
-  lock: 'waiting for lock',
-  rest: 'between invocations',
-} as const;
-
-export interface RunReport extends TickReport {
-  /** `lapsed`: the holder is dead, and the crash is about to be recorded. */
-  state:
-    | 'running'
-    | 'lapsed'
-    | 'cancelling'
-    | 'ending'
-    | 'fanned out'
-    | 'running elsewhere'
-    | 'between invocations'
-    | 'waiting to retry'
-    | 'waiting for lock';
-  note?: string;
-  startedAt: string;
-  attempt: number;
-  fence: number;
-  items?: ItemProgress;
-  checkpoint?: { savedAt: string; progress: unknown };
-}
 
 export interface JobReport {
   job: string;
   formerly?: string;
+  /** The CloudFormation stack that deploys it. */
+  stack?: string;
   description?: string;
   /** Several are joined by `; `. It is empty for a manual job. */
   schedule: string;
@@ -96,6 +59,8 @@ export interface JobReport {
   pause?: { since: string; until?: string; reason?: string; by?: Pause['by'] };
   run?: RunReport;
   leaseExpiresAt?: string;
+  /** Its URL has answered with Retry-After, so no tick starts before this. */
+  ticksWaitUntil?: string;
   /** `pending`: the jobs that it still waits for. */
   waiting: (TickReport & { pending?: string[] })[];
   /** Ticks that have arrived, and will not be judged until `settleMs` after they were due. */
@@ -105,55 +70,22 @@ export interface JobReport {
   nextTick?: string;
 }
 
-export interface StatusReport {
-  now: string;
-  sweeper: { sweptAt?: string; silent: boolean; undelivered?: string };
-  jobs: JobReport[];
-}
-
-export async function readStatus(table: Table): Promise<StatusReport> {
-  const { entries, heartbeat, isEarlier, clock } = await readCatalog(table);
-  const current = entries.filter(({ retiredAt }) => !retiredAt);
-  const items = await table.getMany(current.map(({ settings }) => jobKey(storedName(settings))));
-  const now = clock();
-  const reports = current.map(async (entry, index): Promise<JobReport> => {
-    try {
-      return await readReport(table, entry, jobStateOf(items[index]), now, isEarlier);
-    } catch (error) {
-      return {
-        ...reportJob(entry, emptyState(), now),
-        health: 'unreadable',
-        trouble: { kind: 'unreadable', message: messageOf(error), at: isoTime(now.at) },
-      };
-    }
-  });
-  // A job that was removed is shown for as long as its work is still running.
-  const jobs = (await Promise.all(reports)).filter(
-    ({ removed, run, scheduled }) => !removed || run || scheduled,
-  );
-  const silent = heartbeat !== undefined && now.at - heartbeat.sweptAt > SWEEPER_SILENT_MS;
-  return {
-    now: isoTime(now.at),
-    sweeper: { sweptAt: isoTimeOf(heartbeat?.sweptAt), silent, undelivered: heartbeat?.undelivered },
-    jobs,
-  };
-}
-
 /** With the progress of its items, if it has any under way. */
 export async function readReport(
   table: Table,
   entry: CatalogEntry,
   state: JobState,
   now: StoreTime,
-  isEarlier: boolean,
+  catalog: Catalog,
 ): Promise<JobReport> {
   const { settings } = entry;
   // Under an earlier release the table has no index.
-  const mayHaveSome = state.scheduled ?? (settings.fanOut && !isEarlier);
+  const mayHaveSome = state.scheduled ?? (settings.fanOut && !catalog.isEarlier);
   const scheduled = mayHaveSome
     ? await readPending(new DueIndex(table, storedName(settings)), now, state.itemsWaitUntil)
     : undefined;
-  const report = { ...reportJob(entry, state, now), scheduled };
+  const heartbeat = heartbeatOf(catalog, settings);
+  const report = { ...reportJob(entry, state, now), stack: heartbeat && stackOf(heartbeat), scheduled };
   const items = state.run && (await readProgress({ table, clock: systemClock, settings }, state.run, now));
   return items && report.run ? { ...report, run: { ...report.run, items } } : report;
 }
@@ -194,7 +126,8 @@ export function reportJob(
         ? { reason: pause.reason, by: pause.by, since: isoTime(pause.since), until: isoTimeOf(pause.until) }
         : undefined,
     run: run && redactValue(reportRun(run, state, now)),
-    leaseExpiresAt: isoTimeOf(leaseOf(state)?.expiresAt),
+    leaseExpiresAt: isoTimeOf((leaseOf(state) ?? openCommand(state)?.holder)?.expiresAt),
+    ticksWaitUntil: (state.ticksWaitUntil ?? 0) > now.at ? isoTimeOf(state.ticksWaitUntil) : undefined,
     waiting: redactValue(state.waiting.map((tick) => ({ ...reportTick(tick), pending: tick.pending }))),
     settling: state.settling.map(reportTick),
     settleMs: settings.settleMs,
@@ -213,66 +146,5 @@ function reportTrouble(job: string, trouble: OpenFault): JobReport['trouble'] {
     message: describeFault(trouble),
     command: commandFor(job, trouble),
     isRecovering: isRecovering(trouble),
-  };
-}
-
-function reportTick(tick: Tick): TickReport {
-  return {
-    tick: tickKey(tick),
-    scheduledAt: isoTime(tick.at),
-    trigger: tick.trigger,
-    waitedFor: tick.waitedFor,
-    after: tick.after,
-    input: fromJson(tick.input),
-  };
-}
-
-function describePhase(run: Run, now: StoreTime): Pick<RunReport, 'state' | 'note'> {
-  const { phase, failure } = run;
-  const lease = leaseOfRun(run);
-  if (lease && hasLapsed(lease, now)) return { state: 'lapsed', note: failure?.error };
-  switch (phase.name) {
-    case 'executing':
-      return { state: 'running', note: failure?.error };
-    case 'awaiting':
-      return {
-        state: run.away?.kind === 'items' ? 'fanned out' : 'running elsewhere',
-        note: describeAway(run),
-      };
-    case 'stopping':
-      return { state: 'cancelling', note: describeAway(run) ?? failure?.error };
-    case 'ending':
-      return { state: 'ending', note: phase.result.note };
-    case 'waiting':
-      return { state: WAITS[phase.step], note: phase.note ?? failure?.error };
-  }
-}
-
-function describeAway({ away }: Run): string | undefined {
-  const { arn, givenUp }: Partial<LaunchAway> = away?.kind === 'items' ? {} : { ...away };
-  if (away?.fault)
-    return `the job stays busy, since a call failed: ${away.fault.message}${arn ? ` [${arn}]` : ''}`;
-  return (
-    arn ??
-    (givenUp && `making sure that nothing has started${givenUp.error ? `, after: ${givenUp.error}` : ''}`)
-  );
-}
-
-function reportRun(run: Run, { fence, itemsWaitUntil = 0 }: JobState, now: StoreTime): RunReport {
-  const isHeld = run.phase.name === 'awaiting' && itemsWaitUntil > now.at;
-  return {
-    ...reportTick(run.tick),
-    ...describePhase(run, now),
-    ...(isHeld && {
-      note: `its items wait until ${isoTime(floorTo(itemsWaitUntil, SECOND))}, as a RetryAfterError asked`,
-    }),
-    startedAt: isoTime(run.startedAt),
-    attempt: run.attempt,
-    waitedForLock: run.lock?.waited && run.lock.name,
-    fence,
-    checkpoint: run.checkpoint && {
-      savedAt: isoTime(run.checkpoint.savedAt),
-      progress: JSON.parse(run.checkpoint.progress),
-    },
   };
 }

@@ -11,6 +11,7 @@ import { DAY, floorTo, MINUTE, SECOND } from '../basics/time';
 import { type Tick, tickKey } from '../core/tick';
 import { storedName } from '../job/options';
 import { parseLine, streamPrefix } from '../report/log-lines';
+import { heartbeatOf } from '../store/catalog';
 import { NO_JOBS_YET, type RemoteJob } from './remote-job';
 
 /** FilterLogEvents has a quota for the whole account, which is 5 in some regions. */
@@ -91,7 +92,7 @@ async function fetchEvents(
   endTime?: number,
 ): Promise<FilteredLogEvent[]> {
   const { entry, catalog } = job;
-  const { heartbeat } = catalog;
+  const heartbeat = heartbeatOf(catalog, entry.settings);
   if (!heartbeat) throw new InputError(NO_JOBS_YET);
   const sources = [];
   // A sandbox that was started the day before may still be writing.

@@ -7,6 +7,7 @@ import { quote } from '../basics/input';
 import { fromJson } from '../basics/json';
 import { inParallel } from '../basics/parallel';
 import { isoTime } from '../basics/time';
+import { mayBeForced } from '../core/away';
 import type { OperatorEvent } from '../core/events';
 import { isPaused } from '../core/health';
 import { MAX_REQUESTED } from '../core/limits';
@@ -44,6 +45,8 @@ export interface Cancellation {
   /** How many ticks are in line. */
   waiting: number;
   leaseExpiresAt?: string;
+  /** The job's endpoint may still be at work, so the job stays busy until then. */
+  busyUntil?: string;
   /** The job has had scheduled items. Those under way were asked to stop, or with `waiting`, those that are due. */
   hasScheduled?: true;
 }
@@ -143,7 +146,7 @@ export async function cancelTicks(
   force = false,
 ): Promise<Cancellation> {
   const { state: before } = await job.read();
-  if (force && (which === 'waiting' || !before.run?.away?.fault)) {
+  if (force && (which === 'waiting' || !mayBeForced(before.run?.away))) {
     throw new InputError(
       `Job '${job.settings.name}': force is only for a run whose work cannot be seen, and it has none. Cancel it without force.`,
     );
@@ -164,6 +167,7 @@ export async function cancelTicks(
     ticks,
     waiting: state.waiting.length,
     leaseExpiresAt: lease && isoTime(lease.expiresAt),
+    busyUntil: !force && state.run?.away?.kind === 'request' ? isoTime(state.run.away.until) : undefined,
     hasScheduled: items && true,
   };
 }

@@ -89,3 +89,11 @@ export interface LogOptions {
   /** Never ends, and yields new lines as they arrive. */
   follow?: boolean;
 }
+
+export interface StackFilter {
+  /**
+   * On a shared table: only the jobs of this CloudFormation stack.
+   * @default every stack's
+   */
+  stack?: string;
+}

@@ -2,12 +2,13 @@ import { InputError, messageOf, StoreError } from '../basics/errors';
 import { readInput } from '../basics/input';
 import { oneNamed } from '../basics/suggest';
 import type { CatalogEntry } from '../core/catalog';
-import type { OperatorEvent } from '../core/events';
+import type { HostEvent, OperatorEvent } from '../core/events';
 import type { Outcome } from '../core/outcome';
+import { indexByName } from '../core/ownership';
 import { type JobState, openTicks } from '../core/state';
 import { hasId, type TickKey, tickKey } from '../core/tick';
 import { type JobSettings, storedName } from '../job/options';
-import type { Catalog } from '../store/catalog';
+import { type Catalog, heartbeatOf } from '../store/catalog';
 import { lookUpRows, readHistory, type TimeRange } from '../store/history';
 import { type Applied, JobStore } from '../store/job-store';
 import type { Table } from '../store/table';
@@ -90,7 +91,7 @@ export class RemoteJob {
       );
   }
 
-  async apply(event: OperatorEvent): Promise<Seen> {
+  async apply(event: OperatorEvent | HostEvent): Promise<Seen> {
     const isForced = this.entry.removed && event.type === 'cancel' && event.force;
     if (!isForced || this.catalog.isEarlier) this.requireDeployed();
     const interpreter = this.interpreter();
@@ -99,7 +100,8 @@ export class RemoteJob {
       // A requested run must know where the windows of the jobs in `after` end. Failing this, the next sweep tells it.
       const verdicts =
         event.type === 'request' &&
-        (await readVerdicts(this.backend.table, this.catalog.entries, this.settings, applied));
+        this.settings.after &&
+        (await readVerdicts(this.backend.table, indexByName(this.catalog.entries), this.settings, applied));
       if (!verdicts) return applied;
       return await interpreter.apply(() => ({
         type: 'after',
@@ -115,7 +117,7 @@ export class RemoteJob {
     return new Interpreter(this.item, {
       ...backend,
       functionName: entry.removed ? undefined : entry.functionName,
-      sweeperName: catalog.heartbeat?.functionName ?? '',
+      sweeperName: heartbeatOf(catalog, entry.settings)?.functionName ?? '',
       onFault: (action, error) =>
         this.onWarning(`Could not ${action}, so the sweeper will within a minute: ${messageOf(error)}`),
     });

@@ -1,19 +1,22 @@
 import {
   CloudFormationClient,
+  DescribeStacksCommand,
   paginateListStackResources,
   type StackResourceSummary,
 } from '@aws-sdk/client-cloudformation';
 import { REQUEST_TIMEOUTS } from '../aws/connections';
 import { InputError } from '../basics/errors';
 import { quote } from '../basics/input';
+import { TABLE_OUTPUT } from '../store/table';
 import type { ClientConfig } from './backend';
 
 const SWEEPER_ID = /^(.*)SweeperFunction[0-9A-F]{8}$/;
 
-/** The table of the one `ScheduledJobs` in a deployed stack: the table that stands beside a sweeper. */
+/** The table of the one `ScheduledJobs` in a deployed stack: the table that stands beside a sweeper, or that it shares. */
 export async function tableOfStack(StackName: string, config: ClientConfig): Promise<string> {
-  const resources = await listResources(StackName, config);
-  const tables = resources.flatMap(({ LogicalResourceId = '' }) => {
+  const client = new CloudFormationClient({ requestHandler: REQUEST_TIMEOUTS, ...config });
+  const resources = await listResources(StackName, client);
+  const own = resources.flatMap(({ LogicalResourceId = '' }) => {
     const scope = SWEEPER_ID.exec(LogicalResourceId)?.[1];
     // CDK leaves a word out of a logical id if the construct's own id ends in it.
     const tableId = new RegExp(`^${scope}(Sweeper)?(Table)?[0-9A-F]{8}$`);
@@ -23,6 +26,8 @@ export async function tableOfStack(StackName: string, config: ClientConfig): Pro
       ? []
       : resources.filter(isIts).flatMap(({ PhysicalResourceId }) => PhysicalResourceId ?? []);
   });
+  const sweepers = resources.filter(({ LogicalResourceId = '' }) => SWEEPER_ID.test(LogicalResourceId));
+  const tables = own.length < sweepers.length ? await tablesInOutputs(StackName, client) : own;
   const [table] = tables;
   if (table === undefined)
     throw new InputError(
@@ -35,8 +40,16 @@ export async function tableOfStack(StackName: string, config: ClientConfig): Pro
   return table;
 }
 
-async function listResources(StackName: string, config: ClientConfig): Promise<StackResourceSummary[]> {
-  const client = new CloudFormationClient({ requestHandler: REQUEST_TIMEOUTS, ...config });
+async function tablesInOutputs(StackName: string, client: CloudFormationClient): Promise<string[]> {
+  const { Stacks: [stack] = [] } = await client.send(new DescribeStacksCommand({ StackName }));
+  const outputs = (stack?.Outputs ?? []).filter(({ Description }) => Description === TABLE_OUTPUT);
+  return [...new Set(outputs.flatMap(({ OutputValue }) => OutputValue ?? []))];
+}
+
+async function listResources(
+  StackName: string,
+  client: CloudFormationClient,
+): Promise<StackResourceSummary[]> {
   const resources: StackResourceSummary[] = [];
   try {
     for await (const page of paginateListStackResources({ client }, { StackName }))

@@ -81,4 +81,6 @@ export function planNudge({ state, settings, effects, admitted, mayBeRenamed }: 
     ...((hasNews && settings.dependents) || []),
   ];
   if (jobs.length > 0) effects.push({ type: 'nudge', message: nudgeMessage(jobs) });
+  for (const [sweeper, its] of Object.entries((hasNews && state.dependents) || {}))
+    effects.push({ type: 'nudge', message: nudgeMessage(its), sweeper });
 }

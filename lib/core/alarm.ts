@@ -42,6 +42,10 @@ export function alarmDataOf(entry: CatalogEntry, state: JobState, now: StoreTime
 }
 
 /** For a job that the sweeper has just failed to serve. The alarm fires once people are told. */
-export function firesUnserved({ settings, removed, health }: CatalogEntry): boolean {
+export function firesUnserved({
+  settings,
+  removed,
+  health,
+}: Pick<CatalogEntry, 'settings' | 'removed' | 'health'>): boolean {
   return settings.alarm && settings.enabled && !removed && health?.told !== undefined;
 }

@@ -1,6 +1,7 @@
 // A run whose work is elsewhere. No lease stands for that work, so the job is busy until it is seen to have ended.
 import { quote } from '../basics/input';
-import { MINUTE } from '../basics/time';
+import { MINUTE, SECOND } from '../basics/time';
+import { reviewCommand } from './command';
 import type { Draft, JobEvent, Observation, WatchedEvent } from './events';
 import { clear, keepRaised } from './health';
 import { storedText } from './limits';
@@ -28,8 +29,8 @@ export function takeObservation(
   }
   const since = run.away.fault?.since ?? now.at;
   const message = storedText(fault);
-  const abandoned = message ? run.away.abandoned : undefined;
-  run.away = { ...run.away, ...away, abandoned, fault: message ? { message, since } : undefined };
+  const abandoned = message || run.away.kind === 'request' ? run.away.abandoned : undefined;
+  Object.assign(run.away, away, { abandoned, fault: message ? { message, since } : undefined });
   if (stop) askToStop(run, stop);
   if (newFault) keepRaised(draft, { ...newFault, tick: tickKey(run.tick) });
   if (message && now.at - since >= OUT_OF_SIGHT_MS)
@@ -37,15 +38,18 @@ export function takeObservation(
 }
 
 export function reviewAway(draft: Draft, run: Run, away: Away): void {
+  if (away.kind === 'request') return;
   const { settings, now } = draft;
+  reviewCommand(draft, run);
   const error = pastMaxDuration(settings);
   if (now.earliest - run.attemptStartedAt >= settings.maxDurationMs)
     askToStop(run, { note: error, failure: { outcome: 'timed-out', error } });
   // Items are bounded by their own timeouts, and work that cannot be seen has a fault of its own.
   if (run.phase.name !== 'stopping' || away.kind === 'items' || away.fault) return;
   away.stopAskedAt ??= now.at;
+  const detail = away.kind === 'launch' ? away.arn : away.holder?.host;
   if (now.at - away.stopAskedAt >= STOPPING_MS)
-    keepRaised(draft, { kind: 'not-stopping', tick: tickKey(run.tick), detail: away.arn });
+    keepRaised(draft, { kind: 'not-stopping', tick: tickKey(run.tick), detail });
 }
 
 /** The job's own function checks on the work once a minute, and when an event says that it may have ended. */
@@ -57,7 +61,7 @@ export function planWatch({ state: { run, fence, open, uses }, now, effects }: D
   const mayHaveEnded = event.type === 'wake' && event.at === undefined;
   // A job that was removed has no function, so the sweeper watches its work.
   if (!isDue && !mayHaveEnded && !(event.type === 'sweep' && event.removed)) return;
-  if (isDue) away.watchAt = now.earliest + WATCH_EVERY_MS;
+  if (isDue) away.watchAt = nextLookAt(away, now.earliest);
   effects.push({
     type: 'watch',
     run,
@@ -67,6 +71,18 @@ export function planWatch({ state: { run, fence, open, uses }, now, effects }: D
     hasOpenItems: open !== undefined,
     uses: uses?.each,
   });
+}
+
+function nextLookAt(away: Away, now: number): number {
+  return Math.min(
+    now + WATCH_EVERY_MS,
+    away.kind === 'request' ? Math.max(away.until, now + SECOND) : Infinity,
+  );
+}
+
+/** True if only an operator can know that the work has ended. */
+export function mayBeForced(away: Away | undefined): away is Away {
+  return away?.fault !== undefined || away?.kind === 'request';
 }
 
 /** For a look that failed. */

@@ -32,6 +32,8 @@ export interface CatalogEntry extends DeployedJob {
   renamedFrom?: string;
   /** So it may have scheduled items. */
   hadFanOut?: true;
+  /** For a job that has moved here from another stack: the namespace of its first. */
+  namespace?: string;
   removed?: true;
   /** When a removed job was found to have nothing left open. The sweeper reads its state no more. */
   retiredAt?: number;
@@ -41,6 +43,10 @@ export interface CatalogEntry extends DeployedJob {
 export interface Manifest {
   /** A digest of `jobs`. */
   id: string;
+  /** The name of its CloudFormation stack. */
+  stack?: string;
+  /** As in its jobs' settings. */
+  owner?: string;
   jobs: DeployedJob[];
 }
 
@@ -74,7 +80,7 @@ function firstCheckAt({ settings }: DeployedJob, now: number): number {
   return Timetable.of(settings).hasSeconds ? now + PLAN_AHEAD_MS : now;
 }
 
-function hasSameTicks({ settings: a }: DeployedJob, { settings: b }: DeployedJob): boolean {
+export function hasSameTicks({ settings: a }: DeployedJob, { settings: b }: DeployedJob): boolean {
   return (['schedule', 'timezone', 'enabled', 'startAt', 'endAt'] as const).every((key) => a[key] === b[key]);
 }
 

@@ -4,6 +4,7 @@ import { isDuplicate, receive } from './admit';
 import { planNudge, takeVerdicts } from './after';
 import { announce, markSent, remind } from './alerts';
 import { planWatch, takeObservation } from './away';
+import { applyHostEvent } from './command';
 import { dueAt } from './due';
 import { type Effect, notify } from './effects';
 import { applyElapsed } from './elapsed';
@@ -13,6 +14,7 @@ import { recover } from './health';
 import { type Grant, isHeld, type LeaseRequest } from './lease';
 import { MAX_AHEAD_MS, MAX_OUTBOX, MAX_OUTBOX_BYTES } from './limits';
 import { operate } from './operate';
+import { takeOwnership } from './ownership';
 import { planTicks } from './planned';
 import { holderOf } from './record';
 import { takeRenameCheck } from './rename';
@@ -40,6 +42,7 @@ export interface Decision {
 export function decide(before: JobState, event: JobEvent, facts: Facts): Decision {
   const json = JSON.stringify(before);
   const draft: Draft = { ...facts, state: JSON.parse(json), effects: [], admitted: [] };
+  takeOwnership(draft);
   apply(draft, event);
   reportWaiting(draft);
   judgeHistory(draft, event);
@@ -131,6 +134,10 @@ function apply(draft: Draft, event: JobEvent): void {
     case 'watched':
       takeObservation(draft, event);
       applyElapsed(draft);
+      break;
+    case 'take':
+    case 'report':
+      applyHostEvent(draft, event);
       break;
     case 'after':
       takeVerdicts(draft, event);

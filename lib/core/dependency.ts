@@ -1,4 +1,5 @@
 // How a job stands with a tick that runs after it.
+import type { JobSettings } from '../job/options';
 import { Timetable } from '../schedule/timetable';
 import type { CatalogEntry } from './catalog';
 import { findFault, healthOf } from './health';
@@ -61,4 +62,21 @@ export function standingOf(upstream: Upstream, at: number, now: StoreTime): Depe
   // A tick that was lost to a busy job is covered by one of the next.
   const isLost = outcome && outcome.reason !== 'overlap' && outcome.reason !== 'superseded';
   return isLost ? standing('stuck', outcome.message) : standing('pending');
+}
+
+/** Why a tick can never follow a job of another stack, which synth could not check. */
+export function whyUnusable(
+  settings: JobSettings,
+  upstream: CatalogEntry | undefined,
+  find: (name: string) => CatalogEntry | undefined,
+): string | undefined {
+  if (!upstream) return 'no job of that name is deployed on this table';
+  if (!Timetable.of(upstream.settings).isKnown) return 'it has no known due times. Give it a cron schedule';
+  const reached = new Set([upstream]);
+  for (const entry of reached) {
+    if (entry.settings.name === settings.name)
+      return `it runs after ${settings.name}, so they wait for each other`;
+    for (const next of (entry.settings.after ?? []).map(find)) if (next) reached.add(next);
+  }
+  return undefined;
 }

@@ -33,9 +33,10 @@ function nextStepAt({ phase, away }: Run): number {
   return phase.name === 'stopping' && !phase.lease ? 0 : NEVER;
 }
 
-function nextRunAt({ waiting, hold, pause, needsAdoption }: JobState, settings: JobSettings): number {
+function nextRunAt(state: JobState, settings: JobSettings): number {
+  const { waiting, hold, pause, needsAdoption, ticksWaitUntil = 0 } = state;
   if (needsAdoption && settings.fanOut) return 0;
-  const resumeAt = pause ? (pause.until ?? NEVER) : 0;
+  const resumeAt = Math.max(pause ? (pause.until ?? NEVER) : 0, ticksWaitUntil);
   const ready = hold ? [] : waiting.filter((tick) => !isHeldBack(tick, settings));
   return Math.min(
     ...ready.map((tick) => Math.max(settledAt(tick, settings), isOperators(tick) ? 0 : resumeAt)),

@@ -38,8 +38,8 @@ export type Effect =
   | { type: 'leave'; lock: string; fence?: number; leavesLine: boolean }
   /** Invoke the job's function at its due time, which is this far off. */
   | { type: 'wake'; inMs: number; message: WakeMessage }
-  /** Tell the sweeper that the `after` of these jobs may be met. */
-  | { type: 'nudge'; message: NudgeMessage }
+  /** Tell the job's own sweeper, or another stack's, that the `after` of these jobs may be met. */
+  | { type: 'nudge'; message: NudgeMessage; sweeper?: string }
   | { type: 'notify'; notice: Notice };
 
 export type EffectOf<Type extends Effect['type']> = Extract<Effect, { type: Type }>;

@@ -19,6 +19,7 @@ export function applyElapsed(draft: Draft): void {
   const lease = leaseOf(state);
   if (state.run && lease && hasLapsed(lease, now)) {
     const result = resultOfLapse(state.run);
+    if (draft.settings.runsOn === 'url') result.mayBeRunning = true;
     noteTried(draft, state.run, result, state.uses?.run);
     takeResult(draft, state.run, result);
   }

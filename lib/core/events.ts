@@ -20,6 +20,7 @@ export interface SweepEvent {
   removed?: true;
   /** The name of a removed job that this one seems to be. */
   renamedFrom?: string;
+  dependents?: JobState['dependents'];
   /** If scheduled items are pending: the earliest due time, and whether no worker has come for it. */
   items?: { nextAt: number; isUnattended?: boolean };
 }
@@ -76,6 +77,11 @@ export interface WatchedEvent extends Observation {
   fence: number;
 }
 
+/** From a host that runs the job's command. `take` also renews the lease that it has. */
+export type HostEvent =
+  | { type: 'take'; fence: number; host: string; lease: LeaseRequest }
+  | { type: 'report'; grant: Grant; result: Result };
+
 export type OperatorEvent =
   | { type: 'request'; ticks: Tick[] }
   | { type: 'pause'; forMs?: number; reason?: string; all?: boolean }
@@ -120,6 +126,7 @@ export type JobEvent =
   | WatchedEvent
   | DispatchedEvent
   | WorkedEvent
+  | HostEvent
   | OperatorEvent;
 
 /** All that a decision may depend on, besides the state and the event. */
@@ -134,6 +141,8 @@ export interface Facts {
   historyFault?: string;
   /** For a job that has never run: the catalog does not show it to be simply new. */
   mayBeRenamed?: boolean;
+  /** The state is another stack's, and the catalog says that the job is now this one's. */
+  takeover?: Pick<JobState, 'namespace'>;
   /** With `needsAdoption`: the fan-outs in its history that left items unfinished. */
   unfinished?: Outcome[];
 }

@@ -31,6 +31,8 @@ export function expectationOf(entry: CatalogEntry, state: JobState, now: number)
     return { due: [], checkedThrough, expectedSince: expects ? since : undefined };
   }
 
+  // Only Scheduler loses ticks when the clocks change.
+  const isExact = timetable.hasSeconds || settings.runsOn === 'command';
   const due: Tick[] = [];
   // Beyond the retention, a tick with no row may well have run.
   const from = Math.max(checkedThrough, now - settings.historyRetentionMs + MINUTE);
@@ -41,8 +43,8 @@ export function expectationOf(entry: CatalogEntry, state: JobState, now: number)
     // If the tick before the spring gap arrived, the schedule is alive, and only the clock change lost this one.
     const fillsGap = clockChange === 'gap' && (state.newest ?? -1) >= (timetable.previous(at) ?? at);
     // AWS does not say what an hourly schedule does in the repeated hour. A tick that is delivered twice runs once.
-    const standsIn = !timetable.hasSeconds && (fillsGap || bothPasses || clockChange === 'second-pass');
-    if (standsIn || (overdue && (clockChange !== 'repeated' || timetable.hasSeconds))) {
+    const standsIn = !isExact && (fillsGap || bothPasses || clockChange === 'second-pass');
+    if (standsIn || (overdue && (clockChange !== 'repeated' || isExact))) {
       due.push({ at, trigger: standsIn || settings.catchUp ? 'catch-up' : 'schedule' });
     }
   }

@@ -43,6 +43,7 @@ const TABLE = {
   'not-stopping': { level: 'unhealthy', isDistinct: true, lapsesMs: 15 * MINUTE },
   history: { level: 'unhealthy', isDistinct: true, lapsesMs: 15 * MINUTE, mustRecur: true },
   unserved: { level: 'unhealthy', lapsesMs: 3 * MINUTE, mustRecur: true },
+  unregistered: { level: 'unhealthy', lapsesMs: 3 * MINUTE, mustRecur: true },
   // These are read off the job's state, and last as long as it does.
   'open-items': { level: 'unhealthy' },
   renamed: { level: 'unhealthy', isDistinct: true },

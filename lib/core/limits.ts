@@ -28,3 +28,6 @@ export function storedText<Text extends string | undefined>(text: Text, maxLengt
 export const MAX_AHEAD_MS = 30 * SECOND;
 /** Scheduler delivers within this long of the due time, plus any jitter. */
 export const DELIVERY_MS = MINUTE;
+
+/** A host whose clock is this far ahead of the store's still takes the tick that it was started for. */
+export const EARLY_MS = 15 * SECOND;

@@ -1,3 +1,4 @@
+import { mayBeForced } from './away';
 import { CANCELLED_BY_OPERATOR, endPause } from './elapsed';
 import type { Draft, OperatorEvent } from './events';
 import { isPaused } from './health';
@@ -34,7 +35,7 @@ export function operate(draft: Draft, event: OperatorEvent): void {
       if (state.run && event.ticks.includes(tickKey(state.run.tick))) {
         askToStop(state.run, { note: CANCELLED_BY_OPERATOR });
         state.itemsWaitUntil = undefined;
-        if (event.force && state.run.away?.fault)
+        if (event.force && mayBeForced(state.run.away))
           Object.assign(state.run.away, { abandoned: true, watchAt: 0 });
       }
       for (const tick of [...state.waiting, ...state.settling]) {

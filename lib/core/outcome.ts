@@ -71,6 +71,7 @@ export interface Outcome {
   repeated?: Repeated;
   items?: ItemsSummary;
   work?: WorkId;
+  command?: CommandEnd;
 }
 
 /** The tick that kept this one from running, or from running sooner. One that took its place in line was held up too. */
@@ -88,6 +89,15 @@ export function blockerOf({
 export interface WorkId {
   arn: string;
   exitCode?: number;
+}
+
+/** How a command ended on its host. A host that died tells only its name. */
+export interface CommandEnd {
+  host: string;
+  exitCode?: number;
+  durationMs?: number;
+  /** The end of its standard output and error, masked. */
+  output?: string;
 }
 
 export interface Repeated {

@@ -17,7 +17,8 @@ export function nextInLine({ state, settings, now }: Draft): Tick | undefined {
   if (state.hold) return undefined;
   const isReady = (tick: Tick): boolean =>
     !isHeldBack(tick, settings) && settledAt(tick, settings) <= now.earliest;
-  return state.waiting.find((tick) => isReady(tick) && (isOperators(tick) || !isPaused(state, now)));
+  const isOpen = !isPaused(state, now) && (state.ticksWaitUntil ?? 0) <= now.earliest;
+  return state.waiting.find((tick) => isReady(tick) && (isOperators(tick) || isOpen));
 }
 
 export function isOverdue({ state, settings, now }: Draft, tick: Tick): boolean {

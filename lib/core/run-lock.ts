@@ -30,7 +30,7 @@ export function noteLock(draft: Draft, run: Run, result: Result, fence: number |
     run.lock = {
       name,
       waited: run.lock?.waited,
-      fence: result.kind === 'continued' || result.kind === 'away' ? fence : undefined,
+      fence: result.kind === 'continued' || result.kind === 'away' || result.mayBeRunning ? fence : undefined,
     };
     return;
   }

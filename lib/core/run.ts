@@ -4,6 +4,7 @@ import { formatDuration } from '../basics/duration';
 import { redactJson } from '../basics/redact';
 import { floorTo, SECOND } from '../basics/time';
 import type { JobSettings } from '../job/options';
+import { NO_HOST } from './command';
 import { paceAfterLease } from './due';
 import { notify } from './effects';
 import type { Draft } from './events';
@@ -15,6 +16,7 @@ import { storedText } from './limits';
 import type { Failure } from './outcome';
 import { isOverdue, nextInLine } from './queue';
 import { type Conclusion, record } from './record';
+import { waitForEndpoint } from './request';
 import { retryAtOf } from './retry';
 import { letGoOfLock, nextTryAt, prepareLock } from './run-lock';
 import { noteOpenItemsChanged } from './scheduled/dispatch';
@@ -22,7 +24,7 @@ import { leaseOfRun, type Phase, type Result, type Run, type StopRequest } from 
 import { isWholeWork, tickKey, tickLabel } from './tick';
 import { hasOwnWindow, moveWindow, ownWindow, planRun } from './window';
 
-type Details = Pick<Conclusion, 'note' | 'items' | 'work' | 'refused'>;
+type Details = Pick<Conclusion, 'note' | 'items' | 'work' | 'command' | 'refused'>;
 
 export function joinNotes(...notes: (string | undefined)[]): string | undefined {
   return notes.filter(Boolean).join('; ') || undefined;
@@ -40,6 +42,7 @@ export function grantLease(draft: Draft, offer: LeaseRequest): void {
   state.run = run;
   state.fence = fence;
   state.needsAdoption = undefined;
+  state.ticksWaitUntil = undefined;
   state.pacedUntil = paceAfterLease(state, now);
   const grant = { owner: offer.owner, fence };
   draft.effects.push({
@@ -90,12 +93,13 @@ export function askToStop(run: Run, request: StopRequest): void {
 
 /** Ends the invocation that holds the lease, and the lease with it. Or it ends the work that was away. */
 export function takeResult(draft: Draft, run: Run, result: Result): void {
+  if (waitForEndpoint(draft, run, result)) return;
   const { state, now } = draft;
   const { phase } = run;
-  const { items, work } = result;
+  const { items, work, command } = result;
   const tick = tickKey(run.tick);
   const note = storedText(result.note);
-  const details = { note, items, work };
+  const details = { note, items, work, command };
   const stop = phase.name === 'stopping' ? phase.request : undefined;
   // Whatever became of a fan-out's items, those that are not done are now open.
   const isDone = result.kind === 'succeeded' || (run.away?.kind === 'items' && run.away.keepsOpen === true);
@@ -124,8 +128,13 @@ export function takeResult(draft: Draft, run: Run, result: Result): void {
     failAttempt(draft, run, stop.failure, items === undefined, details);
   } else if (result.kind === 'cancelled' || stop) {
     cancel(draft, run, details);
+  } else if (result.kind === 'missed') {
+    letGoOfLock(draft, run);
+    state.run = undefined;
+    record(draft, run.tick, { outcome: 'missed', note: NO_HOST, repeated: run.repeated });
   } else if (result.kind === 'away') {
-    run.away = result.away.kind === 'items' ? result.away : { ...result.away, since: now.at };
+    const { away } = result;
+    run.away = away.kind === 'launch' || away.kind === 'command' ? { ...away, since: now.at } : away;
     run.phase = { name: 'awaiting' };
   } else if (result.kind === 'continued') {
     run.checkpoint = { progress: result.progress, savedAt: now.at };
@@ -162,13 +171,15 @@ function failAttempt(
   retryable: boolean,
   { retryAfterMs, ...details }: Details & { retryAfterMs?: number } = {},
 ): void {
-  const { settings, now, random } = draft;
+  const { state, settings, now, random } = draft;
   const failure = { ...cause, error: storedText(cause.error) };
+  const at = retryAtOf({ retryAfterMs }, run.attempt, now, random);
   if (!retryable || run.attempt > settings.retries) {
+    // The next tick would be the same request again.
+    if (settings.runsOn === 'url' && retryAfterMs) state.ticksWaitUntil = at;
     close(draft, run, { ...failure, ...details });
     return;
   }
-  const at = retryAtOf({ retryAfterMs }, run.attempt, now, random);
   letGoOfLock(draft, run);
   judgeRetry(draft, run, failure);
   run.failure = failure;

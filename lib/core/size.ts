@@ -18,7 +18,8 @@ const eachOutcome =
 
 /** Each gives up more detail than the last. None drops a tick, its input or how it ended. */
 const CUTS: ((state: JobState) => void)[] = [
-  eachOutcome(({ note, after, pending }) => ({
+  eachOutcome(({ note, after, pending, command }) => ({
+    command: command && { ...command, output: undefined },
     note: note && clip(note, 60),
     after: after?.slice(0, 1),
     pending: pending?.slice(0, 1),

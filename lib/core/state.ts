@@ -2,7 +2,7 @@ import type { Window } from '../job/context';
 import type { ItemsSummary, Listing, OpenItems, OpenSummary } from './fan-out/summary';
 import type { HealthRecord } from './health-record';
 import type { Lease } from './lease';
-import type { Failure, Outcome, OutcomeKind, Repeated, RunId, WorkId } from './outcome';
+import type { CommandEnd, Failure, Outcome, OutcomeKind, Repeated, RunId, WorkId } from './outcome';
 import type { ScheduledItems } from './scheduled/summary';
 import { type Tick, type TickKey, tickKey } from './tick';
 
@@ -17,6 +17,9 @@ export type Result = {
   /** The highest fence that these items had. */
   itemFence?: number;
   work?: WorkId;
+  command?: CommandEnd;
+  /** Its request got no final answer, so the endpoint may still be at work. */
+  mayBeRunning?: true;
 } & (
   | { kind: 'succeeded'; value?: string }
   /** By `ctx.skip`, with the reason as its note. */
@@ -30,6 +33,8 @@ export type Result = {
   /** The work is to go on elsewhere. None of it starts until this is stored. */
   | { kind: 'away'; away: Away }
   | { kind: 'cancelled' }
+  /** No host took its command. */
+  | { kind: 'missed' }
   /** `refused`: onetick stopped a run with input from doing work that the next run would do again. */
   | { kind: 'failed'; failure: Failure; retryable: boolean; retryAfterMs?: number; refused?: true }
 );
@@ -66,8 +71,27 @@ export interface LaunchAway {
   isOrphaned?: true;
 }
 
+/** A command that is offered to the user's hosts, or that one of them is running. */
+export interface CommandAway {
+  kind: 'command';
+  /** What the command is told of its run, as JSON. */
+  briefing: string;
+  /** When it was offered. */
+  since?: number;
+  holder?: Lease & { host: string };
+  /** Once this is set, no host can take the command or renew its lease. */
+  result?: Result;
+}
+
+/** A request that got no final answer. Its `result` counts once the endpoint cannot be at work any more. */
+export interface RequestAway {
+  kind: 'request';
+  until: number;
+  result: Result;
+}
+
 /** Work that goes on with no invocation holding the job's lease. */
-export type Away = (ItemsAway | LaunchAway) & {
+export type Away = (ItemsAway | LaunchAway | CommandAway | RequestAway) & {
   /** When it is next to be looked at. `undefined` until the first look. */
   watchAt?: number;
   /** Why its state could not be learnt, and since when. */
@@ -196,7 +220,15 @@ export interface JobState {
   itemFence?: number;
   /** An item has thrown `RetryAfterError`, so none starts before this. */
   itemsWaitUntil?: number;
+  /** The job's URL has answered with Retry-After, so only an operator's run starts before this. */
+  ticksWaitUntil?: number;
   scheduled?: ScheduledItems;
+  /** The `owner` in the settings of the stack that runs it. The catalog has the last word. */
+  owner?: string;
+  /** For a job that has moved between stacks: its first stack's, which its idempotency keys and claims keep. */
+  namespace?: string;
+  /** The jobs of other stacks that run after it, by the name of their sweeper. */
+  dependents?: Record<string, string[]>;
   /** Nothing runs while this is set. With no `formerly`, the sweeper has yet to say whether the job was renamed. */
   hold?: { since: number; formerly?: string };
   /** The sweeper has said whether the job was renamed: from this name, or with `''` from none. */

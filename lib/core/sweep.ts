@@ -2,6 +2,7 @@ import { quote } from '../basics/input';
 import { exceptedDate } from '../schedule/except';
 import { receive } from './admit';
 import { queueAlert } from './alerts';
+import { NO_HOST } from './command';
 import type { Draft, SweepEvent } from './events';
 import { keepRaised } from './health';
 import { roomForRequests } from './operate';
@@ -18,11 +19,13 @@ const REMOVED = 'the job was removed';
 export function sweep(draft: Draft, event: SweepEvent): void {
   const { absent, expectedSince, deployed, removed, renamedFrom } = event;
   const { state, settings, now, history } = draft;
+  state.dependents = event.dependents;
   if (!removed) takeRenameCheck(draft, renamedFrom);
   for (const tick of absent) {
     if (findInState(state, tick) ?? history.get(tickKey(tick))) continue;
     if (tick.trigger === 'catch-up' || exceptedDate(settings, tick.at)) receive(draft, tick);
-    else record(draft, tick, { outcome: 'missed' });
+    else
+      record(draft, tick, { outcome: 'missed', note: settings.runsOn === 'command' ? NO_HOST : undefined });
   }
 
   const silent = expectedSince !== undefined && (state.newest ?? 0) < expectedSince;
@@ -40,7 +43,7 @@ function remove(draft: Draft): void {
   const { state, now } = draft;
   const { run } = state;
   // Nothing is left that could stop a task. The job keeps its lock until the task ends by itself.
-  if (run?.away && run.away.kind !== 'items' && !run.away.isOrphaned) {
+  if (run?.away?.kind === 'launch' && !run.away.isOrphaned) {
     run.away.isOrphaned = true;
     const detail = [run.away.arn, run.lock && `It keeps the lock ${quote(run.lock.name)} until then.`];
     const fault = {

@@ -8,9 +8,13 @@ import { emptyState } from './state';
 
 /** With no `fault`, the job was served. `isTold`: it has trouble of its own, and will tell when that is over. */
 export function judgeService(
-  { settings, removed, health: before }: CatalogEntry,
+  { settings, removed, health: before }: Pick<CatalogEntry, 'settings' | 'removed' | 'health'>,
   now: StoreTime,
-  { fault, isTold }: { fault?: string; isTold?: boolean },
+  {
+    fault,
+    kind = 'unserved',
+    isTold,
+  }: { fault?: string; kind?: 'unserved' | 'unregistered'; isTold?: boolean },
 ): HealthRecord | undefined {
   if (!before && fault === undefined) return undefined;
   const health = structuredClone(before ?? {});
@@ -20,7 +24,7 @@ export function judgeService(
     now,
   };
   recover(subject);
-  if (fault !== undefined) keepRaised(subject, { kind: 'unserved', detail: fault });
+  if (fault !== undefined) keepRaised(subject, { kind, detail: fault });
   if (isTold && !health.faults) health.told = undefined;
   announce(subject);
   remind(subject);

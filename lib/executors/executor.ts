@@ -77,6 +77,8 @@ export interface WorkEnd {
   survivors: string[];
   /** Nothing was ended, so an assignment to `close` must follow in the end. */
   isKept?: boolean;
+  /** What it asked of another system may go on there. */
+  mayBeRunning?: true;
 }
 
 /** Work that has been started. */

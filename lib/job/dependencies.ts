@@ -1,20 +1,43 @@
 import { InputError } from '../basics/errors';
 import { readInput } from '../basics/input';
-import { oneNamed } from '../basics/suggest';
+import { suggest } from '../basics/suggest';
 import { Timetable } from '../schedule/timetable';
-import type { JobSettings } from './options';
+import { type JobSettings, namesOf } from './options';
+
+/** What synth knows of the other jobs on a construct's table. */
+export interface Neighbours {
+  jobs: JobSettings[];
+  /** The table is imported, so other apps are expected to have jobs on it. */
+  isImported: boolean;
+}
 
 /** Checks every `after`, spells its names as their jobs do, and tells each job who waits for it. */
-export function linkDependencies(jobs: JobSettings[]): void {
-  const needs = new Map(
-    jobs.map((job) => [job, (job.after ?? []).map((name) => findDependency(job, name, jobs))]),
-  );
+export function linkDependencies(
+  jobs: JobSettings[],
+  neighbours: Neighbours = { jobs: [], isImported: false },
+): void {
+  const all = [...jobs, ...neighbours.jobs];
+  const find = (job: JobSettings, name: string): JobSettings | undefined => {
+    const isKnown = all.some((other) => namesOf(other).includes(name.toLowerCase()));
+    const mayBeElsewhere = neighbours.isImported || job.external?.includes(name);
+    return !isKnown && mayBeElsewhere ? undefined : findDependency(job, name, all);
+  };
+  const needs = new Map(all.map((job) => [job, (job.after ?? []).flatMap((name) => find(job, name) ?? [])]));
   for (const job of jobs) {
+    const spell = (names: string[]): string[] => [
+      ...new Set(names.map((name) => find(job, name)?.name ?? name)),
+    ];
     const dependents = jobs.filter((other) => needs.get(other)?.includes(job)).map(({ name }) => name);
-    job.after &&= [...new Set(needs.get(job))].map(({ name }) => name);
-    job.orderOnly &&= job.orderOnly.map((name) => findDependency(job, name, jobs).name);
+    job.after &&= spell(job.after);
+    job.orderOnly &&= spell(job.orderOnly);
+    const external = job.after?.filter((name) => !jobs.some((other) => other.name === name));
+    job.external = external?.length ? external : undefined;
     job.dependents = dependents.length > 0 ? dependents : undefined;
   }
+  refuseCycles(needs);
+}
+
+function refuseCycles(needs: Map<JobSettings, JobSettings[]>): void {
   const sound = new Set<JobSettings>();
   const visit = (job: JobSettings, path: JobSettings[]): void => {
     if (path.includes(job)) {
@@ -26,14 +49,19 @@ export function linkDependencies(jobs: JobSettings[]): void {
     for (const next of sound.has(job) ? [] : (needs.get(job) ?? [])) visit(next, [...path, job]);
     sound.add(job);
   };
-  for (const job of jobs) visit(job, []);
+  for (const job of needs.keys()) visit(job, []);
 }
 
 function findDependency(job: JobSettings, name: string, jobs: JobSettings[]): JobSettings {
   return readInput(`Job '${job.name}': after`, name, () => {
     const renamed = jobs.find(({ formerly }) => formerly === name);
     if (renamed) throw new InputError(`that job is now named '${renamed.name}'. Use the new name.`);
-    const other = oneNamed(name, jobs, (each) => each.name);
+    const other = jobs.find((each) => each.name.toLowerCase() === name.toLowerCase());
+    const names = jobs.map((each) => each.name);
+    if (!other)
+      throw new InputError(
+        `not found. ${suggest(name, names)} For a job of another app on this table, write { job: '${name}', external: true }.`,
+      );
     if (Timetable.of(other).isKnown) return other;
     throw new InputError(
       'that job has no known due times to wait for. Give it a cron schedule, or a rate with startAt.',

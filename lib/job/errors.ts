@@ -34,7 +34,7 @@ export class RetryAfterError extends Error {
   }
 }
 
-function waitMsOf(given: string | Date): number {
+export function waitMsOf(given: string | Date, maxMs = MAX_RETRY_AFTER_MS): number {
   if (typeof given === 'number') throw new InputError(`give its unit, as in '${given}s'.`);
   // The header holds seconds, or a date that ends in GMT.
   const text = String(given).trim();
@@ -42,7 +42,7 @@ function waitMsOf(given: string | Date): number {
     given instanceof Date ? given : / GMT$/i.test(text) ? new Date(text) : text.replace(/\d$/, '$&s');
   const ms = after instanceof Date ? Math.max(0, after.getTime() - Date.now()) : parseDuration(after);
   if (Number.isNaN(ms)) throw new InputError('give a valid Date, or a duration.');
-  return within(ms, 0, MAX_RETRY_AFTER_MS);
+  return within(ms, 0, maxMs);
 }
 
 export function retryAfterMsOf(error: unknown): number | undefined {

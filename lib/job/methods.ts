@@ -22,7 +22,11 @@ export function checkMethods(
   settings.hasNoRun = true;
 }
 
-export function requireRun({ name, hasNoRun }: JobSettings): void {
+export function requireRun({ name, hasNoRun, runsOn }: JobSettings): void {
+  if (runsOn === 'command')
+    throw new InputError(
+      `Job '${name}' is a command, which only a host can start. Run this there: onetick exec --job ${name} --now -- COMMAND`,
+    );
   if (hasNoRun)
     throw new InputError(
       `Job '${name}' has no run method. To run an item now: onetick schedule ${name} --key KEY --item JSON`,

@@ -40,10 +40,10 @@ export interface JobOptions {
   input?: unknown;
   /**
    * A tick waits until each of these jobs has done its latest tick at or before this one. Its window ends where
-   * theirs do, unless `window` is `false`.
+   * theirs do, unless `window` is `false`. `external` marks a job that another CDK app deploys on this table.
    * @default none
    */
-  after?: readonly (string | { job: string; window?: boolean })[];
+  after?: readonly (string | { job: string; window?: boolean; external?: boolean })[];
   /**
    * A final failure pauses the job, with the error as the reason.
    * @default false
@@ -170,6 +170,10 @@ export interface JobSettings extends TimetableText {
   after?: string[];
   /** Those in `after` that have `window: false`. */
   orderOnly?: string[];
+  /** Those in `after` that another `ScheduledJobs` deploys. */
+  external?: string[];
+  /** Its sweeper's name, if its `ScheduledJobs` did not make the table. */
+  owner?: string;
   /** The jobs that have this one in their `after`. */
   dependents?: string[];
   pauseOnFailure?: true;
@@ -177,7 +181,7 @@ export interface JobSettings extends TimetableText {
   /** Its class has only `each`, for scheduled items. */
   hasNoRun?: true;
   /** For a job whose work is not a class of the project's: what it is, such as `task`. */
-  runsOn?: string;
+  runsOn?: 'task' | 'state machine' | 'function' | 'url' | 'command';
   /** That work uses its window and its idempotency key together. */
   idempotent?: true;
   /** The outcomes that a rule of `onOutcome` asks for. */
@@ -189,4 +193,9 @@ export interface JobSettings extends TimetableText {
 /** The name in the job's items, events, idempotency keys and claims. It stays when the job is renamed. */
 export function storedName({ name, formerly }: Pick<JobSettings, 'name' | 'formerly'>): string {
   return formerly ?? name;
+}
+
+/** No two jobs of a table may share one of these. */
+export function namesOf(job: Pick<JobSettings, 'name' | 'formerly'>): string[] {
+  return [job.name.toLowerCase(), storedName(job).toLowerCase()];
 }

@@ -144,19 +144,25 @@ function parseFormerly(value: unknown, name: string): string | undefined {
   return formerly === name ? undefined : formerly;
 }
 
-function parseAfter(value: unknown): Pick<JobSettings, 'after' | 'orderOnly'> {
+function parseAfter(value: unknown): Pick<JobSettings, 'after' | 'orderOnly' | 'external'> {
   const entries = [value].flat().map((entry) => {
-    const given: { job?: unknown; window?: unknown } =
-      typeof entry === 'object' && entry ? entry : { job: entry };
-    refuseUnknownKeys(given, ['job', 'window']);
-    return { job: parseJobName(given.job), window: readInput('window', given.window ?? true, parseFlag) };
+    const given: Record<string, unknown> = typeof entry === 'object' && entry ? { ...entry } : { job: entry };
+    refuseUnknownKeys(given, ['job', 'window', 'external']);
+    return {
+      job: parseJobName(given.job),
+      window: readInput('window', given.window ?? true, parseFlag),
+      external: readInput('external', given.external ?? false, parseFlag),
+    };
   });
-  const after = [...new Set(entries.map(({ job }) => job))];
-  if (after.length > MAX_DEPENDENCIES) throw new InputError(`name ${MAX_DEPENDENCIES} jobs at most.`);
-  const orderOnly = entries.flatMap(({ job, window }) => (window ? [] : job));
+  const namesOf = (some: typeof entries): string[] | undefined =>
+    some.length > 0 ? [...new Set(some.map(({ job }) => job))] : undefined;
+  const after = namesOf(entries);
+  if (after && after.length > MAX_DEPENDENCIES)
+    throw new InputError(`name ${MAX_DEPENDENCIES} jobs at most.`);
   return {
-    after: after.length > 0 ? after : undefined,
-    orderOnly: orderOnly.length > 0 ? orderOnly : undefined,
+    after,
+    orderOnly: namesOf(entries.filter(({ window }) => !window)),
+    external: namesOf(entries.filter(({ external }) => external)),
   };
 }
 

@@ -16,7 +16,13 @@ export const ENV = {
   queueEndpoint: 'ONETICK_QUEUE_ENDPOINT',
   /** For a job that runs elsewhere: its `Target`, or under `dev` the command that stands in for it. */
   target: 'ONETICK_TARGET',
+  /** For a job that calls a URL: its `HttpTarget`. */
+  request: 'ONETICK_REQUEST',
+  /** Set by `dev` and `invoke`. */
+  local: 'ONETICK_LOCAL',
   // The sweeper's.
+  /** How the name would start of a table that its stack had of its own. */
+  formerTable: 'ONETICK_FORMER_TABLE',
   flags: 'ONETICK_FLAGS',
   emailTopic: 'ONETICK_EMAIL_TOPIC',
   topic: 'ONETICK_TOPIC',

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { loadService } from '../executors/launch/services';
+import { DynamoTable } from '../store/dynamo-table';
 import type { Deployment } from '../sweeper/deployment';
 import { handleSweep } from '../sweeper/sweeper';
 import { ENV, MANIFEST_FILE, requireEnv } from './environment';
@@ -14,6 +15,12 @@ const deployment: Deployment = {
   functionName: requireEnv('AWS_LAMBDA_FUNCTION_NAME'),
   outlets: outletsFromEnv(),
   service: loadService,
+  listFormerTables: async () => {
+    const prefix = process.env[ENV.formerTable];
+    if (!prefix) return [];
+    const table = new DynamoTable(requireEnv(ENV.table));
+    return table.listOthers(prefix).finally(() => table.close());
+  },
 };
 
 export const handler: Handler = lambdaHandler((event, host, invocation) =>

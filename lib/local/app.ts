@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import type { CreateTableCommandInput } from '@aws-sdk/client-dynamodb';
 import { InputError } from '../basics/errors';
 import { readInput } from '../basics/input';
@@ -6,6 +7,7 @@ import { SECOND } from '../basics/time';
 import type { SweepMessage, TickMessage } from '../core/messages';
 import type { JobSettings } from '../job/options';
 import { ENV, LOCAL_SECRET, SECRET_PREFIX } from '../lambda/environment';
+import { stateTable } from './engine';
 import { isTable, type Json, readStacks, type Template } from './template';
 
 /** A job's queue is named after its function. */
@@ -44,24 +46,40 @@ export interface LocalApp {
 
 export function loadApp(assembly: string, stackName?: string): LocalApp {
   const stacks = readStacks(assembly);
-  const stack = chooseStack(stacks, stackName);
+  const chosen = chooseStacks(stacks, stackName);
+  const templates = chosen.flatMap((stack) => stack.withNested());
+  const functions = templates.flatMap(functionsOf);
+  // A job may use a table from another stack.
+  const tables = stacks.flatMap((each) => each.withNested()).flatMap(tablesOf);
+  const imported = stateTablesOf({ functions }).filter(
+    (name) => !tables.some(({ TableName }) => TableName === name),
+  );
   return {
-    stack: stack.name,
-    // A job may use a table from another stack.
-    tables: stacks.flatMap((each) => each.withNested()).flatMap(tablesOf),
-    functions: stack.withNested().flatMap(functionsOf),
-    schedules: stack.withNested().flatMap(schedulesOf),
+    stack: chosen.map(({ name }) => name).join(', '),
+    tables: [...tables, ...imported.map(stateTable)],
+    functions,
+    schedules: templates.flatMap(schedulesOf),
   };
 }
 
-function chooseStack(stacks: Template[], wanted: string | undefined): Template {
-  const withJobs = stacks.filter((stack) => stack.withNested().flatMap(schedulesOf).length > 0);
-  const names = withJobs.map(({ name }) => name);
-  if (names.length === 0)
+/** Stacks that share a table run together. */
+function chooseStacks(stacks: Template[], wanted: string | undefined): Template[] {
+  const tables = new Map(
+    stacks.map((stack) => [stack, stateTablesOf({ functions: stack.withNested().flatMap(functionsOf) })]),
+  );
+  const withJobs = stacks.filter((stack) => tables.get(stack)?.length);
+  if (withJobs.length === 0)
     throw new InputError('The app has no ScheduledJobs. `onetick init` shows the lines to add to a stack.');
-  if (wanted === undefined && names.length > 1)
+  const names = withJobs.map(({ name }) => name);
+  const first = readInput('--stack', wanted ?? names[0], (value) =>
+    oneNamed(value, withJobs, ({ name }) => name),
+  );
+  const together = withJobs.filter((stack) =>
+    tables.get(stack)?.some((name) => tables.get(first)?.includes(name)),
+  );
+  if (wanted === undefined && together.length < withJobs.length)
     throw new InputError(`Several stacks have jobs: ${names.join(', ')}. Choose one with --stack.`);
-  return readInput('--stack', wanted ?? names[0], (value) => oneNamed(value, withJobs, ({ name }) => name));
+  return together;
 }
 
 function schedulesOf(template: Template): LocalSchedule[] {
@@ -104,6 +122,8 @@ function functionOf(template: Template, id: string): LocalFunction {
           [name, LOCAL_SECRET],
           [name.slice(SECRET_PREFIX.length), undefined],
         ];
+      // An import whose name only AWS knows, as from an SSM parameter.
+      if (name === ENV.table) return [[name, template.resolve(value) ?? `imported-${digestOf(value)}`]];
       return [[name, name === ENV.queue ? LOCAL_QUEUE_PREFIX + FunctionName : template.resolve(value)]];
     },
   );
@@ -126,6 +146,10 @@ function functionOf(template: Template, id: string): LocalFunction {
   };
 }
 
+function digestOf(value: Json): string {
+  return createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 8);
+}
+
 function tablesOf(template: Template): CreateTableCommandInput[] {
   const indexes = (list?: Json[]): Json[] | undefined =>
     list?.map(({ IndexName, KeySchema, Projection }) => ({ IndexName, KeySchema, Projection }));
@@ -141,8 +165,8 @@ function tablesOf(template: Template): CreateTableCommandInput[] {
     }));
 }
 
-/** The tables that hold onetick's own state: one for each `ScheduledJobs`. */
-export function stateTablesOf({ functions }: LocalApp): string[] {
+/** The tables that hold onetick's own state: one for each `ScheduledJobs`, unless they share. */
+export function stateTablesOf({ functions }: Pick<LocalApp, 'functions'>): string[] {
   return [...new Set(functions.flatMap(({ env }) => env[ENV.table] ?? []))];
 }
 

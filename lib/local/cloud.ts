@@ -96,6 +96,7 @@ export class LocalCloud {
       AWS_ENDPOINT_URL_DYNAMODB: this.engine.url,
       AWS_ENDPOINT_URL_LAMBDA: this.endpoint,
       [ENV.queueEndpoint]: this.endpoint,
+      [ENV.local]: 'true',
       ...definition.env,
       ...(definition.job && given),
       // An env file made for the CLI may name the deployed table.

@@ -3,6 +3,7 @@ import {
   CreateTableCommand,
   type CreateTableCommandInput,
   DynamoDBClient,
+  type KeySchemaElement,
   type TableDescription,
   UpdateTableCommand,
   waitUntilTableExists,
@@ -10,6 +11,7 @@ import {
 import dynalite from 'dynalite';
 import { REQUEST_TIMEOUTS } from '../aws/connections';
 import { localConfig } from '../aws/local-config';
+import { DUE_INDEX } from '../store/table';
 import { type Listening, listen } from './loopback';
 
 /** An embedded DynamoDB, held in memory. */
@@ -19,6 +21,27 @@ export function startEngine(): Promise<Listening> {
   // where nothing can catch it. A database in memory needs no closing.
   server.close = Server.prototype.close;
   return listen(server);
+}
+
+/** The same as the construct makes. */
+export function stateTable(TableName: string): CreateTableCommandInput {
+  const keysOf = (hash: string, range: string): KeySchemaElement[] => [
+    { AttributeName: hash, KeyType: 'HASH' },
+    { AttributeName: range, KeyType: 'RANGE' },
+  ];
+  const { name: IndexName, partitionKey, sortKey } = DUE_INDEX;
+  return {
+    TableName,
+    BillingMode: 'PAY_PER_REQUEST',
+    KeySchema: keysOf('pk', 'sk'),
+    AttributeDefinitions: ['pk', 'sk', partitionKey, sortKey].map((AttributeName) => ({
+      AttributeName,
+      AttributeType: 'S',
+    })),
+    GlobalSecondaryIndexes: [
+      { IndexName, KeySchema: keysOf(partitionKey, sortKey), Projection: { ProjectionType: 'KEYS_ONLY' } },
+    ],
+  };
 }
 
 /** Tables that exist already keep their data. With `addsIndexes` they get any that they lack, which the embedded engine cannot do. */

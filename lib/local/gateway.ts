@@ -67,6 +67,8 @@ async function route(
   ) {
     void lambda.invokeAsync(functionName, JSON.parse(body.toString() || '{}'));
     response.writeHead(202).end();
+  } else if (functionName?.endsWith('_sweeper')) {
+    refuse(response, 404, 'ResourceNotFoundException', `Function not found: ${functionName}`);
   } else {
     const message =
       'onetick dev serves only DynamoDB and its own jobs. To reach another service, give its endpoint and credentials with --env-file.';

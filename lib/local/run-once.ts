@@ -33,7 +33,14 @@ export async function runOnce(
   // As if the tick before had succeeded, so that the window is a usual one.
   const covered = previous === undefined ? undefined : { tick: tickKey({ at: previous }), end: previous };
   const isNew = await table.put(
-    toRow(jobKey(name), { ...emptyState(), covered, revision: 'first', trail: [] }),
+    toRow(jobKey(name), {
+      ...emptyState(),
+      covered,
+      owner: settings.owner,
+      checkedRename: '',
+      revision: 'first',
+      trail: [],
+    }),
     { absent: true },
   );
   // An engine that keeps its data may have had this tick already.

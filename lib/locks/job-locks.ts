@@ -96,15 +96,15 @@ export class JobLocks {
     return this.own?.grant.fence;
   }
 
-  /** Takes the job's `lock`. A result means that the job's code must not start. */
-  async takeOwn(name: string, job: string, run: Run): Promise<Result | undefined> {
+  /** Takes the job's `lock`. A result means that the job's code must not start. It outlasts a crash by `extraMs`. */
+  async takeOwn(name: string, job: string, run: Run, extraMs = 0): Promise<Result | undefined> {
     const { sweeper } = this.props;
     const lock = this.item(name);
     const rule = run.lock?.fence === undefined ? acquireLock : resumeLock;
     const manner = { record: !run.lock?.inLine, waits: { sweeper } };
     try {
       const verdict = await lock.apply<Granted | Held | Lost>((state, now) =>
-        rule(state, now, { ...this.request(ownerFor(job)), ...manner }),
+        rule(state, now, { ...this.request(ownerFor(job), extraMs), ...manner }),
       );
       if (verdict.kind === 'held') return { kind: 'blocked', note: describeHeld(name, verdict) };
       if (verdict.kind === 'lost') {
@@ -184,8 +184,8 @@ export class JobLocks {
     return new LockStore(this.props.table, this.props.clock, name);
   }
 
-  private request(owner: string): Omit<LockRequest, 'record'> {
-    return { owner, party: this.props.party, lifetimeMs: this.props.remainingMs() };
+  private request(owner: string, extraMs = 0): Omit<LockRequest, 'record'> {
+    return { owner, party: this.props.party, lifetimeMs: this.props.remainingMs() + extraMs };
   }
 
   private async end({ lock, grant }: HeldByRun, keepMs?: number): Promise<void> {

@@ -97,7 +97,7 @@ export async function letGo(
 }
 
 /** A refusal, or a lack of credentials, will be the same the next time. */
-function mayPass(error: unknown): boolean {
+export function mayPass(error: unknown): boolean {
   return !causesOf(error).some((cause) => {
     const name = String(fieldOf(cause, 'name'));
     const isRefusal = fieldOf(cause, '$fault') === 'client' && !/Throttl|Exceeded/.test(name);

@@ -1,7 +1,6 @@
 import { hostname } from 'node:os';
 import type { Invoke } from '../aws/invoke';
 import { parseDuration, within } from '../basics/duration';
-import { messageOf } from '../basics/errors';
 import { quote } from '../basics/input';
 import { HOUR, SECOND } from '../basics/time';
 import type { Grant, StoreTime } from '../core/lease';
@@ -15,9 +14,9 @@ import {
   releaseLock,
   renewLock,
 } from '../core/lock';
-import { LockLostError } from '../job/errors';
 import type { LockStore } from '../store/lock-store';
 import { letGo, waitForLock } from './lock-wait';
+import { Renewal } from './renewal';
 
 export const DEFAULT_LEASE = '30s';
 
@@ -34,15 +33,8 @@ export interface RenewedLockOptions {
   invoke: Invoke;
 }
 
-/** A named lock held outside Lambda. There is no deadline to lean on, so it renews a short lease. */
-export class RenewedLock {
-  /** Told whenever `stopByMs` changes. */
-  onDeadline?: () => void;
-  private readonly lost = new AbortController();
-  private readonly stopped = new AbortController();
-  private readonly upkeep: Promise<unknown>;
-  private fault?: unknown;
-
+/** A named lock held outside Lambda. */
+export class RenewedLock extends Renewal {
   /** `rule` is `acquireLock`, or one that may refuse for a further reason. */
   static async acquire<Refusal extends Held | Claimed>(
     item: LockStore,
@@ -64,68 +56,34 @@ export class RenewedLock {
   private constructor(
     private readonly item: LockStore,
     private readonly grant: Grant,
-    private readonly leaseMs: number,
-    private renewedMs: number,
+    leaseMs: number,
+    grantedMs: number,
     private readonly invoke: Invoke,
   ) {
-    this.upkeep = Promise.all([this.renew(), this.watch()]);
+    super({
+      clock: item.clock,
+      subject: `Lock ${quote(item.name)}`,
+      leaseMs,
+      grantedMs,
+      async renew(signal, onFault) {
+        const verdict = await item.apply((state, now) => renewLock(state, now, grant, leaseMs), {
+          patient: true,
+          signal,
+          onFault,
+        });
+        return verdict.kind === 'granted' ? verdict.decidedMs : 'lost';
+      },
+    });
   }
 
   get fence(): number {
     return this.grant.fence;
   }
 
-  /** Aborts with a third of the lease left, for the work to stop in. */
-  get signal(): AbortSignal {
-    return this.lost.signal;
-  }
-
-  /** The monotonic time by which the work must have stopped. The lease lapses a margin later. */
-  get stopByMs(): number {
-    return this.renewedMs + this.leaseMs;
-  }
-
-  /** Never rejects: a lock that cannot be released lapses. No timer or request outlives it. */
+  /** Never rejects: a lock that cannot be released lapses. */
   async release(): Promise<void> {
-    // A blocked event loop keeps the watch from firing, but the loss must still be known.
-    if (this.item.clock.monotonicMs() >= this.stopByMs)
-      this.lose('the process was stalled for longer than the lease');
-    this.stopped.abort();
-    await this.upkeep;
+    await this.stop();
     await letGo(this.item, (state, now) => releaseLock(state, now, this.grant), this.invoke).catch(() => {});
-  }
-
-  private async renew(): Promise<void> {
-    const { item, grant, leaseMs } = this;
-    const { signal } = this.stopped;
-    const onFault = (error: unknown): void => {
-      this.fault = error;
-    };
-    while (await item.clock.sleep(leaseMs / 6, signal)) {
-      const verdict = await item
-        .apply((state, now) => renewLock(state, now, grant, leaseMs), { patient: true, signal, onFault })
-        .catch(onFault);
-      if (!verdict) continue;
-      // Work that was told to stop is still covered while it does so, unless another holder is at work already.
-      this.renewedMs = verdict.kind === 'granted' ? verdict.decidedMs : item.clock.monotonicMs() - leaseMs;
-      this.fault = undefined;
-      this.onDeadline?.();
-      if (verdict.kind === 'lost') return this.lose('another holder has taken it');
-    }
-  }
-
-  private async watch(): Promise<void> {
-    const leftMs = (): number => this.stopByMs - this.leaseMs / 3 - this.item.clock.monotonicMs();
-    while (leftMs() > 0) {
-      if (!(await this.item.clock.sleep(leftMs(), this.stopped.signal))) return;
-    }
-    this.lose(`it could not be renewed in time${this.fault ? ` (${messageOf(this.fault)})` : ''}`);
-  }
-
-  private lose(why: string): void {
-    this.lost.abort(
-      new LockLostError(`Lock ${quote(this.item.name)} was lost: ${why}.`, { cause: this.fault }),
-    );
   }
 }
 

@@ -1,7 +1,8 @@
 import { inParallel } from '../basics/parallel';
 import type { OnetickClient } from '../client/client';
-import type { JobReport, StatusReport } from '../client/job-report';
+import type { JobReport } from '../client/job-report';
 import type { LockReport } from '../client/lock-report';
+import type { StatusReport } from '../client/status';
 import type { OutcomeReport } from '../report/outcome-report';
 
 const MAX_OUTCOMES = 400;

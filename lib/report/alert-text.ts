@@ -40,7 +40,7 @@ const WHAT: Record<
   crashed: ['crashed', 'logs'],
   retrying: ['failed, and is being retried', 'logs'],
   slow: ['took most of its interval, or more', 'logs'],
-  missed: ['was never delivered by Scheduler', 'history'],
+  missed: ['was missed', 'history'],
   expired: ['could not start within maxDelay, and was dropped', 'history'],
   'backlog-full': ['was dropped, as too many ticks are waiting', 'history'],
   skipping: ['was lost, as the job was still busy', 'history'],
@@ -50,6 +50,7 @@ const WHAT: Record<
   'lock-fault': ['cannot reach its lock', 'locks'],
   silent: ['No tick has arrived for longer than its rate', 'history'],
   unserved: ['The sweeper cannot serve it', 'logs'],
+  unregistered: ['It does not run', 'status'],
   leftover: ['left work running', 'logs'],
   'open-items': ['It has open items', 'items'],
   renamed: ['Nothing runs, since it seems to have been renamed', 'resume'],
@@ -81,7 +82,8 @@ export function describeFault({ kind, tick, detail, holder }: Fault): string {
       `${WHAT[kind][0]}, and would process all history again. If it is the job '${detail}', add formerly: '${detail}' ` +
       'to its options, and deploy. If it is a new job, resume it.'
     );
-  const [words] = WHAT[kind];
+  // Only a command's miss has a cause of its own.
+  const words = kind === 'missed' && !detail ? 'was never delivered by Scheduler' : WHAT[kind][0];
   const what = tick ? `Tick ${tickLabel(tick)} ${words}` : kind === 'no-worker' ? `It ${words}` : words;
   return `${what}${holder ? ` (in its way: ${tickLabel(holder)})` : ''}${detail ? `: ${detail}` : '.'}`;
 }
@@ -89,6 +91,7 @@ export function describeFault({ kind, tick, detail, holder }: Fault): string {
 export function commandFor(job: string, { kind, tick }: Fault): string {
   const [, command] = WHAT[kind];
   if (command === 'locks') return 'onetick locks';
+  if (kind === 'unregistered') return 'onetick status';
   if (command === 'items') return `onetick history ${job} --items`;
   return `onetick ${command} ${job}${command === 'logs' && tick ? ` --tick ${tickLabel(tick)}` : ''}`;
 }

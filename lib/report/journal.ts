@@ -106,6 +106,7 @@ function outcomeEntry(record: Outcome, unhealthy: boolean, settings: JobSettings
     note: record.note,
     items: record.items?.total,
     ...record.work,
+    ...record.command,
     attempts,
     fence,
     durationMs,

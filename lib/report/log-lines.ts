@@ -11,7 +11,7 @@ export function parseLine(text: string): LogLine | undefined {
   }
 }
 
-/** A line for people, followed by the stack if it has one. */
+/** A line for people, followed by its stack or its command's output. */
 export function renderLine(line: LogLine): string[] {
   const tags = [line.tick && tickLabel(line.tick), JSON.stringify(line.key)].filter(Boolean).join(' ');
   const label = tags && `[${tags}]`;
@@ -26,7 +26,12 @@ export function renderLine(line: LogLine): string[] {
   ).filter(([, value]) => value !== undefined);
   const words = [label, line.message, ...fields.map(([key, value]) => `${key}=${JSON.stringify(value)}`)];
   const stack = typeof line.stack === 'string' ? line.stack.split('\n').slice(1) : [];
-  return [words.filter(Boolean).join(' '), ...stack.map((frame) => `    ${frame.trim()}`)];
+  const output = typeof line.output === 'string' ? plainLines(line.output) : [];
+  return [
+    words.filter(Boolean).join(' '),
+    ...stack.map((frame) => `    ${frame.trim()}`),
+    ...output.map((text) => `  | ${text}`),
+  ];
 }
 
 export function plainLines(text: string): string[] {

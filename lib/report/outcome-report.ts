@@ -38,6 +38,7 @@ export interface OutcomeReport
       | 'redo'
       | 'redoes'
       | 'work'
+      | 'command'
     > {
   /** Of a fan-out. Any that the counts lack were cancelled or never ran. */
   items?: Tally & { total: number };

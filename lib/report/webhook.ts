@@ -1,5 +1,5 @@
 import { summariseError } from '../basics/error-text';
-import { attempt } from '../basics/errors';
+import { onlyValueOf } from '../basics/secret-value';
 import { SECOND } from '../basics/time';
 import type { AlertMessage } from './alert-text';
 
@@ -23,10 +23,8 @@ export async function postToWebhook(secret: string, { subject, text }: AlertMess
     throw new Error(`it answered ${reply.status}. Check that the URL in the secret is still valid.`);
 }
 
-/** The console saves a secret as a key and a value, unless told otherwise. */
 function urlIn(secret: string): string {
-  const values = Object.values(Object(attempt(() => JSON.parse(secret))));
-  const url = (values.length === 1 ? String(values[0]) : secret).trim();
+  const url = onlyValueOf(secret);
   if (/^https?:\/\/[^\s@]+$/i.test(url) && URL.canParse(url)) return url;
   throw new Error(`its secret is not a URL. Store the webhook's URL, as plain text or as the only value.`);
 }

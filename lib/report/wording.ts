@@ -24,8 +24,9 @@ export function describeHeld(lock: string, { holding, ahead }: Held): string {
 export function durationMsOf({
   startedAt,
   endedAt,
-}: Pick<Outcome, 'startedAt' | 'endedAt'>): number | undefined {
-  return startedAt === undefined ? undefined : Math.max(0, endedAt - startedAt);
+  command,
+}: Pick<Outcome, 'startedAt' | 'endedAt' | 'command'>): number | undefined {
+  return command?.durationMs ?? (startedAt === undefined ? undefined : Math.max(0, endedAt - startedAt));
 }
 
 function describeItems({ total, succeeded, failed, skipped }: ItemsSummary, isDismissal: boolean): string {
@@ -51,6 +52,7 @@ export function describeOutcome(outcome: Omit<Outcome, 'trigger'>): string {
     outcome.outcome,
     reason && ` (${reason})`,
     durationMs !== undefined && ` after ${formatDuration(durationMs)}`,
+    outcome.command && ` on ${outcome.command.host}`,
     attempts > 1 && ` and ${attempts} attempts`,
     holder && !(outcome.pending && link !== 'by') && `, ${link} ${describeHolder(holder)}`,
     outcome.items && `, ${describeItems(outcome.items, outcome.redo === 'dismiss')}`,
@@ -59,7 +61,7 @@ export function describeOutcome(outcome: Omit<Outcome, 'trigger'>): string {
     outcome.pending
       ? `, while waiting for ${outcome.pending.join(', ')}`
       : outcome.after && `, having waited for ${outcome.after.join(', ')}`,
-    outcome.outcome === 'missed' && ': Scheduler never delivered it',
+    outcome.outcome === 'missed' && !note && ': Scheduler never delivered it',
     error && `: ${error}`,
     note && (error ? ` (${note})` : `: ${note}`),
     outcome.work && ` [${outcome.work.arn}]`,

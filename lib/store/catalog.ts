@@ -1,14 +1,28 @@
 import type { CatalogEntry } from '../core/catalog';
+import type { HealthRecord } from '../core/health-record';
 import type { Storm } from '../core/storm';
-import { storedName } from '../job/options';
+import { type JobSettings, storedName } from '../job/options';
 import type { StoreClock } from './clock';
 import { CATALOG_PARTITION, FORMAT, fromRow, isReadable, toRow } from './format';
 import { migrateEntry } from './migrations';
 import type { Key, Row, Table } from './table';
 
 const entryKey = (job: string): Key => ({ pk: CATALOG_PARTITION, sk: `job#${job}` });
-const SWEEPER_KEY = { pk: CATALOG_PARTITION, sk: 'sweeper' };
+const heartbeatKey = (owner: string | undefined): Key => ({
+  pk: CATALOG_PARTITION,
+  sk: owner === undefined ? 'sweeper' : `sweeper#${owner}`,
+});
+/** Its row says that the rows of that table have been copied to this one. */
+export const mergedKey = (table: string): Key => ({ pk: CATALOG_PARTITION, sk: `merged#${table}` });
 
+/** A job that a stack deploys, and that its sweeper has not registered. */
+export interface Refusal {
+  job: string;
+  reason: string;
+  health?: HealthRecord;
+}
+
+/** A sweeper's record of itself. A table has one for each `ScheduledJobs`. */
 export interface Heartbeat {
   /** When the last full sweep ended, or else the first that fell short. */
   sweptAt: number;
@@ -21,35 +35,88 @@ export interface Heartbeat {
   logGroup: string;
   /** The sweeper's own. */
   functionName: string;
+  stack?: string;
+  /** As in its jobs' settings. */
+  owner?: string;
+  refusals?: Refusal[];
+  /** The table that its stack had before it shared this one, until that is merged into this one. */
+  formerTable?: string;
+  /** Another sweeper has found that this one no longer exists. */
+  deleted?: true;
 }
 
 export interface Catalog {
   entries: CatalogEntry[];
-  heartbeat?: Heartbeat;
-  /** The last full sweep was by an earlier release, whose functions could not read what this one writes. */
+  heartbeats: Heartbeat[];
+  /** The stack that made the table has an earlier release, whose functions could not read what this one writes. */
   isEarlier: boolean;
   clock: StoreClock;
 }
 
-export async function readHeartbeat(table: Table): Promise<Omit<Catalog, 'entries'>> {
-  const { item, clock } = await table.get(SWEEPER_KEY);
-  const heartbeat = item && isReadable(item) ? fromRow<Heartbeat>(item) : undefined;
-  return { heartbeat, isEarlier: heartbeat !== undefined && item?.format !== FORMAT, clock };
+export function heartbeatOf(
+  { heartbeats }: Pick<Catalog, 'heartbeats'>,
+  { owner }: { owner?: string },
+): Heartbeat | undefined {
+  return heartbeats.find((each) => each.owner === owner);
 }
 
-/** The catalog is derived from the deployment, so an entry that cannot be read is left to be written anew. */
+/** Format 2 did not record it. */
+export function stackOf({ stack, namespace }: Heartbeat): string {
+  return stack ?? namespace;
+}
+
+export async function readHeartbeat(table: Table, owner?: string): Promise<Omit<Catalog, 'entries'>> {
+  const { item, clock } = await table.get(heartbeatKey(owner));
+  const heartbeats = item && isReadable(item) ? [fromRow<Heartbeat>(item)] : [];
+  return { heartbeats, isEarlier: heartbeats.length > 0 && item?.format !== FORMAT, clock };
+}
+
+/** The catalog is derived from the deployments, so an entry that cannot be read is left to be written anew. */
 export async function readCatalog(table: Table): Promise<Catalog> {
-  const rest = await readHeartbeat(table);
-  const entries: CatalogEntry[] = [];
-  for await (const row of table.query(CATALOG_PARTITION, { from: 'job#', to: 'job$' }))
-    if (isReadable(row) && row.settings) entries.push(migrateEntry(fromRow(row)));
-  return { ...rest, entries };
+  const catalog: Catalog = { ...(await readHeartbeat(table)), entries: [] };
+  for await (const row of table.query(CATALOG_PARTITION, { from: 'job#', to: 'sweeper$' })) {
+    if (row.sk.startsWith('sweeper#') && isReadable(row)) catalog.heartbeats.push(fromRow(row));
+    else catalog.entries.push(...entryIn(row));
+  }
+  return catalog;
 }
 
-/** False if this is the first deploy, or the sweeper has found the job to be simply new. */
-export async function mayBeRenamed(table: Table, job: string): Promise<boolean> {
-  const [entry, heartbeat] = await table.getMany([entryKey(job), SWEEPER_KEY]);
-  return entry && !entry.removed ? entry.renamedFrom !== undefined : heartbeat !== undefined;
+/** With only this job and its sweeper, if that is all that an operator needs. It costs the same on a table of any size. */
+export async function readCatalogFor(table: Table, job: string): Promise<Catalog> {
+  const entry = await readEntry(table, job);
+  if (entry?.settings.name !== job || entry.removed || entry.settings.after) return readCatalog(table);
+  return { ...(await readHeartbeat(table, entry.settings.owner)), entries: [entry] };
+}
+
+/** By the job's stored name. */
+export async function readEntry(table: Table, job: string): Promise<CatalogEntry | undefined> {
+  const [row] = await table.getMany([entryKey(job)]);
+  return row && entryIn(row)[0];
+}
+
+function entryIn(row: Row): CatalogEntry[] {
+  return isReadable(row) && row.settings ? [migrateEntry(fromRow(row))] : [];
+}
+
+/** False if this is the table's first deploy, or the sweeper has found the job to be simply new. */
+export async function mayBeRenamed(table: Table, settings: JobSettings): Promise<boolean> {
+  const [entry, heartbeat] = await table.getMany([entryKey(storedName(settings)), heartbeatKey(undefined)]);
+  if (entry && !entry.removed) return entry.renamedFrom !== undefined;
+  return heartbeat !== undefined || settings.owner !== undefined;
+}
+
+function rowOf(entry: CatalogEntry): Row {
+  const { settings, retiredAt } = entry;
+  return toRow(entryKey(storedName(settings)), entry, retiredAt && retiredAt + settings.historyRetentionMs);
+}
+
+/** Takes a name for a stack. False if another has written it since `seen` was read. */
+export function claimEntry(
+  table: Table,
+  entry: CatalogEntry,
+  seen: CatalogEntry | undefined,
+): Promise<boolean> {
+  return table.put(rowOf(entry), { absent: true, equals: seen && ['functionName', seen.functionName] });
 }
 
 export async function writeCatalog(
@@ -57,12 +124,6 @@ export async function writeCatalog(
   entries: CatalogEntry[],
   heartbeat?: Heartbeat,
 ): Promise<void> {
-  const items: Row[] = entries.map((entry) =>
-    toRow(
-      entryKey(storedName(entry.settings)),
-      entry,
-      entry.retiredAt && entry.retiredAt + entry.settings.historyRetentionMs,
-    ),
-  );
-  await table.putMany(heartbeat ? [...items, toRow(SWEEPER_KEY, heartbeat)] : items);
+  const rows = entries.map(rowOf);
+  await table.putMany(heartbeat ? [...rows, toRow(heartbeatKey(heartbeat.owner), heartbeat)] : rows);
 }

@@ -5,7 +5,9 @@ import {
   DynamoDBClient,
   type DynamoDBClientConfig,
   GetItemCommand,
+  ListTablesCommand,
   PutItemCommand,
+  paginateScan,
   QueryCommand,
   type QueryCommandInput,
   UpdateItemCommand,
@@ -154,6 +156,22 @@ export class DynamoTable implements Table {
         ExpressionAttributeValues: pack({ ':amount': amount }),
       }),
     );
+  }
+
+  /** Every row, a page at a time. */
+  async *scan(): AsyncIterable<Row[]> {
+    for await (const page of paginateScan(
+      { client: this.#client },
+      { TableName: this.name, ConsistentRead: true },
+    ))
+      yield (page.Items ?? []).map(unpack);
+  }
+
+  /** The other tables of this account and region whose names start so. */
+  async listOthers(prefix: string): Promise<string[]> {
+    const command = new ListTablesCommand({ ExclusiveStartTableName: prefix.slice(0, -1) });
+    const { TableNames = [] } = await this.#client.send(command);
+    return TableNames.filter((name) => name.startsWith(prefix) && name !== this.name);
   }
 
   close(): void {

@@ -12,6 +12,7 @@ export const LOCK_PARTITION = 'locks';
 export const TTL_ATTRIBUTE = 'ttl';
 
 export const jobPartition = (job: string): string => `job#${job}`;
+export const jobOfPartition = (pk: string): string | undefined => /^job#([^#]+)/.exec(pk)?.[1];
 export const jobKey = (job: string): Key => ({ pk: jobPartition(job), sk: 'state' });
 export const historyKey = (job: string, tick: string): Key => ({ pk: jobPartition(job), sk: `tick#${tick}` });
 export const endedKey = (job: string, at: number, tick = ''): Key => ({

@@ -8,13 +8,14 @@ import type { Facts, JobEvent } from '../core/events';
 import { findFault } from '../core/health';
 import type { StoreTime } from '../core/lease';
 import type { Outcome } from '../core/outcome';
+import { needsOwnerCheck } from '../core/ownership';
 import { needsRenameCheck } from '../core/rename';
 import { emptyState, type JobState } from '../core/state';
 import { tickKey } from '../core/tick';
 import { findUnfinished } from '../core/upgrade';
 import { windowEnd } from '../core/window';
 import { type JobSettings, storedName } from '../job/options';
-import { mayBeRenamed } from './catalog';
+import { mayBeRenamed, readEntry } from './catalog';
 import type { StoreClock } from './clock';
 import { jobKey } from './format';
 import { lookUpRows, readHistory } from './history';
@@ -41,6 +42,9 @@ export interface Applied {
 /** A function of an earlier release holds the lease. If the state were written now, it could not record its outcome. */
 export class EarlierHolder extends StoreError {}
 
+/** The job's name belongs to another stack on this table, or is not yet known to belong to this one. */
+export class NotOwner extends StoreError {}
+
 /** The state in a state that was read from the table. */
 export function jobStateOf(item: Row | undefined): JobState {
   return item ? decodeRow(item, migrateJob).state : emptyState();
@@ -54,6 +58,8 @@ export function jobSnapshotOf(item: Row | undefined, clock: StoreClock): Snapsho
 export class JobStore {
   /** From the latest reply. */
   storeClock?: StoreClock;
+  /** From the latest state. */
+  namespace?: string;
   private readonly item: RevisedRow<MigratedJob>;
   private readonly copier: OutboxCopier;
   private snapshot?: Snapshot<JobState>;
@@ -71,6 +77,7 @@ export class JobStore {
   async read(): Promise<Omit<Applied, 'effects'>> {
     const { state = emptyState(), clock } = await this.item.read();
     this.storeClock = clock;
+    this.namespace = state.namespace;
     return { state, now: clock() };
   }
 
@@ -100,12 +107,13 @@ export class JobStore {
       snapshot,
       now,
     } = await this.item.update(
-      (stored = emptyState(), storeClock) => this.change(stored, makeEvent, storeClock),
+      (stored, storeClock) => this.change(stored, makeEvent, storeClock),
       // Only a holder builds on its last write. Anyone else's "nothing to do" needs a fresh read.
       { patient: isHolder, outlastsRaces: type === 'request', from: isHolder ? this.snapshot : fresh },
     );
     this.snapshot = snapshot;
     this.storeClock = snapshot.clock;
+    this.namespace = snapshot.state?.namespace;
     // A holder leaves its outcome to the next run, which copies it at no cost in time.
     if (!isHolder)
       void this.copier.copy(
@@ -115,16 +123,19 @@ export class JobStore {
   }
 
   private async change(
-    { earlierLeaseEnd, ...stored }: MigratedJob,
+    found: MigratedJob | undefined,
     makeEvent: () => JobEvent,
     storeClock: StoreClock,
   ): Promise<Change<JobState, Effect[]>> {
     const { settings, copier } = this;
+    this.storeClock = storeClock;
+    const { earlierLeaseEnd, ...stored }: MigratedJob = found ?? emptyState();
+    const event = makeEvent();
+    const takeover = needsOwnerCheck(stored, settings, event) ? await this.checkOwner(found) : undefined;
     if (earlierLeaseEnd && storeClock().earliest < earlierLeaseEnd)
       throw new EarlierHolder(
         `Job '${settings.name}' is finishing a run that began before onetick was upgraded. Try again after it, by ${isoTime(earlierLeaseEnd)} at the latest.`,
       );
-    const event = makeEvent();
     const rows = await lookUpRows(this.table, storedName(settings), [
       ...new Set(ticksToLookUp(stored, event).map(tickKey)),
     ]);
@@ -140,6 +151,7 @@ export class JobStore {
       random: this.clock.random(),
       history,
       historyFault: copier.fault,
+      takeover,
       ...origins,
     };
     const { state, changed, effects } = decide(
@@ -153,6 +165,17 @@ export class JobStore {
     return { write: changed || tidied || earlierLeaseEnd !== undefined ? state : undefined, result: effects };
   }
 
+  /** The state has another owner, or there is none yet. */
+  private async checkOwner(state: JobState | undefined): Promise<Facts['takeover']> {
+    const { table, settings } = this;
+    const entry = await readEntry(table, storedName(settings));
+    if (entry ? entry.settings.owner === settings.owner && !entry.removed : !state)
+      return { namespace: entry?.namespace };
+    throw new NotOwner(
+      `Job '${settings.name}' does not run from this stack, since another stack on the table has that name. \`onetick status\` says more.`,
+    );
+  }
+
   /** What a job's function must know before the first run that it starts. Later events read nothing here. */
   private async readOrigins(
     state: JobState,
@@ -160,7 +183,7 @@ export class JobStore {
   ): Promise<Pick<Facts, 'mayBeRenamed' | 'unfinished'>> {
     const { table, settings } = this;
     const job = storedName(settings);
-    if (needsRenameCheck(state, event)) return { mayBeRenamed: await mayBeRenamed(table, job) };
+    if (needsRenameCheck(state, event)) return { mayBeRenamed: await mayBeRenamed(table, settings) };
     if (!('offer' in event) || !settings.fanOut || !state.needsAdoption || state.run) return {};
     const history: Outcome[] = [];
     for await (const outcome of readHistory(table, job, state, { from: windowEnd(state) }))

@@ -3,6 +3,9 @@ import type { StoreClock } from './clock';
 /** The environment variable that names the table. */
 export const TABLE_VARIABLE = 'ONETICK_TABLE';
 
+/** The description of the stack's output that names it. */
+export const TABLE_OUTPUT = `For onetick --table, or ${TABLE_VARIABLE}`;
+
 export interface Key {
   pk: string;
   sk: string;

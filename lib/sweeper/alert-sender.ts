@@ -23,6 +23,8 @@ export interface Outlets extends Audience, Publisher {
   channels: Channel[];
 }
 
+type Unserved = Pick<CatalogEntry, 'settings' | 'health'>;
+
 interface Unsent {
   job: SweptJob;
   state: JobState;
@@ -33,7 +35,7 @@ export class AlertSender {
   /** One for each outlet that failed. */
   private readonly faults = new Map<string, string>();
   private readonly unsent: Unsent[] = [];
-  private readonly entries: CatalogEntry[] = [];
+  private readonly entries: Unserved[] = [];
 
   constructor(
     private readonly scope: SweeperScope,
@@ -47,7 +49,7 @@ export class AlertSender {
   }
 
   /** For a job whose item cannot hold its alerts. */
-  collectFromEntry(entry: CatalogEntry): void {
+  collectFromEntry(entry: Unserved): void {
     if (entry.health?.alerts) this.entries.push(entry);
   }
 

@@ -10,6 +10,8 @@ export interface Deployment extends Pick<Heartbeat, 'namespace' | 'logGroup' | '
   manifest: Manifest;
   /** For the work of a job that was removed. */
   service(name: string): Promise<Service>;
+  /** For a stack that shares a table: any that it had of its own. */
+  listFormerTables?(): Promise<string[]>;
   outlets: Omit<Outlets, 'namespace'>;
 }
 

@@ -2,24 +2,25 @@
 import { inParallel } from '../basics/parallel';
 import type { CatalogEntry } from '../core/catalog';
 import type { NudgeMessage } from '../core/messages';
+import { entryKeyedAs, indexByName, isOwnedBy, withOthers } from '../core/ownership';
 import { isHeldBack } from '../core/tick';
 import { storedName } from '../job/options';
 import { readCatalog, readHeartbeat } from '../store/catalog';
-import { EarlierHolder } from '../store/job-store';
+import { EarlierHolder, NotOwner } from '../store/job-store';
 import type { SweeperScope } from './deployment';
-import { updateCatalog } from './renames';
+import { planRegistration } from './register';
 import { SweptJob } from './swept-job';
 
 export async function handleNudge({ jobs }: NudgeMessage, scope: SweeperScope): Promise<void> {
   const { table } = scope.host;
   const { manifest } = scope.deployment;
-  if ((await readHeartbeat(table)).isEarlier) return;
-  let catalog: Promise<CatalogEntry[]> | undefined;
+  if (jobs.length === 0 || (await readHeartbeat(table, manifest.owner)).isEarlier) return;
+  let reading: Promise<CatalogEntry[]> | undefined;
   const readEntries = (): Promise<CatalogEntry[]> => {
-    catalog ??= readCatalog(table).then(({ entries, clock }) =>
-      updateCatalog(table, entries, manifest, clock().latest),
+    reading ??= readCatalog(table).then(async (catalog) =>
+      withOthers((await planRegistration(scope, catalog)).entries, catalog, manifest.owner),
     );
-    return catalog;
+    return reading;
   };
   // A lock's line may have a job under its earlier name.
   const nudged = manifest.jobs.filter(
@@ -31,15 +32,14 @@ export async function handleNudge({ jobs }: NudgeMessage, scope: SweeperScope): 
     try {
       const applied = await job.apply({ type: 'nudge' });
       if (applied.state.hold) {
-        const own = (await readEntries()).find(
-          (entry) => storedName(entry.settings) === storedName(settings),
-        );
-        await job.apply({ type: 'rename', renamedFrom: own?.renamedFrom });
+        // A job that is refused has no entry, and stays held.
+        const own = entryKeyedAs((await readEntries()).filter(isOwnedBy(manifest.owner)), settings);
+        if (own && !own.removed) await job.apply({ type: 'rename', renamedFrom: own.renamedFrom });
       }
       if (applied.state.waiting.some((tick) => isHeldBack(tick, settings)))
-        await job.checkDependencies(await readEntries(), applied);
+        await job.checkDependencies(indexByName(await readEntries()), applied);
     } catch (error) {
-      if (!(error instanceof EarlierHolder)) throw error;
+      if (!(error instanceof EarlierHolder || error instanceof NotOwner)) throw error;
     } finally {
       await job.idle();
     }

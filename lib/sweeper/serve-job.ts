@@ -6,10 +6,11 @@ import type { SweepEvent } from '../core/events';
 import { storedText } from '../core/limits';
 import { judgeService } from '../core/unserved';
 import type { StoreClock } from '../store/clock';
-import { type Applied, EarlierHolder } from '../store/job-store';
+import { type Applied, EarlierHolder, NotOwner } from '../store/job-store';
 import type { JobCheck } from './absent-ticks';
 import { reportHealth } from './alarm-data';
 import type { AlertSender } from './alert-sender';
+import type { Links } from './dependencies';
 import type { SweeperScope } from './deployment';
 import { keepActive } from './keep-active';
 import { checkScheduledItems } from './scheduled-items';
@@ -19,7 +20,7 @@ import { SweptJob } from './swept-job';
 const TICKS_PER_WRITE = 25;
 
 export interface Sweep extends SweeperScope {
-  entries: CatalogEntry[];
+  links: Links;
   clock: StoreClock;
   sender: AlertSender;
 }
@@ -30,7 +31,8 @@ export async function serveJob(sweep: Sweep, check: JobCheck): Promise<void> {
   const job = new SweptJob(sweep, entry);
   try {
     const items = await checkScheduledItems(sweep.host, entry, sweep.clock());
-    const applied = await job.checkDependencies(sweep.entries, await applySweep(job, check, items));
+    const found = { items, dependents: sweep.links.dependentsOf(entry) };
+    const applied = await job.checkDependencies(sweep.links.find, await applySweep(job, check, found));
     const { state, now } = applied;
     sweep.sender.collect(job, state);
     const fault = await job.idle();
@@ -44,6 +46,8 @@ export async function serveJob(sweep: Sweep, check: JobCheck): Promise<void> {
     entry.health = judgeService(entry, now, { isTold: state.health.told !== undefined });
   } catch (error) {
     await job.idle();
+    // Another stack has just taken the job, and has written its entry.
+    if (error instanceof NotOwner && entry.removed) return;
     if (!(error instanceof EarlierHolder)) reportUnserved(sweep, entry, storedText(messageOf(error)));
   }
   sweep.sender.collectFromEntry(entry);
@@ -52,7 +56,7 @@ export async function serveJob(sweep: Sweep, check: JobCheck): Promise<void> {
 async function applySweep(
   job: SweptJob,
   { entry, snapshot, due, expectedSince }: JobCheck,
-  items: SweepEvent['items'],
+  found: Pick<SweepEvent, 'items' | 'dependents'>,
 ): Promise<Applied> {
   const { removed, renamedFrom, version } = entry;
   const deployed = job.settings.enabled ? version : undefined;
@@ -63,7 +67,7 @@ async function applySweep(
     deployed,
     removed,
     renamedFrom,
-    items,
+    ...found,
   });
   let applied = await job.apply(next(), snapshot);
   while (due.length > 0) applied = await job.apply(next());

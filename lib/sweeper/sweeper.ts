@@ -2,14 +2,18 @@ import { awaitFor } from '../basics/clock';
 import { inParallel } from '../basics/parallel';
 import { SECOND } from '../basics/time';
 import { parseSweepMessage, type SweepMessage } from '../core/messages';
+import { entryKeyedAs, isOwnedBy, withOthers } from '../core/ownership';
 import { Journal } from '../report/journal';
-import { readCatalog, writeCatalog } from '../store/catalog';
+import { heartbeatOf, readCatalog, writeCatalog } from '../store/catalog';
 import type { Host, Invocation } from '../wrapper/host';
 import { checkJobs, type JobCheck } from './absent-ticks';
 import { AlertSender } from './alert-sender';
+import { takeDeletedStacks } from './deleted-stacks';
+import { Links } from './dependencies';
 import type { Deployment, SweeperScope } from './deployment';
 import { handleNudge } from './nudges';
-import { updateCatalog } from './renames';
+import { reportRefusals } from './refusals';
+import { register } from './register';
 import { type Sweep, serveJob } from './serve-job';
 
 export const SWEEPER_TIMEOUT_MS = 55 * SECOND;
@@ -35,38 +39,40 @@ export async function handleSweep(
 /** While all is well it makes only batched requests, and writes no job's state. */
 async function sweepAll(message: SweepMessage, scope: SweeperScope): Promise<void> {
   const { host, invocation, journal } = scope;
-  const { manifest, outlets, service: _, ...identity } = scope.deployment;
-  const { entries: stored, heartbeat, isEarlier, clock } = await readCatalog(host.table);
+  const { manifest, outlets, namespace, logGroup, functionName } = scope.deployment;
+  const { stack, owner } = manifest;
+  const catalog = await readCatalog(host.table);
+  const { clock } = catalog;
+  const heartbeat = heartbeatOf(catalog, manifest);
   // A deploy updates the manifest first and the sweeper's schedule last. In between, no schedule can be trusted.
   const isDeployed = message.manifest === manifest.id;
-  if (isEarlier && !isDeployed)
+  if (catalog.isEarlier && !isDeployed)
     return journal.write(clock().at, {
       level: 'info',
       event: 'sweep',
       message: 'waits for the deploy that upgrades onetick',
     });
 
-  const unchanged = new Set(stored.map((entry) => JSON.stringify(entry)));
-  const entries = (
-    isDeployed ? await updateCatalog(host.table, stored, manifest, clock().latest) : stored
-  ).filter(({ removed, retiredAt }) => !removed || (isDeployed && !retiredAt));
+  const unchanged = new Set(catalog.entries.map((entry) => JSON.stringify(entry)));
+  const orphans = isDeployed && !catalog.isEarlier ? await takeDeletedStacks(scope, catalog) : [];
+  const registration = isDeployed ? await register(scope, catalog) : undefined;
+  const own = registration?.entries ?? catalog.entries.filter(isOwnedBy(owner));
+  const entries = [...own, ...orphans.filter(({ settings }) => !entryKeyedAs(own, settings))].filter(
+    ({ removed, retiredAt }) => !removed || (isDeployed && !retiredAt),
+  );
   const checks = await checkJobs(
     host.table,
     entries,
     clock,
     isDeployed && message.compareSchedules !== false,
   );
-  const sender = new AlertSender(
-    scope,
-    clock,
-    { ...outlets, namespace: identity.namespace },
-    heartbeat?.storm,
-  );
-  const { served, resumeAt } = await serveAll(
-    { ...scope, entries, clock, sender },
-    checks,
-    heartbeat?.resumeAt,
-  );
+  const sender = new AlertSender(scope, clock, { ...outlets, namespace }, heartbeat?.storm);
+  const links = new Links({ ...catalog, entries: withOthers(own, catalog, owner) });
+  const sweep = { ...scope, links, clock, sender };
+  const refusals = registration
+    ? reportRefusals(sweep, registration, heartbeat?.refusals)
+    : heartbeat?.refusals;
+  const { served, resumeAt } = await serveAll(sweep, checks, heartbeat?.resumeAt);
   const undelivered = await sender.deliver(invocation.remainingMs() - RESERVE_MS);
 
   const isShort = served < checks.length;
@@ -75,7 +81,19 @@ async function sweepAll(message: SweepMessage, scope: SweeperScope): Promise<voi
     host.table,
     entries.filter((entry) => !unchanged.has(JSON.stringify(entry))),
     isDeployed || heartbeat
-      ? { ...identity, sweptAt, resumeAt, undelivered, storm: sender.storm }
+      ? {
+          namespace,
+          logGroup,
+          functionName,
+          stack,
+          owner,
+          sweptAt,
+          resumeAt,
+          undelivered,
+          storm: sender.storm,
+          refusals: refusals?.length ? refusals : undefined,
+          formerTable: (registration ?? heartbeat)?.formerTable,
+        }
       : undefined,
   );
   const count = isShort

@@ -11,7 +11,7 @@ import { type Applied, JobStore } from '../store/job-store';
 import type { Snapshot } from '../store/revised-row';
 import { Interpreter } from '../wrapper/interpreter';
 import { watchWork } from '../wrapper/watch';
-import { readVerdicts } from './dependencies';
+import { type Links, readVerdicts } from './dependencies';
 import type { SweeperScope } from './deployment';
 
 /** A job as the sweeper handles it. */
@@ -53,8 +53,8 @@ export class SweptJob {
   }
 
   /** Tells the ticks that wait for other jobs how those stand. */
-  async checkDependencies(catalog: CatalogEntry[], applied: Applied): Promise<Applied> {
-    const verdicts = await readVerdicts(this.scope.host.table, catalog, this.settings, applied);
+  async checkDependencies(find: Links['find'], applied: Applied): Promise<Applied> {
+    const verdicts = await readVerdicts(this.scope.host.table, find, this.settings, applied);
     return verdicts ? this.apply({ type: 'after', verdicts }) : applied;
   }
 

@@ -109,10 +109,11 @@ export async function callCode(scope: JobScope, call: CodeCall): Promise<CallEnd
 }
 
 function assignmentOf(
-  { job, invocation: { lambda } }: JobScope,
+  { job, item, invocation: { lambda } }: JobScope,
   { given: { key, ...given }, limit }: CodeCall,
 ): Assignment {
-  const { settings, namespace, isTest } = job;
+  const { settings, isTest } = job;
+  const { namespace = job.namespace } = item;
   const { tick, window, fence, attemptFence = fence } = given;
   const runKey = idempotencyKeyOf(namespace, storedName(settings), tick);
   return {

@@ -64,7 +64,7 @@ export class Interpreter {
         );
       case 'nudge':
         return actor
-          .invoke(actor.sweeperName, effect.message)
+          .invoke(effect.sweeper ?? actor.sweeperName, effect.message)
           .catch((error) => actor.onFault('notify the sweeper', error));
       case 'wake':
         return void this.wake(effect);

@@ -33,8 +33,11 @@ export class RunInvocation {
     const { scope, partitioner } = this;
     const { settings } = scope.job;
     const { run } = this.start;
+    // An endpoint works on after its caller has crashed.
+    const extraMs = settings.runsOn === 'url' ? Math.max(0, settings.maxDurationMs - scope.workMs()) : 0;
     const refusal =
-      settings.lock !== undefined && (await this.locks.takeOwn(settings.lock, storedName(settings), run));
+      settings.lock !== undefined &&
+      (await this.locks.takeOwn(settings.lock, storedName(settings), run, extraMs));
     if (refusal) return { result: refusal };
 
     this.logStart();

@@ -53,7 +53,7 @@ export async function supervise(
   const result = judge(ended, interruption);
   const killed = describeKilled(ended);
   return {
-    result: { ...result, note: joinNotes(result.note, killed) },
+    result: { ...result, note: joinNotes(result.note, killed), mayBeRunning: ended.mayBeRunning },
     killed,
     survived: ended.survivors.length > 0,
     isKept: ended.isKept,

@@ -3,6 +3,7 @@ import { HOUR, SECOND } from '../basics/time';
 import { lockLost, outOfSight } from '../core/away';
 import type { EffectOf } from '../core/effects';
 import type { Observation } from '../core/events';
+import { observeRequest } from '../core/request';
 import { storedName } from '../job/options';
 import { keepLock, leaveLock } from '../locks/job-locks';
 import { Coordinator } from './fan-out/coordinator';
@@ -49,8 +50,15 @@ async function remoteFor(watch: EffectOf<'watch'>, context: WatchContext): Promi
   const { run, away, isFirst } = watch;
   const { job, now } = context;
   if (away.kind === 'items') return new Coordinator(watch, away, context);
+  if (away.kind === 'command') return settled({ result: away.result });
+  if (away.kind === 'request') return settled(observeRequest(away, job.settings.maxDurationMs, now));
   if (!job.service)
     throw new Error(`A deploy has made this an ordinary job, which cannot see its ${away.service}.`);
   const isStopping = run.phase.name === 'stopping';
   return launchRemote(await job.service(away.service), away, { now: now.at, isStopping, isFirst });
+}
+
+/** For work of which the job's state tells all that can be known. */
+function settled(observation: Observation): Remote {
+  return { look: async () => observation, steer: async () => ({}) };
 }

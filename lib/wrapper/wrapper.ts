@@ -5,7 +5,7 @@ import type { LeaseRequest } from '../core/lease';
 import { parseJobMessage } from '../core/messages';
 import { tickKey } from '../core/tick';
 import { storedName } from '../job/options';
-import { type Applied, EarlierHolder } from '../store/job-store';
+import { type Applied, EarlierHolder, NotOwner } from '../store/job-store';
 import { handleRecords, type QueueReply } from './fan-out/records';
 import type { Host, Invocation } from './host';
 import type { JobFunction } from './job-function';
@@ -61,6 +61,10 @@ class Wrapper {
     try {
       await this.applyAfterEarlierHolder(() => ({ ...message, offer: this.offer() }));
       if (this.dueWork) await serveDueLane(this.scope, this.dueWork);
+    } catch (error) {
+      // A retry would be refused too. The sweeper tells people.
+      if (!(error instanceof NotOwner)) throw error;
+      this.scope.write({ level: 'error', event: 'fault', message: error.message });
     } finally {
       await interpreter.idle();
     }

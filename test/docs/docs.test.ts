@@ -85,7 +85,7 @@ test('every command is in the manual', async () => {
   const commands = [...(await cli(['--help'])).stdout.matchAll(/^ {2}([a-z]+) \[options\]/gm)].map(
     ([, name]) => name,
   );
-  expect(commands).toHaveLength(19);
+  expect(commands).toHaveLength(21);
   expect(
     commands.filter((name) => !new RegExp(`\`(onetick )?${name}\\b`).test(textOf('docs/cli.md'))),
   ).toEqual([]);
@@ -107,7 +107,7 @@ test('each folder of lib imports only from those above it in the architecture pa
           .map((imported) => `${folder}/${file} imports ${imported}`),
       ),
   );
-  expect([order.length, faults]).toEqual([21, []]);
+  expect([order.length, faults]).toEqual([22, []]);
 });
 
 test('the files of core import each other in no circle', () => {

@@ -273,15 +273,44 @@ test.each([
     'false &&',
     'scheduled: an item succeeds',
   ],
+  ['waiting for an endpoint', 'core/request.ts', '!mayBeRunning ||', 'true ||', 'fleet: no overlap'],
+  [
+    'waiting for an endpoint after a crash',
+    'core/elapsed.ts',
+    `runsOn === 'url'`,
+    `runsOn === ''`,
+    'fleet: no overlap',
+  ],
+  [
+    'one holder of a command',
+    'core/command.ts',
+    '!away.holder && run.phase',
+    'run.phase',
+    'fleet: no overlap',
+  ],
+  [
+    `a moved job's namespace`,
+    'core/ownership.ts',
+    'state.namespace ??= takeover.namespace',
+    '',
+    'fleet: a key stands',
+  ],
+  [`a moved job's due times`, 'core/ownership.ts', '!from.retiredAt &&', 'false &&', 'fleet: nothing silent'],
 ])(
   'without %s, the simulator fails',
   async (name, file, pattern, replacement, promise) => {
-    const { simulate, simulateLedger, simulateScheduled } = await mutant(file, pattern, replacement);
+    const { simulate, simulateFleet, simulateLedger, simulateScheduled } = await mutant(
+      file,
+      pattern,
+      replacement,
+    );
     const play = /^1[45] /.test(promise)
       ? (seed) => simulateLedger(seed, EXAMPLES)
       : promise.startsWith('scheduled')
         ? simulateScheduled
-        : simulate;
+        : promise.startsWith('fleet')
+          ? simulateFleet
+          : simulate;
     const catches = async (seed) => (await play(seed)).broken.some((text) => text.startsWith(promise));
     let seed = SEEDS[name] ?? 1;
     if (!(await catches(seed))) for (seed = 1; seed <= MAX_SEED && !(await catches(seed)); ) seed++;

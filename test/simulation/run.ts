@@ -1,12 +1,13 @@
-// npm run simulate [-- [--ledger | --scheduled] --ticks N | --seed N]
+// npm run simulate [-- [--ledger | --scheduled | --fleet] --ticks N | --seed N]
 import { parseArgs } from 'node:util';
 import { EXAMPLES } from './ledger/examples';
-import { simulate, simulateLedger, simulateScheduled } from './simulate';
+import { simulate, simulateFleet, simulateLedger, simulateScheduled } from './simulate';
 
 const { values } = parseArgs({
   options: {
     ledger: { type: 'boolean' },
     scheduled: { type: 'boolean' },
+    fleet: { type: 'boolean' },
     seed: { type: 'string' },
     from: { type: 'string', default: '1' },
     ticks: { type: 'string', default: '1000000' },
@@ -18,7 +19,9 @@ const play = (seed) =>
     ? simulateLedger(seed, EXAMPLES)
     : values.scheduled
       ? simulateScheduled(seed)
-      : simulate(seed);
+      : values.fleet
+        ? simulateFleet(seed)
+        : simulate(seed);
 
 async function replay(seed) {
   const { trace, broken, report } = await play(seed);

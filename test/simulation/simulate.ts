@@ -1,4 +1,5 @@
 import { CHECKERS } from './checkers';
+import { FLEET_CHECKERS, playFleet } from './fleet';
 import { LEDGER_CHECKERS } from './ledger/checkers';
 import { playLedger } from './ledger/scenario';
 import { playScenario } from './scenario';
@@ -17,6 +18,11 @@ export async function simulateLedger(seed: number, examples: string[]) {
 /** The same, for scheduled items. */
 export async function simulateScheduled(seed: number) {
   return judge(await playScheduled(seed), SCHEDULED_CHECKERS, `--scheduled --seed ${seed}`);
+}
+
+/** The same, for URLs, commands and stacks that share a table. */
+export async function simulateFleet(seed: number) {
+  return judge(await playFleet(seed), FLEET_CHECKERS, `--fleet --seed ${seed}`);
 }
 
 function judge(trace, checkers, flags) {

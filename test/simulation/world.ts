@@ -1,7 +1,8 @@
 import { floorTo, isoTime, MINUTE, SECOND } from '../../lib/basics/time';
 import { OnetickClient } from '../../lib/client/client';
 import { sweepMessage, tickMessage } from '../../lib/core/messages';
-import { intentExecutor } from '../../lib/executors/launch/intent';
+import { httpExecutor } from '../../lib/executors/http/executor';
+import { commandExecutor, intentExecutor } from '../../lib/executors/launch/intent';
 import { linkDependencies, linkFanOuts } from '../../lib/job/dependencies';
 import { storedName } from '../../lib/job/options';
 import { DEFAULT_HISTORY_RETENTION_MS, resolveOptions } from '../../lib/job/settings';
@@ -20,6 +21,7 @@ import { Interpreter } from '../../lib/wrapper/interpreter';
 import { handleJobEvent } from '../../lib/wrapper/wrapper';
 import { dice } from './dice';
 import { Ecs } from './ecs';
+import { Endpoint } from './endpoint';
 import { simulatedExecutor } from './executor';
 import { faultyTable, stateIn } from './faulty-table';
 
@@ -64,12 +66,49 @@ export class World {
   /** A failed assertion in job code would otherwise pass for the job's own failure. */
   failedAssertions = [];
 
-  constructor(seed = 1, now = START) {
-    this.time = new VirtualTime(now, seed);
+  endpoint = new Endpoint(this);
+  /** Every stack on the table. */
+  stacks = [this];
+  stack = 'sim';
+  sweeperName = 'sweeper';
+  /** As in its jobs' settings. */
+  owner;
+  isDeleted = false;
+
+  constructor(seed = 1, now = START, home = undefined) {
+    this.time = home?.time ?? new VirtualTime(now, seed);
     this.dice = dice(seed);
-    this.table = new MemoryTable(this.time, () => this.time.now);
+    this.table = home?.table ?? new MemoryTable(this.time, () => this.time.now);
     this.everyMinute(0, () => this.fireSchedules());
     this.everyMinute(20 * SECOND, () => this.invokeSweeper());
+  }
+
+  /** Another stack on this table. The faults, the log, the endpoint and the people are the same. */
+  addStack(stack) {
+    const { faults, stacks, lines, posted, writes, lockWrites, fired, failedAssertions, endpoint } = this;
+    const other = new World(this.dice.between(1, 1e6), this.time.now, this);
+    const sweeperName = `${stack}_sweeper`;
+    Object.assign(other, {
+      faults,
+      stacks,
+      lines,
+      posted,
+      writes,
+      lockWrites,
+      fired,
+      failedAssertions,
+      endpoint,
+    });
+    stacks.push(Object.assign(other, { stack, sweeperName, owner: sweeperName }));
+    Object.assign(other.manifest, { stack, owner: sweeperName });
+    return other;
+  }
+
+  /** As by `cdk destroy`. The table is retained. */
+  destroy() {
+    this.isDeleted = true;
+    this.functions.clear();
+    this.schedules.clear();
   }
 
   happens(fault) {
@@ -82,7 +121,7 @@ export class World {
     const deployed = jobs.map(({ options, run, each, version, asked, sources }) => {
       const { settings } = resolveOptions([options], DEFAULT_HISTORY_RETENTION_MS, this.time.now);
       return {
-        settings: { ...settings, ...asked },
+        settings: { ...settings, owner: this.owner, ...asked },
         run,
         each,
         version,
@@ -90,13 +129,15 @@ export class World {
         functionName: storedName(settings),
       };
     });
-    for (const link of [linkDependencies, linkFanOuts]) link(deployed.map(({ settings }) => settings));
+    const all = deployed.map(({ settings }) => settings);
+    linkDependencies(all, { jobs: [], isImported: this.stacks.length > 1 });
+    linkFanOuts(all);
     const listed = JSON.stringify(deployed);
-    this.manifest = { id: listed, jobs: JSON.parse(listed) };
+    this.manifest = { id: listed, stack: this.stack, owner: this.owner, jobs: JSON.parse(listed) };
     for (const job of deployed) {
       await wait();
       this.functions.set(job.functionName, job);
-      this.schedules.set(job.functionName, job.settings);
+      if (job.settings.runsOn !== 'command') this.schedules.set(job.functionName, job.settings);
     }
     await wait();
     this.sweepInput = listed;
@@ -148,7 +189,8 @@ export class World {
 
   /** Each event that is sent to it while it is down is lost. */
   invokeSweeper(message = {}) {
-    if (!this.faults.sweeperDown && !this.isFull) this.sweep(message);
+    if (!this.faults.sweeperDown && !this.isFull && !this.isDeleted && !this.isSweeperDown)
+      this.sweep(message);
   }
 
   /** The production timer, on a queue that may lose, repeat and delay its messages. */
@@ -170,9 +212,9 @@ export class World {
   sweep(extra = {}) {
     const deployment = {
       manifest: this.manifest,
-      namespace: 'sim',
-      logGroup: 'sim',
-      functionName: 'sweeper',
+      namespace: this.stack,
+      logGroup: this.stack,
+      functionName: this.sweeperName,
       outlets: {
         flags: '--stack sim',
         channels: ['topic', 'webhook'].map((name) => ({
@@ -273,16 +315,13 @@ export class World {
             process,
           );
         }
-        // A job with no code runs elsewhere.
-        const executor = job.run
-          ? simulatedExecutor(this, process, run)
-          : intentExecutor({ kind: 'execution' }, name, async () => this.ecs.serviceFor(process));
+        const executor = this.executorFor(job, process, run);
         return (released?.handleJobEvent ?? handleJobEvent)(
           event,
           {
             ...job,
-            namespace: 'sim',
-            sweeperName: 'sweeper',
+            namespace: this.stack,
+            sweeperName: this.sweeperName,
             timerName: 'timer',
             accountConcurrency: async () => this.accountConcurrency,
             executor,
@@ -294,6 +333,19 @@ export class World {
         );
       },
     };
+  }
+
+  /** A job with no code runs elsewhere. */
+  executorFor({ settings, functionName, run: code }, process, run) {
+    if (settings.runsOn === 'command') return commandExecutor();
+    if (settings.runsOn === 'url')
+      return httpExecutor(
+        { url: 'https://app.example/cron', method: 'GET', headers: {} },
+        { send: this.endpoint.sendFor(process), env: {} },
+      );
+    return code
+      ? simulatedExecutor(this, process, run)
+      : intentExecutor({ kind: 'execution' }, functionName, async () => this.ecs.serviceFor(process));
   }
 
   /** Across a network that loses, repeats and delays messages, and that may ignore their groups. */
@@ -343,9 +395,12 @@ export class World {
     return async (name, message) => {
       await process.clock.sleep(this.dice.between(5, 40));
       if (this.happens('refusedWake')) throw new Error('Lambda refused the call');
+      const stack = this.stacks.find(({ sweeperName }) => sweeperName === name);
+      if (stack?.isDeleted)
+        throw Object.assign(new Error('Function not found'), { name: 'ResourceNotFoundException' });
       this.carry(0, () => {
         if (name === 'timer') this.invokeTimer(message);
-        else if (name === 'sweeper') this.invokeSweeper(message);
+        else if (stack) stack.invokeSweeper(message);
         else void this.send(name, message);
       });
     };

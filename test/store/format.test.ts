@@ -2,8 +2,8 @@
 
 import { expect, test } from 'vitest';
 import { MINUTE } from '../../lib/basics/time';
-import { readStatus } from '../../lib/client/job-report';
 import { readLockReports } from '../../lib/client/lock-report';
+import { readStatus } from '../../lib/client/status';
 import { jobKey } from '../../lib/store/format';
 import stored from '../fixtures/format-1.json';
 import either from '../fixtures/format-2.json';

@@ -5,7 +5,7 @@ import { resourcesOf } from './synth';
 
 const list = (value) => [value ?? []].flat();
 const matches = (pattern, text) =>
-  new RegExp(`^${pattern.replace(/[.$]/g, '\\$&').replaceAll('*', '.*')}$`).test(text);
+  new RegExp(`^${pattern.replace(/[.$]/g, '\\$&').replaceAll('*', '.*').replaceAll('?', '.')}$`).test(text);
 const arn = (service, resource) => `arn:aws:${service}:${LOCAL_REGION}:${LOCAL_ACCOUNT}:${resource}`;
 
 /** The IAM action, resource and partition keys of a call that the proxy recorded. */

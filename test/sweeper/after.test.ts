@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { DAY, HOUR, MINUTE, SECOND } from '../../lib/basics/time';
-import { readStatus } from '../../lib/client/job-report';
+import { readStatus } from '../../lib/client/status';
 import { linkDependencies } from '../../lib/job/dependencies';
 import { describeOutcome } from '../../lib/report/wording';
 import { World } from '../simulation/world';

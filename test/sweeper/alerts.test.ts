@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { DAY, HOUR, MINUTE, SECOND } from '../../lib/basics/time';
-import { readStatus } from '../../lib/client/job-report';
+import { readStatus } from '../../lib/client/status';
 import { OUTCOMES } from '../../lib/core/outcome';
 import { jobKey } from '../../lib/store/format';
 import { World } from '../simulation/world';

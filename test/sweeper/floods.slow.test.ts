@@ -1,7 +1,7 @@
 // How many messages ordinary trouble sends.
 import { expect, test } from 'vitest';
 import { DAY, HOUR, MINUTE } from '../../lib/basics/time';
-import { readStatus } from '../../lib/client/job-report';
+import { readStatus } from '../../lib/client/status';
 import { START, World } from '../simulation/world';
 import { worldWith } from '../support/world';
 

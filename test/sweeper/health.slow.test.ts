@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { DAY, HOUR, MINUTE } from '../../lib/basics/time';
-import { readStatus } from '../../lib/client/job-report';
+import { readStatus } from '../../lib/client/status';
 import { worldWith } from '../support/world';
 
 /** The states that the job's alarm goes through: the maximum of each minute, and no change without data. */

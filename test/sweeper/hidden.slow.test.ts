@@ -1,7 +1,7 @@
 // Trouble that a pause, a fan-out or the store could keep from people.
 import { expect, test } from 'vitest';
 import { HOUR, MINUTE } from '../../lib/basics/time';
-import { readStatus } from '../../lib/client/job-report';
+import { readStatus } from '../../lib/client/status';
 import { World } from '../simulation/world';
 import { worldWith } from '../support/world';
 

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { HOUR, MINUTE, SECOND } from '../../lib/basics/time';
-import { readStatus } from '../../lib/client/job-report';
+import { readStatus } from '../../lib/client/status';
 import { World } from '../simulation/world';
 
 async function worldWithUsage() {

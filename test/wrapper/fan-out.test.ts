@@ -2,7 +2,7 @@ import { job } from 'onetick';
 import { testJob } from 'onetick/testing';
 import { expect, test } from 'vitest';
 import { MINUTE, SECOND } from '../../lib/basics/time';
-import { readStatus } from '../../lib/client/job-report';
+import { readStatus } from '../../lib/client/status';
 import { tickKey } from '../../lib/core/tick';
 import { World } from '../simulation/world';
 

@@ -4,7 +4,7 @@ import { job, RetryAfterError } from 'onetick';
 import { testJob } from 'onetick/testing';
 import { expect, test } from 'vitest';
 import { HOUR, MINUTE, SECOND } from '../../lib/basics/time';
-import { readStatus } from '../../lib/client/job-report';
+import { readStatus } from '../../lib/client/status';
 import { retryAfterMsOf } from '../../lib/job/errors';
 import { World } from '../simulation/world';
 import { fanOutOf, numbers } from '../support/fan-out';

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { HOUR, MINUTE, SECOND } from '../../lib/basics/time';
-import { readStatus } from '../../lib/client/job-report';
+import { readStatus } from '../../lib/client/status';
 import { tickKey } from '../../lib/core/tick';
 import { resultOfExecution } from '../../lib/executors/launch/executions';
 import { resultOfTask } from '../../lib/executors/launch/tasks';

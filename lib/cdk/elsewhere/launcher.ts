@@ -2,50 +2,39 @@ import { Stack } from 'aws-cdk-lib';
 import { Rule, RuleTargetInput } from 'aws-cdk-lib/aws-events';
 import { LambdaFunction } from 'aws-cdk-lib/aws-events-targets';
 import type { Construct } from 'constructs';
-import { InputError } from '../../basics/errors';
-import { readInput } from '../../basics/input';
 import { buildLauncher, buildStandIn } from '../../bundle/own-code';
 import { type WakeMessage, wakeMessage } from '../../core/messages';
 import { markPrefix } from '../../executors/launch/intent';
 import { storedName } from '../../job/options';
-import { parseFlag, resolveOptions } from '../../job/settings';
 import { ENV } from '../../lambda/environment';
 import type { StandInTarget } from '../../lambda/stand-in';
 import { localRunOf } from '../local-run';
-import { type Defaults, type JobPlan, refuseTokens } from '../plan';
+import type { Defaults, JobPlan } from '../plan';
 import type { ScheduledJob } from '../scheduled-job';
 import { acknowledge, type SharedResources } from '../shared-resources';
+import { functionOptions, resolveWork } from './settings';
 import type { ExternalWork, WorkOptions } from './work';
 
-/** The function of such a job only starts and watches its work. */
-const LAUNCHER = { timeout: '1m', memory: 256 };
-const REFUSED = {
-  timeout: 'Use maxDuration.',
-  memory: 'Set it on the task or the function.',
-  fanOut: 'Only a class can fan out.',
-};
+const REFUSED = { timeout: 'Use maxDuration.', memory: 'Set it on the task or the function.' };
 
 export function planLauncher(
   scope: Construct,
   options: WorkOptions,
   work: ExternalWork,
-  { options: shared, retentionMs }: Defaults,
+  defaults: Defaults,
 ): JobPlan {
-  for (const [key, remedy] of Object.entries(REFUSED))
-    if (key in options) throw new InputError(`'${key}' is not for work that runs elsewhere. ${remedy}`);
-  refuseTokens(options);
-  const idempotent = readInput('idempotent', work.idempotent ?? false, parseFlag) || undefined;
   const isLocal = localRunOf(scope) !== undefined;
-  const own = isLocal ? { timeout: '15m' } : LAUNCHER;
-  const { settings, warnings } = resolveOptions(
-    [{ ...shared, fanOut: undefined }, options, own],
-    retentionMs,
-    Date.now(),
-  );
+  const { runsOn, idempotent } = work;
+  const kind = {
+    runsOn,
+    idempotent,
+    noun: 'work that runs elsewhere',
+    refused: REFUSED,
+    own: functionOptions(isLocal),
+  };
   return {
-    settings: { ...settings, runsOn: work.runsOn, idempotent },
+    ...resolveWork(options, kind, defaults),
     sources: [work.source],
-    warnings,
     code: isLocal ? buildStandIn() : buildLauncher(),
     exportName: 'StandIn',
     functionProps: isLocal ? { environment: work.local.environment } : {},

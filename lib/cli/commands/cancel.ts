@@ -9,13 +9,13 @@ export async function cancel(
   options: TargetOptions & { waiting?: boolean; force?: boolean; json?: boolean },
 ): Promise<number> {
   const client = await connect(options);
-  const { job, ticks, waiting, leaseExpiresAt, hasScheduled } = await client.cancel(name, {
+  const { job, ticks, waiting, leaseExpiresAt, busyUntil, hasScheduled } = await client.cancel(name, {
     waiting: options.waiting,
     force: options.force,
   });
   const [first] = ticks;
   if (options.json) {
-    printJson({ job, ticks, leaseExpiresAt, hasScheduled });
+    printJson({ job, ticks, leaseExpiresAt, busyUntil, hasScheduled });
   } else if (options.waiting) {
     say(`Cancelled ${ticks.length} waiting tick(s) of ${job}.`);
   } else if (first === undefined) {
@@ -25,6 +25,8 @@ export async function cancel(
       );
   } else {
     say(`Asked run ${tickLabel(first)} of ${job} to stop.`);
+    if (busyUntil)
+      say(`Its endpoint may be at work until ${busyUntil}. If you know that it is not, add --force.`);
     if (leaseExpiresAt)
       say(
         `A live holder stops within seconds. A dead or blocked one keeps the lease until it lapses at ${leaseExpiresAt}.`,

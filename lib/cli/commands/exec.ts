@@ -1,91 +1,30 @@
-import { createHash } from 'node:crypto';
 import { constants } from 'node:os';
-import { lazyInvoker } from '../../aws/invoke';
-import { InputError } from '../../basics/errors';
-import { hostClock } from '../../basics/host-clock';
-import { quote } from '../../basics/input';
-import { isoTime, SECOND } from '../../basics/time';
-import { acquireLock, type Claimed, claimTick, type Held, type TickClaim } from '../../core/lock';
-import { RenewedLock } from '../../locks/renewed-lock';
 import { inheritedDescriptors } from '../../process/descriptors';
-import { describeParty } from '../../report/wording';
-import { formatSchedule } from '../../schedule/format';
-import type { Cron } from '../../schedule/schedule';
-import { previousTick } from '../../schedule/ticks';
-import { DynamoTable } from '../../store/dynamo-table';
-import { LockStore } from '../../store/lock-store';
 import { hangupRule } from '../exec/hangup';
-import { spellingOf } from '../exec/lock-names';
-import { type ExecFlags, readExecOptions } from '../exec/options';
+import { type ExecFlags, readExecOptions, readJobExecOptions } from '../exec/options';
 import { ENDING_SIGNALS } from '../exec/protocol';
-import { runGuarded } from '../exec/supervise';
-import { EXIT } from '../exit';
-import { warn } from '../output';
-import { resolveTarget } from '../target';
 
-/** A host whose clock is this far ahead of the store's still claims the tick that it was started for. */
-const EARLY_MS = 15 * SECOND;
-
-export async function exec(lockName: string, words: string[], flags: ExecFlags): Promise<number> {
-  const options = readExecOptions(lockName, words, flags);
-  const { argv, busyCode, maxRuntimeMs, cron } = options;
+/** With `--job` there is no lock, so `first` is the first word of the command. */
+export async function exec(first: string | undefined, words: string[], flags: ExecFlags): Promise<number> {
+  const options =
+    flags.job === undefined
+      ? readExecOptions(first, words, flags)
+      : readJobExecOptions(flags.job, first === undefined ? [] : [first, ...words], flags);
   const launch = {
-    argv,
+    argv: options.argv,
     descriptors: inheritedDescriptors(),
     hangup: hangupRule(),
     waitForDescendants: !flags.close,
   };
   const interrupt = interruptOn(ENDING_SIGNALS, launch.hangup === 'pass' ? [] : ['SIGHUP']);
-  const tell = (text: string): void => (flags.verbose ? warn(`onetick: ${text}`) : undefined);
-  const target = await resolveTarget(flags);
-  const table = new DynamoTable(target.table.name, target.config, hostClock);
-  const items = options.names.map((name) => new LockStore(table, hostClock, name));
-  const now = cron && (await items[0]?.now());
-  const claim = cron && now && { ...claimFor(cron, flags.id, argv, now.latest), path: spellingOf(lockName) };
-
-  const locks: RenewedLock[] = [];
-  const askedMs = hostClock.monotonicMs();
-  const tookMs = (): number => hostClock.monotonicMs() - askedMs;
   try {
-    for (const item of items) {
-      const timing = {
-        ...options,
-        waitMs: options.waitMs - tookMs(),
-        signal: interrupt,
-        invoke: lazyInvoker(target.config),
-      };
-      const lock = await RenewedLock.acquire<Held | Claimed>(item, timing, (state, at, request) =>
-        claim && locks.length === 0 ? claimTick(state, at, request, claim) : acquireLock(state, at, request),
-      );
-      if (lock instanceof RenewedLock) {
-        locks.push(lock);
-        continue;
-      }
-      const refusal = describeRefusal(item.name, lock);
-      tell(refusal);
-      if (lock.kind === 'held') return busyCode;
-      if (lock.claim.command !== claim?.command) {
-        warn(
-          `onetick: not run: ${refusal}, for another command. If both are to run, give each its own --id.`,
-        );
-      }
-      return EXIT.ok;
-    }
-    interrupt.throwIfAborted();
-
-    const fence = String(locks[0]?.fence);
-    tell(`getting lock took ${(tookMs() / SECOND).toFixed(3)} seconds; its fence is ${fence}`);
-    tell(`executing ${argv[0]}`);
-    const env = { ...process.env, ONETICK_FENCE: fence, ONETICK_TICK: claim && isoTime(claim.at) };
-    const { code, complaint } = await runGuarded(locks, { ...launch, env }, maxRuntimeMs);
-    if (complaint) warn(`onetick: ${complaint}`);
-    return code;
+    return 'job' in options
+      ? await (await import('../exec/job.js')).execJob(options, launch, flags, interrupt)
+      : await (await import('../exec/lock.js')).execLocked(options, launch, flags, interrupt);
   } catch (error) {
     if (interrupt.aborted && error === interrupt.reason)
       return 128 + constants.signals[error as NodeJS.Signals];
     throw error;
-  } finally {
-    await Promise.all(locks.map((lock) => lock.release()));
   }
 }
 
@@ -95,19 +34,4 @@ function interruptOn(signals: NodeJS.Signals[], ignored: NodeJS.Signals[]): Abor
   for (const signal of signals)
     process.on(signal, () => ignored.includes(signal) || controller.abort(signal));
   return controller.signal;
-}
-
-function claimFor(cron: Cron, id: string | undefined, argv: string[], now: number): TickClaim {
-  const digest = (...parts: unknown[]): string =>
-    createHash('sha256').update(JSON.stringify(parts)).digest('hex').slice(0, 12);
-  const at = previousTick(cron, now + EARLY_MS);
-  if (at === undefined) throw new InputError(`--schedule ${formatSchedule(cron)} has had no tick yet.`);
-  return { at, line: digest(formatSchedule(cron), id?.trim().toLowerCase()), command: digest(argv) };
-}
-
-function describeRefusal(name: string, verdict: Held | Claimed): string {
-  if (verdict.kind === 'claimed')
-    return `tick ${isoTime(verdict.claim.at)} of lock ${quote(name)} was taken by ${describeParty(verdict.claim.party)}`;
-  const { party, since } = verdict.holding;
-  return `failed to get lock ${quote(name)}: held by ${describeParty(party)} since ${isoTime(since)}`;
 }

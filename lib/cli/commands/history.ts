@@ -4,6 +4,7 @@ import { readInput } from '../../basics/input';
 import { oneOf } from '../../basics/suggest';
 import { OUTCOMES, SKIP_REASONS } from '../../core/outcome';
 import { tickLabel, tickTime } from '../../core/tick';
+import { plainLines } from '../../report/log-lines';
 import { readCount } from '../arguments';
 import { connect, timeContextOf } from '../connect';
 import { EXIT } from '../exit';
@@ -72,6 +73,8 @@ export async function history(name: string, options: HistoryOptions): Promise<nu
         ...extras.map((key) => clip(JSON.stringify(each[key]) ?? '-', MAX_CELL_LENGTH)),
       ]),
     );
+  const { output } = (tick && !options.json && outcomes.find((each) => each.tick === tick)?.command) || {};
+  for (const line of output ? plainLines(output) : []) say(`  | ${line}`);
   if (report.takesItems && outcomes.length === 0)
     warn(`Scheduled items have a history for each key: onetick schedules ${report.job} --key KEY`);
   if (hasMore) warn(`These are the newest ${limit}. For more, raise --limit or set --to.`);

@@ -1,3 +1,4 @@
+import { InputError } from '../../basics/errors';
 import { readInput } from '../../basics/input';
 import { fromJson } from '../../basics/json';
 import { floorTo, SECOND } from '../../basics/time';
@@ -40,6 +41,10 @@ export async function invoke(job: string, options: InvokeOptions): Promise<numbe
   try {
     const synthesised = await session.synthesise(signal);
     const settings = settingsOf(findFunction(synthesised, job));
+    if (settings.runsOn === 'command')
+      throw new InputError(
+        `Job '${settings.name}' is a command, and the stack does not know which. Give it a localCommand.`,
+      );
     requireRun(settings);
     const at = tickTimeOf(settings, options.tick);
     const app = withJob(synthesised, settings.name, ONCE);

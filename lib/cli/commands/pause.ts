@@ -21,7 +21,10 @@ export async function pause(name: string | undefined, options: PauseOptions): Pr
     readInput('--for', options.for, (value) => within(parseTypedDuration(value), SECOND, 3650 * DAY));
   const client = await connect(options);
   const given = { for: options.for, reason: options.reason };
-  const result = name === undefined ? await client.pauseAll(given) : await client.pause(name, given);
+  const result =
+    name === undefined
+      ? await client.pauseAll({ ...given, stack: options.stack })
+      : await client.pause(name, given);
   if (options.json) printJson(result);
   for (const { job, pause, run } of options.json ? [] : [result].flat()) {
     const until = pause?.until ?? 'it is resumed';

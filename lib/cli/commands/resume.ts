@@ -10,7 +10,8 @@ export async function resume(
 ): Promise<number> {
   requireJobOrAll(name, options.all);
   const client = await connect(options);
-  const result = name === undefined ? await client.resumeAll() : await client.resume(name);
+  const result =
+    name === undefined ? await client.resumeAll({ stack: options.stack }) : await client.resume(name);
   if (options.json) printJson(result);
   for (const { job, pause, wasPaused, nextTick, trouble } of options.json ? [] : [result].flat()) {
     const done = wasPaused ? `Resumed ${job}.` : `${job} was not paused.`;

@@ -2,11 +2,24 @@ import type { JobReport } from '../../client/job-report';
 import { NO_JOBS_YET } from '../../client/remote-job';
 import { tickLabel } from '../../core/tick';
 import { adviceOnOpenItems, labelOfCommand } from '../../report/alert-text';
+import { notesOnStack } from '../../report/stack-notes';
 import { connect } from '../connect';
 import { EXIT } from '../exit';
 import { printJson, printTable, relative, say } from '../output';
 import { describeProgress } from '../progress';
 import type { TargetOptions } from '../target';
+
+const HEADER = [
+  'JOB',
+  'HEALTH',
+  'HOLDER',
+  'STARTED',
+  'LEASE ENDS',
+  'CHECKPOINT',
+  'BACKLOG',
+  'LAST OUTCOME',
+  'NEXT TICK',
+];
 
 export async function status(
   name: string | undefined,
@@ -14,40 +27,23 @@ export async function status(
 ): Promise<number> {
   const client = await connect(options);
   const report = await client.status(name);
-  const { now, sweeper, jobs } = report;
-
+  const { now, stacks, jobs } = report;
+  const isShared = stacks.length > 1;
+  const stackNotes = stacks.flatMap((stack) => notesOnStack(stack, isShared));
   if (options.json) {
-    printJson({ ...report, table: client.table, jobs });
-  } else if (jobs.length === 0) {
-    say(NO_JOBS_YET);
+    printJson({ ...report, table: client.table });
   } else {
-    const header = [
-      'JOB',
-      'HEALTH',
-      'HOLDER',
-      'STARTED',
-      'LEASE ENDS',
-      'CHECKPOINT',
-      'BACKLOG',
-      'LAST OUTCOME',
-      'NEXT TICK',
-    ];
-    printTable(
-      header,
-      jobs.map((job) => rowOf(job, now)),
-    );
-    const notes = jobs.flatMap((job) => notesOn(job, now));
-    if (sweeper.silent)
-      notes.push(
-        `The last full sweep was at ${sweeper.sweptAt}: retries wait, and missed ticks go unnoticed.`,
+    if (jobs.length > 0)
+      printTable(
+        [...HEADER, ...(isShared ? ['STACK'] : [])],
+        jobs.map((job) => [...rowOf(job, now), ...(isShared ? [job.stack] : [])]),
       );
-    if (sweeper.undelivered) notes.push(sweeper.undelivered);
+    else if (stackNotes.length === 0) say(NO_JOBS_YET);
+    const notes = [...jobs.flatMap((job) => notesOn(job, now)), ...stackNotes];
     if (notes.length > 0) for (const note of ['', ...notes]) say(note);
   }
   const isBad =
-    sweeper.silent ||
-    sweeper.undelivered ||
-    jobs.some(({ health }) => health === 'unhealthy' || health === 'unreadable');
+    stackNotes.length > 0 || jobs.some(({ health }) => health === 'unhealthy' || health === 'unreadable');
   return isBad ? EXIT.unhealthy : EXIT.ok;
 }
 
@@ -70,7 +66,7 @@ function rowOf(
 }
 
 function notesOn(
-  { job, removed, health, trouble, openItems, scheduled, pause, run, waiting }: JobReport,
+  { job, removed, health, trouble, openItems, scheduled, pause, run, waiting, ticksWaitUntil }: JobReport,
   now: string,
 ): string[] {
   const notes = removed ? [`${job} was removed, and its work has yet to end.`] : [];
@@ -97,6 +93,7 @@ function notesOn(
     ];
     notes.push(`${job}: ${parts.filter(Boolean).join('; ')}.`);
   }
+  if (ticksWaitUntil) notes.push(`${job}: its ticks wait until ${ticksWaitUntil}, as Retry-After asked.`);
   if (run?.items) notes.push(`${job}: ${describeProgress(run.items, now)}.`);
   if (run?.note) notes.push(`${job}: attempt ${run.attempt}, ${run.state}: ${run.note}`);
   for (const { tick, pending } of waiting)

@@ -10,13 +10,13 @@ import { parseZone } from '../../schedule/zone';
 import { parseTypedDuration, readCount } from '../arguments';
 import { EXIT } from '../exit';
 import type { TargetOptions } from '../target';
-import { lockNamesOf } from './lock-names';
+import { lockNamesOf, spellingOf } from './lock-names';
 
 export interface ExecFlags extends TargetOptions {
   nonblock?: boolean;
   wait?: string;
   timeout?: string;
-  conflictExitCode: string;
+  conflictExitCode?: string;
   command?: string;
   close?: boolean;
   verbose?: boolean;
@@ -25,11 +25,15 @@ export interface ExecFlags extends TargetOptions {
   schedule?: string;
   timezone?: string;
   id?: string;
+  job?: string;
+  now?: boolean;
 }
 
 export interface ExecOptions {
   /** The first is the name as given. */
   names: string[];
+  /** For a tick's claim. */
+  spelling?: string;
   argv: string[];
   waitMs: number;
   leaseMs: number;
@@ -38,9 +42,42 @@ export interface ExecOptions {
   cron?: Cron;
 }
 
-export function readExecOptions(lock: string, words: string[], flags: ExecFlags): ExecOptions {
+export interface JobExecOptions extends Pick<ExecOptions, 'argv' | 'leaseMs'> {
+  job: string;
+}
+
+/** For a lock's flag: the job's option that takes its place. */
+const JOB_OPTIONS: [key: keyof ExecFlags, flag: string, option: string][] = [
+  ['nonblock', '-n', 'overlap'],
+  ['wait', '-w', 'maxDelay'],
+  ['timeout', '--timeout', 'maxDelay'],
+  ['conflictExitCode', '-E', 'overlap'],
+  ['maxRuntime', '--max-runtime', 'maxDuration'],
+  ['schedule', '--schedule', 'schedule'],
+  ['timezone', '--timezone', 'timezone'],
+  ['id', '--id', 'name'],
+];
+
+export function readJobExecOptions(job: string, words: string[], flags: ExecFlags): JobExecOptions {
+  const [, flag, option] = JOB_OPTIONS.find(([key]) => flags[key] !== undefined) ?? [];
+  if (flag) throw new InputError(`${flag} is not for --job. Set ${option} in the options of addCommand.`);
+  if (words.length === 0 && flags.command === undefined)
+    throw new InputError(`No command follows. Usage: onetick exec --job ${job} -- <command…>`);
+  return { job: job.trim(), argv: commandOf(job, words, flags.command), leaseMs: readLease(flags) };
+}
+
+function readLease({ lease }: ExecFlags): number {
+  return readInput('--lease', lease, (value) => parseLease(`${parseSeconds(value)}ms`));
+}
+
+export function readExecOptions(lock: string | undefined, words: string[], flags: ExecFlags): ExecOptions {
+  if (lock === undefined)
+    throw new InputError(
+      'Name a lock, or a job with --job. Usage: onetick exec [options] <lock> [--] <command…>',
+    );
+  if (flags.now) throw new InputError('--now needs --job.');
   const wait = flags.nonblock ? '0' : (flags.wait ?? flags.timeout);
-  const busyCode = readCount('-E', flags.conflictExitCode, 0, 255);
+  const busyCode = readCount('-E', flags.conflictExitCode ?? '1', 0, 255);
   if (busyCode === EXIT.unreachable || busyCode === EXIT.denied) {
     throw new InputError(
       `-E ${busyCode} is the code for a store that cannot be used, which must not pass for a busy lock. Choose another.`,
@@ -50,9 +87,10 @@ export function readExecOptions(lock: string, words: string[], flags: ExecFlags)
     throw new InputError('--timezone and --id need --schedule.');
   return {
     names: lockNamesOf(lock),
+    spelling: spellingOf(lock),
     argv: commandOf(lock, words, flags.command),
     waitMs: wait === undefined ? Number.POSITIVE_INFINITY : readInput('-w', wait, parseSeconds),
-    leaseMs: readInput('--lease', flags.lease, (value) => parseLease(`${parseSeconds(value)}ms`)),
+    leaseMs: readLease(flags),
     busyCode,
     maxRuntimeMs:
       flags.maxRuntime === undefined

@@ -5,7 +5,7 @@ import { systemClock } from '../../basics/clock';
 import { formatDuration } from '../../basics/duration';
 import { messageOf } from '../../basics/errors';
 import { quote } from '../../basics/input';
-import type { RenewedLock } from '../../locks/renewed-lock';
+import type { Renewal } from '../../locks/renewal';
 import { stdioWith } from '../../process/descriptors';
 import { signalGroup } from '../../process/group';
 import { EXIT } from '../exit';
@@ -17,15 +17,27 @@ export interface Ending {
   code: number;
   /** Set if the code is onetick's own, and not the command's. */
   complaint?: string;
+  /** The signal that killed the command, or that told it to end. */
+  signal?: NodeJS.Signals;
 }
 
-/** Runs the command through the guard, for as long as every lock is held. */
+export interface GuardOptions {
+  maxRuntimeMs?: number;
+  /** What messages call that limit. */
+  limitName?: string;
+  /** Stops the command. Its reason says why. */
+  stop?: AbortSignal;
+  /** In place of this process's standard output and error. */
+  output?: [stdout: number, stderr: number];
+}
+
+/** Runs the command through the guard, for as long as every lease is held. */
 export function runGuarded(
-  locks: RenewedLock[],
+  locks: Renewal[],
   launch: Launch,
-  maxRuntimeMs: number | undefined,
+  { maxRuntimeMs, limitName = '--max-runtime', stop: asked, output = [1, 2] }: GuardOptions,
 ): Promise<Ending> {
-  const stdio = [...stdioWith(launch.descriptors), 'ignore' as const];
+  const stdio = [...stdioWith(launch.descriptors), 'ignore' as const].toSpliced(1, 2, ...output);
   // Node keeps only descriptors before the first gap from its children. A daemon would hold this one open.
   stdio[stdio.indexOf('ignore')] = 'ipc';
   const guard = fork(join(__dirname, `guard${extname(__filename)}`), { detached: true, stdio });
@@ -34,6 +46,7 @@ export function runGuarded(
   let pid: number | undefined;
   let stopped: Ending | undefined;
   let ended: Ending | undefined;
+  let told: NodeJS.Signals | undefined;
 
   const stop = (ending: Ending): void => {
     stopped ??= ending;
@@ -44,12 +57,20 @@ export function runGuarded(
   order({ type: 'start', stopByMs: anyLost.aborted ? 0 : stopByMs(), ...launch });
   for (const lock of locks) lock.onDeadline = () => order({ type: 'deadline', stopByMs: stopByMs() });
   anyLost.addEventListener('abort', () => stop(lost(messageOf(anyLost.reason))), { signal: done.signal });
-  for (const signal of FORWARDED) process.on(signal, () => order({ type: 'signal', signal }));
+  const cancel = (): void =>
+    stop({ code: EXIT.cancelled, complaint: `The command was stopped: ${asked?.reason}.` });
+  if (asked?.aborted) cancel();
+  asked?.addEventListener('abort', cancel, { signal: done.signal });
+  for (const signal of FORWARDED)
+    process.on(signal, () => {
+      if (signal === 'SIGINT' || signal === 'SIGTERM') told = signal;
+      order({ type: 'signal', signal });
+    });
   // It counts from the command's start, since the guard may be slow to boot.
   const onStarted = (report: GuardReport & { type: 'started' }): void => {
     pid = report.pid;
     if (maxRuntimeMs === undefined) return;
-    const complaint = `The command passed its --max-runtime of ${formatDuration(maxRuntimeMs)}, and was stopped.`;
+    const complaint = `The command passed its ${limitName} of ${formatDuration(maxRuntimeMs)}, and was stopped.`;
     void systemClock
       .sleep(maxRuntimeMs, done.signal)
       .then((elapsed) => elapsed && stop({ code: EXIT.maxRuntime, complaint }));
@@ -59,7 +80,11 @@ export function runGuarded(
     if (report.type === 'started') onStarted(report);
     else if (report.type === 'unstartable') ended = cannotStart(launch, report.error);
     else if (report.lapsed) ended = stopped ?? lost('The lock was not renewed in time.');
-    else ended = stopped ?? { code: report.code ?? 128 + constants.signals[report.signal as NodeJS.Signals] };
+    else
+      ended = stopped ?? {
+        code: report.code ?? 128 + constants.signals[report.signal as NodeJS.Signals],
+        signal: report.signal ?? told,
+      };
   });
   return new Promise((resolve) => {
     guard.on('error', (error) => resolve(cannotStart(launch, error.message)));

@@ -1,6 +1,8 @@
 // What work that runs elsewhere is told of its run.
+import { fromJson } from '../../basics/json';
 import { isoTime } from '../../basics/time';
 import type { Trigger, Window } from '../../job/context';
+import type { Assignment } from '../executor';
 
 export interface Briefing {
   job: string;
@@ -22,6 +24,11 @@ export function briefingOf(
 ): Briefing {
   const window = { from: from === undefined ? null : isoTime(from), to: isoTime(to) };
   return { job, tick: isoTime(at), trigger, window, fence, attempt, idempotencyKey, input };
+}
+
+export function briefingFor(assignment: Assignment): Briefing {
+  const { tick, window, input } = assignment;
+  return briefingOf({ ...assignment, trigger: tick.trigger, input: fromJson(input) }, tick.at, window);
 }
 
 /** Those that have no value are left out. */

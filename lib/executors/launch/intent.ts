@@ -1,7 +1,6 @@
-import { fromJson } from '../../basics/json';
-import type { LaunchAway } from '../../core/state';
-import type { Assignment, Executor } from '../executor';
-import { briefingOf } from './briefing';
+import type { Away } from '../../core/state';
+import type { Executor } from '../executor';
+import { type Briefing, briefingFor } from './briefing';
 import type { Service } from './service';
 import type { ServiceName } from './services';
 
@@ -19,18 +18,20 @@ export function intentExecutor(
   functionName: string,
   loadService: (name: string) => Promise<Service>,
 ): Executor {
-  const intentOf = async (assignment: Assignment): Promise<LaunchAway> => {
-    const { tick, window, fence, input } = assignment;
-    const briefing = briefingOf(
-      { ...assignment, trigger: tick.trigger, input: fromJson(input) },
-      tick.at,
-      window,
-    );
+  return awayExecutor(async (briefing) => {
     // Each attempt has a fence of its own.
-    const mark = `${markPrefix(functionName)}${fence}`;
+    const mark = `${markPrefix(functionName)}${briefing.fence}`;
     const request = (await loadService(target.kind)).requestFor(target as never, mark, briefing);
     return { kind: 'launch', service: target.kind, request: JSON.stringify(request) };
-  };
+  });
+}
+
+/** It offers the run to the user's hosts. */
+export function commandExecutor(): Executor {
+  return awayExecutor(async (briefing) => ({ kind: 'command', briefing: JSON.stringify(briefing) }));
+}
+
+function awayExecutor(awayOf: (briefing: Briefing) => Promise<Away>): Executor {
   return {
     prepare() {},
     start: (assignment) => ({
@@ -38,7 +39,7 @@ export function intentExecutor(
       quiet: Promise.resolve(),
       stop() {},
       end: async () => ({
-        result: { kind: 'away', away: await intentOf(assignment) },
+        result: { kind: 'away', away: await awayOf(briefingFor(assignment)) },
         killed: [],
         survivors: [],
       }),

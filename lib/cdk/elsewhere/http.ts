@@ -1,0 +1,196 @@
+import { METHODS, validateHeaderName } from 'node:http';
+import { Stack, Token } from 'aws-cdk-lib';
+import type { Construct } from 'constructs';
+import { attempt, InputError } from '../../basics/errors';
+import { readInput } from '../../basics/input';
+import { toJson } from '../../basics/json';
+import { redact, redactJson } from '../../basics/redact';
+import { oneOf, refuseUnknownKeys } from '../../basics/suggest';
+import { MINUTE } from '../../basics/time';
+import { buildHttp } from '../../bundle/own-code';
+import { type HttpTarget, isLoopback, parseUrl, type Value } from '../../executors/http/request';
+import type { JobOptions } from '../../job/options';
+import { ENV } from '../../lambda/environment';
+import type { Defaults, JobPlan } from '../plan';
+import type { JobFunctionProps } from '../props';
+import { checkSecrets, type Secrets } from '../secrets';
+import { resolveWork } from './settings';
+import type { WorkProps } from './work';
+
+const NETWORK_PROPS = [
+  'vpc',
+  'vpcSubnets',
+  'securityGroups',
+  'allowAllOutbound',
+  'allowAllIpv6Outbound',
+  'allowPublicSubnet',
+  'ipv6AllowedForDualStack',
+] as const;
+const REFUSED = { memory: 'The endpoint does the work.' };
+/** By default, an endpoint may work for this much longer than its `timeout`. */
+const OVERRUN_MS = 10 * MINUTE;
+/** It is kept in one of the function's variables. */
+const MAX_BODY_BYTES = 2048;
+
+/** `timeout` is the wait for the reply. `maxDuration` is the longest that the endpoint may work on one request. */
+export type HttpOptions = Omit<JobOptions, 'memory' | 'fanOut'>;
+
+/** Text, or a secret or parameter that is read before each request. */
+export type HttpValue = string | Secrets[string];
+
+export interface HttpProps
+  extends Pick<WorkProps, 'idempotent'>,
+    Pick<JobFunctionProps, (typeof NETWORK_PROPS)[number]> {
+  url: HttpValue;
+  /** @default 'GET', or 'POST' with a body */
+  method?: string;
+  headers?: Record<string, HttpValue>;
+  /** An object or an array is sent as JSON. Up to 2 KB. */
+  body?: HttpValue | object;
+  /** Sent as `Authorization: Bearer …`. */
+  bearer?: Secrets[string];
+  /**
+   * What `onetick dev` and `invoke` call. With no path, it takes the place of the origin of `url`.
+   * @default none: they call `url` only if it is on this machine
+   */
+  localUrl?: string;
+}
+
+export function planHttp(
+  scope: Construct,
+  options: HttpOptions,
+  props: HttpProps,
+  defaults: Defaults,
+): JobPlan {
+  refuseUnknownKeys(props ?? {}, [
+    'url',
+    'method',
+    'headers',
+    'body',
+    'bearer',
+    'localUrl',
+    'idempotent',
+    ...NETWORK_PROPS,
+  ]);
+  const kind = {
+    runsOn: 'url',
+    noun: 'a URL',
+    refused: REFUSED,
+    own: { memory: 256 },
+    idempotent: props?.idempotent,
+  } as const;
+  // The construct's own default is for work that can be seen to end.
+  const { maxDuration: _, ...shared }: Partial<JobOptions> = defaults.options;
+  const { settings, warnings } = resolveWork(options, kind, { ...defaults, options: shared });
+  if (options.maxDuration === undefined) settings.maxDurationMs = settings.timeoutMs + OVERRUN_MS;
+
+  const values = new Values(scope);
+  const target = targetOf(props ?? {}, values);
+  const url = typeof target.url === 'string' ? parseUrl(target.url) : undefined;
+  const network = Object.entries({ ...defaults.functionProps, ...props }).filter(([key]) =>
+    NETWORK_PROPS.some((each) => each === key),
+  );
+  const isPrivate = network.some(([key]) => key === 'vpc');
+  if (url?.protocol === 'http:' && !isLoopback(url) && !isPrivate && Object.keys(values.secrets).length > 0)
+    warnings.push('its secret would cross the internet unencrypted. Use https://.');
+  return {
+    settings,
+    warnings,
+    sources: url ? [`${target.method} ${url.href}`] : [],
+    code: buildHttp(),
+    exportName: 'Request',
+    secrets: checkSecrets(values.secrets),
+    functionProps: {
+      ...Object.fromEntries(network),
+      environment: { ...values.variables, [ENV.request]: JSON.stringify(target) },
+    },
+  };
+}
+
+function targetOf(
+  { url, method, headers = {}, body, bearer, localUrl }: HttpProps,
+  values: Values,
+): HttpTarget {
+  const isJson = typeof body === 'object' && !isSecret(body);
+  const text = isJson
+    ? readInput('body', '…', () => toJson(body, MAX_BODY_BYTES))
+    : (body as HttpValue | undefined);
+  const target: HttpTarget = {
+    url: values.add('url', url, (given) => redact(given) !== given),
+    method: readInput('method', method ?? (body === undefined ? 'GET' : 'POST'), (value) =>
+      oneOf(value, METHODS),
+    ),
+    headers: isJson ? { 'content-type': 'application/json' } : {},
+    bearer: bearer === undefined ? bearer : values.add('bearer', bearer, () => true),
+    body:
+      text === undefined
+        ? text
+        : values.add('body', text, (given) => (isJson ? redactJson(given) : redact(given)) !== given),
+    localUrl: localUrl === undefined ? localUrl : readInput('localUrl', localUrl, readUrl),
+  };
+  if (typeof target.url === 'string') target.url = readInput('url', target.url, readUrl);
+  for (const [given, value] of Object.entries(headers)) {
+    const name = readInput('headers', given, readHeaderName);
+    if (name === 'authorization' && bearer)
+      throw new InputError('bearer is the Authorization header. Give one of them.');
+    const isCredential = (each: string): boolean =>
+      redactJson(JSON.stringify({ [name]: each })).includes('***');
+    target.headers[name] = values.add(`header ${name}`, value, isCredential);
+  }
+  return target;
+}
+
+function readUrl(text: string): string {
+  const url = parseUrl(String(text));
+  if (!url) throw new InputError('give a whole URL, which starts with https:// or http://.');
+  return url.href;
+}
+
+function readHeaderName(given: string): string {
+  const name = given.trim().toLowerCase();
+  if (!attempt(() => validateHeaderName(name) ?? true)) throw new InputError(`that is not a header's name.`);
+  if (/^(onetick-.*|idempotency-key|content-length)$/.test(name))
+    throw new InputError('onetick sets it. Leave it out.');
+  return name;
+}
+
+const isSecret = (value: unknown): value is Secrets[string] => typeof Object(value).grantRead === 'function';
+
+/** Sorts the parts of a request into text, secrets, and variables that CloudFormation fills in. */
+class Values {
+  readonly secrets: Secrets = {};
+  readonly variables: Record<string, string> = {};
+
+  constructor(private readonly scope: Construct) {}
+
+  /** No message has the value, since it may be the credential itself. */
+  add(label: string, value: HttpValue, isCredential: (text: string) => boolean): Value {
+    if (isSecret(value)) return { secret: this.nameFor(value) };
+    if (value === undefined) throw new InputError(`${label} is missing. Give a string, or a secret.`);
+    const resolved = JSON.stringify(Stack.of(this.scope).resolve(typeof value === 'string' ? value : ''));
+    const isText = typeof value === 'string' && !/\{\{resolve:(secretsmanager|ssm-secure)/.test(resolved);
+    if (!isText || isCredential(value.replace(/\$\{Token\[.*?\]\}/g, 'x')))
+      throw new InputError(
+        `${label}: a credential must not be in the template. Store the whole value in Secrets Manager, and give Secret.fromSecretNameV2(…), not its value.`,
+      );
+    if (!Token.isUnresolved(value)) return value;
+    const variable = variableName(`ONETICK_HTTP_${label}`);
+    this.variables[variable] = value;
+    return { variable };
+  }
+
+  /** After its construct's id, so that one line of an env file serves every job that has that secret. */
+  private nameFor(secret: Secrets[string]): string {
+    let name = variableName(secret.node.id).replace(/^(?=\d|_|(ONETICK|LAMBDA|AWS)_)/, 'SECRET_');
+    while ((this.secrets[name] ?? secret) !== secret) name += '_2';
+    this.secrets[name] = secret;
+    return name;
+  }
+}
+
+function variableName(text: string): string {
+  return text
+    .replace(/([a-z\d])([A-Z])/g, '$1_$2')
+    .replace(/\W+/g, '_')
+    .toUpperCase();
+}

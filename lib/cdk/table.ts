@@ -1,0 +1,66 @@
+import { Aws, CfnResource, RemovalPolicy, Stack, Token } from 'aws-cdk-lib';
+import { AttributeType, BillingMode, type ITable, ProjectionType, Table } from 'aws-cdk-lib/aws-dynamodb';
+import { Construct } from 'constructs';
+import { InputError } from '../basics/errors';
+import { TTL_ATTRIBUTE } from '../store/format';
+import { DUE_INDEX } from '../store/table';
+import type { ScheduledJobsProps } from './props';
+
+/** It is part of the stored format: another would make CloudFormation start an empty table. */
+const TABLE_ID = 'Table';
+const made = new WeakSet<ITable>();
+
+export function isImported(table: ITable): boolean {
+  return !CfnResource.isCfnResource(table.node.defaultChild);
+}
+
+export function tableFor(scope: Construct, { table, warmThroughput }: ScheduledJobsProps): ITable {
+  if (table === undefined) return addTable(scope, warmThroughput);
+  if (typeof table?.tableArn !== 'string' || !(made.has(table) || isImported(table)))
+    throw new InputError(
+      `table: give the table of another ScheduledJobs, as in jobs.table, or import it with Table.fromTableName(…).`,
+    );
+  if (warmThroughput)
+    throw new InputError('warmThroughput belongs to the ScheduledJobs that makes the table. Set it there.');
+  for (const key of ['account', 'region'] as const) {
+    const [ours, theirs] = [Stack.of(scope)[key], table.env[key]];
+    if (ours !== theirs && !Token.isUnresolved(ours) && !Token.isUnresolved(theirs))
+      throw new InputError(
+        `table: it is in the ${key} ${theirs}, and this stack is in ${ours}. A lease holds in one account and region, so leave table out.`,
+      );
+  }
+  return table;
+}
+
+function addTable(scope: Construct, warmThroughput: ScheduledJobsProps['warmThroughput']): Table {
+  const table = new Table(scope, TABLE_ID, {
+    partitionKey: { name: 'pk', type: AttributeType.STRING },
+    sortKey: { name: 'sk', type: AttributeType.STRING },
+    billingMode: BillingMode.PAY_PER_REQUEST,
+    warmThroughput,
+    timeToLiveAttribute: TTL_ATTRIBUTE,
+    pointInTimeRecoverySpecification: { pointInTimeRecoveryEnabled: true },
+    // A first deploy that fails has stored nothing, and should leave nothing behind.
+    removalPolicy: RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE,
+  });
+  table.addGlobalSecondaryIndex({
+    indexName: DUE_INDEX.name,
+    partitionKey: { name: DUE_INDEX.partitionKey, type: AttributeType.STRING },
+    sortKey: { name: DUE_INDEX.sortKey, type: AttributeType.STRING },
+    projectionType: ProjectionType.KEYS_ONLY,
+    warmThroughput,
+  });
+  made.add(table);
+  return table;
+}
+
+/** How CloudFormation would have begun the name of this construct's own table, if it ever had one. */
+export function formerTablePrefix(scope: Construct): string {
+  const stack = Stack.of(scope);
+  const resource = new CfnResource(new Construct(scope, TABLE_ID), 'Resource', {
+    type: 'AWS::DynamoDB::Table',
+  });
+  const logicalId = stack.getLogicalId(resource);
+  scope.node.tryRemoveChild(TABLE_ID);
+  return `${Aws.STACK_NAME}-${logicalId}`;
+}

@@ -1,0 +1,20 @@
+import { readInput } from '../../basics/input';
+import { mergeTable } from '../../client/merge';
+import { parseJobName } from '../../job/settings';
+import { DynamoTable } from '../../store/dynamo-table';
+import { splitPair } from '../arguments';
+import { EXIT } from '../exit';
+import { say } from '../output';
+import { resolveTarget, type TargetOptions } from '../target';
+
+export async function merge(former: string, options: TargetOptions & { as?: string[] }): Promise<number> {
+  const renames = (options.as ?? []).map((pair) =>
+    readInput('--as', pair, () => splitPair(pair).map(parseJobName) as [string, string]),
+  );
+  const { table, config } = await resolveTarget(options);
+  const from = new DynamoTable(former.trim(), config);
+  const { jobs, rows } = await mergeTable(from, table, new Map(renames));
+  say(`Copied ${rows} row(s) of ${jobs.length} job(s) to ${table.name}. The jobs start within a minute.`);
+  say(`${from.name} is unchanged. Point any host or app that uses it at the new table, and then delete it.`);
+  return EXIT.ok;
+}

@@ -1,0 +1,89 @@
+// `onetick exec --job`: this host's part in a job made by `addCommand`.
+import { hostname } from 'node:os';
+import { lazyInvoker } from '../../aws/invoke';
+import { clip } from '../../basics/error-text';
+import { hostClock } from '../../basics/host-clock';
+import { rememberEnvironment } from '../../basics/redact';
+import { CommandHost, type HostOptions } from '../../client/command-host';
+import { RemoteJob } from '../../client/remote-job';
+import { storedText } from '../../core/limits';
+import { failed } from '../../core/retry';
+import { pastMaxDuration } from '../../core/run';
+import type { Result } from '../../core/state';
+import { variablesOf } from '../../executors/launch/briefing';
+import type { JobSettings } from '../../job/options';
+import { readCatalogFor } from '../../store/catalog';
+import { DynamoTable } from '../../store/dynamo-table';
+import { EXIT } from '../exit';
+import { warn } from '../output';
+import { resolveTarget } from '../target';
+import { Capture } from './capture';
+import type { ExecFlags, JobExecOptions } from './options';
+import type { Launch } from './protocol';
+import { type Ending, runGuarded } from './supervise';
+
+/** A timer cannot wait for longer. The job's function asks for the stop then. */
+const MAX_TIMER_MS = 2 ** 31 - 1;
+/** Left from an outer `exec --job`, these would pass for this run's. */
+const UNSET = { ONETICK_WINDOW_FROM: undefined, ONETICK_INPUT: undefined };
+
+/** Resolves to the exit code of the last command that it ran, or to 0. */
+export async function execJob(
+  { job: name, leaseMs }: JobExecOptions,
+  launch: Omit<Launch, 'env'>,
+  flags: ExecFlags,
+  signal: AbortSignal,
+): Promise<number> {
+  rememberEnvironment(process.env);
+  const complain = (text: string): void => warn(`onetick: ${text}`);
+  const { table: named, config } = await resolveTarget(flags);
+  const table = new DynamoTable(named.name, config, hostClock);
+  const backend = { table, config, clock: hostClock, invoke: lazyInvoker(config) };
+  const job = RemoteJob.find(backend, await readCatalogFor(table, name), name, complain);
+  const { settings } = job;
+  const host = clip(hostname(), 100);
+  let code: number = EXIT.ok;
+
+  const execute: HostOptions['execute'] = async (briefing, lease, stop) => {
+    const capture = new Capture();
+    const startMs = hostClock.monotonicMs();
+    const ending = await runGuarded(
+      [lease],
+      { ...launch, env: { ...process.env, ...UNSET, ...variablesOf(briefing) } },
+      {
+        maxRuntimeMs: settings.maxDurationMs < MAX_TIMER_MS ? settings.maxDurationMs : undefined,
+        limitName: 'maxDuration',
+        stop,
+        output: capture.descriptors,
+      },
+    );
+    const durationMs = Math.round(hostClock.monotonicMs() - startMs);
+    const output = await capture.tail();
+    if (ending.complaint) complain(ending.complaint);
+    ({ code } = ending);
+    const exitCode = ending.complaint ? undefined : code;
+    return { ...resultOf(ending, output, settings), command: { host, exitCode, durationMs, output } };
+  };
+  // Cron mails whatever is printed, and most hosts have nothing to run.
+  const tell = flags.verbose || process.stderr.isTTY ? complain : (): void => {};
+  await new CommandHost(job, { host, leaseMs, isManual: flags.now, signal, execute, tell }).serve();
+  return code;
+}
+
+function resultOf(
+  { code, complaint, signal }: Ending,
+  output: string | undefined,
+  settings: JobSettings,
+): Result {
+  if (complaint && code === EXIT.cancelled) return { kind: 'cancelled' };
+  if (complaint && code === EXIT.maxRuntime) return failed('timed-out', pastMaxDuration(settings));
+  if (complaint) return failed(code === EXIT.lockLost ? 'crashed' : 'failed', storedText(complaint));
+  // One that exits 0 when it is told to end may have stopped halfway.
+  if (signal) return failed('crashed', `The command was ended by ${signal}.`, signal !== 'SIGINT');
+  if (code === 0) return { kind: 'succeeded' };
+  const lastLine = output?.split('\n').at(-1)?.trim();
+  return failed(
+    'failed',
+    storedText(`The command exited with code ${code}${lastLine ? `: ${lastLine}` : '.'}`),
+  );
+}

@@ -1,0 +1,36 @@
+// A run whose work is a request to a URL.
+import { formatDuration } from '../basics/duration';
+import { floorTo, isoTime, SECOND } from '../basics/time';
+import { notify } from './effects';
+import type { Draft, Observation } from './events';
+import type { StoreTime } from './lease';
+import { storedText } from './limits';
+import type { Away, RequestAway, Result, Run } from './state';
+import { tickKey } from './tick';
+
+/** Keeps the job busy for the rest of `maxDuration` if the endpoint may be at work, and says whether it does. */
+export function waitForEndpoint(draft: Draft, run: Run, { mayBeRunning, ...result }: Result): boolean {
+  const until = floorTo(run.attemptStartedAt + draft.settings.maxDurationMs, SECOND) + SECOND;
+  if (!mayBeRunning || until <= draft.now.latest) return false;
+  if (result.kind === 'failed')
+    result.failure = { ...result.failure, error: storedText(result.failure.error) };
+  run.away = { kind: 'request', until, result };
+  run.phase = run.phase.name === 'stopping' ? { ...run.phase, lease: undefined } : { name: 'awaiting' };
+  notify(draft, { type: 'blocked', tick: tickKey(run.tick), note: describeWait(run.away) });
+  return true;
+}
+
+export function describeWait({ until, result }: RequestAway): string {
+  const cause = result.kind === 'failed' ? `. ${result.failure.error}` : '';
+  return `the endpoint may still be at work, so the job stays busy until ${isoTime(until)}${cause}`;
+}
+
+export function observeRequest(
+  { until, result, abandoned }: Away & RequestAway,
+  maxDurationMs: number,
+  now: StoreTime,
+): Observation {
+  if (abandoned) return { result: { ...result, note: 'freed by force' } };
+  const note = `the job was busy for its maxDuration of ${formatDuration(maxDurationMs)}, in case the endpoint was still at work`;
+  return now.earliest >= until ? { result: { ...result, note } } : {};
+}

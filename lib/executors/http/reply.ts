@@ -1,0 +1,43 @@
+// What an endpoint's reply means for the run.
+import { STATUS_CODES } from 'node:http';
+import { formatDuration } from '../../basics/duration';
+import { attempt } from '../../basics/errors';
+import { DAY } from '../../basics/time';
+import { MAX_RESULT_BYTES, storedText } from '../../core/limits';
+import { failed } from '../../core/retry';
+import type { Result } from '../../core/state';
+import { waitMsOf } from '../../job/errors';
+import type { Reply } from './send';
+
+/** From a proxy that has lost touch with the app, or has stopped waiting for it. The last two are Cloudflare's. */
+const FROM_GATEWAY = [502, 504, 520, 524];
+/** A longer wait would let ticks expire. */
+const MAX_RETRY_AFTER_MS = DAY / 2;
+
+export const isFromGateway = ({ status }: Reply): boolean => FROM_GATEWAY.includes(status);
+
+export function resultOf(reply: Reply, url: URL): Result {
+  const { status, headers } = reply;
+  const text = reply.body.toString().trim();
+  if (status >= 200 && status < 300) return succeeded(text, status);
+  const answered = `${url.host} answered ${status} ${STATUS_CODES[status] ?? ''}`.trim();
+  if (status >= 300 && status < 400 && headers.location) {
+    const target = attempt(() => new URL(String(headers.location), url).href) ?? headers.location;
+    const remedy = 'A redirect is not followed. Give the final URL, or let this request past the login';
+    return failed('failed', `${answered}, to ${storedText(String(target), 200)}. ${remedy}.`, false);
+  }
+  const askedMs = headers['retry-after'] && attempt(() => waitMsOf(String(headers['retry-after']), Infinity));
+  const retryAfterMs = askedMs ? Math.min(askedMs, MAX_RETRY_AFTER_MS) : undefined;
+  const wait = retryAfterMs ? `, and asks for a wait of ${formatDuration(retryAfterMs)}` : '';
+  const said = storedText(text, 16_000).replace(/\s+/g, ' ');
+  return { ...failed('failed', storedText(`${answered}${wait}${said ? `: ${said}` : '.'}`)), retryAfterMs };
+}
+
+/** 202 is worth a note: the endpoint's work goes on outside the lease. */
+function succeeded(text: string, status: number): Result {
+  const note = status === 202 ? 'the endpoint answered 202, so its work may not be done yet' : undefined;
+  if (text === '') return { kind: 'succeeded', note };
+  const value = attempt(() => JSON.parse(text)) === undefined ? JSON.stringify(text) : text;
+  if (Buffer.byteLength(value) <= MAX_RESULT_BYTES) return { kind: 'succeeded', value, note };
+  return { kind: 'succeeded', note: note ?? `its reply is over ${MAX_RESULT_BYTES} bytes, and was not kept` };
+}

@@ -1,0 +1,119 @@
+// Turns a crontab into jobs, and into the crontab that is to take its place.
+import { InputError, messageOf } from '../basics/errors';
+import { quote, readInput } from '../basics/input';
+import { checkSchedule } from '../schedule/check';
+import { parseZone } from '../schedule/zone';
+import { convertLine } from './convert';
+import { type CronLine, readCrontab } from './crontab-lines';
+import { type ImportPlan, Namer } from './plan';
+
+export interface CrontabOptions {
+  timezone?: string;
+  system?: boolean;
+  /** For the new crontab's commands. */
+  table?: string;
+  region?: string;
+}
+
+const MAX_LINE_LENGTH = 4000;
+
+export function importCrontab(text: string, options: CrontabOptions): ImportPlan {
+  const lines = text.trimEnd().split(/\r\n?|\n/);
+  const long = lines.findIndex((line) => line.length > MAX_LINE_LENGTH || /[^\P{Cc}\t]/u.test(line));
+  if (long >= 0)
+    throw new InputError(
+      `line ${long + 1} has a control character, or over ${MAX_LINE_LENGTH} characters. Is this a crontab?`,
+    );
+  const { entries, unread } = readCrontab(lines, options.system);
+  if (entries.length === 0)
+    throw new InputError('it has no line with a schedule and a command. Is this a crontab?');
+  const reasons = new Map(
+    unread.map((index) => [index, 'cron could not read it either: it needs five fields and a command']),
+  );
+  const zones = new Map(
+    entries.map((entry) => [entry, /^@reboot$/i.test(entry.schedule) ? 'UTC' : zoneOf(entry, options)]),
+  );
+  for (const [entry, zone] of zones) {
+    const reason = whyLeft(entry, zone);
+    if (reason) reasons.set(entry.index, reason);
+  }
+  const plan: ImportPlan = {
+    jobs: [],
+    left: [...reasons]
+      .sort(([a], [b]) => a - b)
+      .map(([index, reason]) => ({ source: `line ${index + 1}`, reason })),
+    emails: [],
+    notes: [],
+  };
+  const namer = new Namer();
+  const converted = entries.filter(({ index }) => !reasons.has(index));
+  // Flags, not variables, so that what the commands see stays as it was.
+  const flags = `--table ${options.table ?? 'TABLE_NAME'} --region ${options.region ?? 'REGION'}`;
+  const rewritten = [...lines];
+  for (const entry of converted) {
+    const { job, line, notes } = convertLine(entry, zones.get(entry) ?? 'UTC', {
+      namer,
+      entries,
+      converted,
+      flags,
+    });
+    plan.jobs.push(job);
+    plan.notes.push(...notes.map((note) => `${job.source}: ${note}`));
+    rewritten[entry.index] = line;
+  }
+  readMail(converted, plan);
+  const hasCommands = plan.jobs.some(({ request }) => !request);
+  plan.notes.push(...notesOn(converted, hasCommands, options));
+  return { ...plan, crontab: `${rewritten.join('\n')}\n` };
+}
+
+/** TZ does not count: cron gives it to the command, and keeps to the host's zone. */
+function zoneOf({ index, variables }: CronLine, { timezone }: CrontabOptions): string {
+  const given = variables.get('CRON_TZ');
+  if (given) return readInput(`line ${index + 1}: CRON_TZ`, given, parseZone);
+  if (timezone !== undefined) return readInput('--timezone', timezone, parseZone);
+  const hint = variables.has('TZ') ? ' TZ is only passed to the commands.' : '';
+  throw new InputError(
+    `Which time zone is the host in? Cron goes by it, and line ${index + 1} has no CRON_TZ.${hint} \`timedatectl\` on the host tells. Pass it, as in --timezone Europe/Berlin.`,
+  );
+}
+
+function whyLeft({ schedule, command }: CronLine, zone: string): string | undefined {
+  if (schedule.toLowerCase() === '@reboot') return '@reboot has no due time, and belongs to its host';
+  if (/\bonetick\s+exec\b/.test(command)) return 'it uses onetick already';
+  if (/\b(run-parts|anacron|logrotate|certbot)\b/.test(command))
+    return 'it looks after its own host, so every host must run it';
+  const backwards = [...schedule.matchAll(/(\d+)-(\d+)/g)].find(([, from, to]) => Number(from) > Number(to));
+  if (backwards)
+    return `crons disagree on a range that runs backwards, such as ${backwards[0]}. Write it as a list`;
+  if (schedule.includes('~')) return 'cron picks its time at random. Choose one';
+  if (/[?#]|\d[LW]|\sL(\s|$)/i.test(schedule)) return 'cron does not know ?, #, L or W';
+  try {
+    checkSchedule(schedule, zone, 0);
+    return undefined;
+  } catch (error) {
+    return `schedule ${quote(schedule)}: ${messageOf(error).replace(/\.$/, '')}`;
+  }
+}
+
+function readMail(entries: CronLine[], plan: ImportPlan): void {
+  const given = entries.flatMap(({ variables }) => variables.get('MAILTO')?.split(/[\s,;]+/) ?? []);
+  plan.emails = [...new Set(given.filter((address) => /^[^@<>]+@[^@<>]+\.[^@<>]+$/.test(address)))];
+  if (plan.emails.length > 0)
+    plan.notes.push('MAILTO is now notify, which tells every address of trouble in any of the jobs.');
+}
+
+function notesOn(entries: CronLine[], hasCommands: boolean, { table, region }: CrontabOptions): string[] {
+  const hasZone = entries.some(({ variables }) => variables.get('CRON_TZ'));
+  return [
+    hasZone &&
+      `Debian's and Ubuntu's cron ignore CRON_TZ. If yours does, take it out and pass the host's zone.`,
+    hasCommands && `A command now runs on one host for each tick. Leave out any that every host must run.`,
+    hasCommands && `A command is stopped after its maxDuration, which is 6h unless it is set.`,
+    hasCommands &&
+      `Each host needs node and onetick on cron's PATH, and a role that has jobs.grantCommand(role, ...names).`,
+    hasCommands &&
+      !(table && region) &&
+      'After the deploy, import again with --table and --region, to fill them in.',
+  ].filter((note) => note !== false);
+}

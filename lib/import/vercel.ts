@@ -1,0 +1,64 @@
+// Turns the crons of a vercel.json into jobs. Vercel sends a GET in UTC, with CRON_SECRET as the bearer token.
+import { InputError, messageOf } from '../basics/errors';
+import { blameInput, quote, readInput } from '../basics/input';
+import { parseUrl } from '../executors/http/request';
+import { checkSchedule } from '../schedule/check';
+import { holdsCredential } from './credentials';
+import { type ImportPlan, Namer, wordsOfUrl } from './plan';
+
+const BEARER = { secret: 'cron/CRON_SECRET', holds: `the value of the app's CRON_SECRET` };
+
+export function importVercel(text: string, origin: string | undefined): ImportPlan {
+  const { crons } = Object(blameInput(() => JSON.parse(text)));
+  if (!Array.isArray(crons) || crons.length === 0)
+    throw new InputError('it has no "crons" list. Is this a vercel.json?');
+  if (origin === undefined)
+    throw new InputError(
+      `Where is the app? The file has only paths. Pass its address, as in --url https://example.com.`,
+    );
+  const base = readInput('--url', origin, readOrigin);
+  const plan: ImportPlan = {
+    jobs: [],
+    left: [],
+    emails: [],
+    notes: ['After the deploy, take these crons out of vercel.json, or each will run twice.'],
+  };
+  const namer = new Namer();
+  for (const [index, cron] of crons.entries()) {
+    const source = `crons[${index}]`;
+    const [path, schedule] = [Object(cron).path, Object(cron).schedule].map((each) =>
+      String(each ?? '').trim(),
+    ) as [string, string];
+    const reason = whyLeft(path, schedule);
+    if (reason) {
+      plan.left.push({ source, reason });
+      continue;
+    }
+    const { href } = new URL(base + path);
+    const name = namer.name(wordsOfUrl(href));
+    const url = holdsCredential(href)
+      ? { secret: `cron/${name}/url`, holds: `${base}, then the path of ${source}` }
+      : href;
+    const options = { name, schedule: schedule.replace(/\s+/g, ' ') };
+    plan.jobs.push({ source, options, request: { url, bearer: BEARER, localUrl: 'http://localhost:3000' } });
+  }
+  return plan;
+}
+
+function readOrigin(text: string): string {
+  const url = parseUrl(text.includes('://') ? text : `https://${text.trim()}`);
+  if (!url || url.href !== `${url.origin}/`)
+    throw new InputError('give only the origin, such as https://example.com.');
+  return url.origin;
+}
+
+function whyLeft(path: string, schedule: string): string | undefined {
+  if (!path.startsWith('/')) return 'its path must start with /';
+  if (schedule.split(/\s+/).length !== 5) return `schedule ${quote(schedule)}: Vercel takes five fields`;
+  try {
+    checkSchedule(schedule, 'UTC', 0);
+    return undefined;
+  } catch (error) {
+    return `schedule ${quote(schedule)}: ${messageOf(error).replace(/\.$/, '')}`;
+  }
+}

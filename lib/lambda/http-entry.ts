@@ -1,0 +1,12 @@
+// The function of a job that calls a URL.
+import { httpExecutor } from '../executors/http/executor';
+import { send } from '../executors/http/send';
+import { ENV, requireEnv } from './environment';
+import { jobHandler } from './job-handler';
+import type { Handler } from './lambda-host';
+
+const { env } = process;
+
+export const handler: Handler = jobHandler(
+  httpExecutor(JSON.parse(requireEnv(ENV.request)), { send, env, isLocal: ENV.local in env }),
+);
