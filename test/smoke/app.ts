@@ -1,12 +1,13 @@
 // The example app, with a job of each kind that runs elsewhere. The smoke test checks them if they are deployed.
 import './directory';
-import { Duration } from 'aws-cdk-lib';
+import { Duration, Stack } from 'aws-cdk-lib';
 import { SubnetType, Vpc } from 'aws-cdk-lib/aws-ec2';
 import { Cluster, ContainerImage, FargateTaskDefinition } from 'aws-cdk-lib/aws-ecs';
 import { Code, Function as LambdaFunction, Runtime } from 'aws-cdk-lib/aws-lambda';
 import { DefinitionBody, StateMachine, Wait, WaitTime } from 'aws-cdk-lib/aws-stepfunctions';
 import { Construct } from 'constructs';
-import { jobs, stack } from '../../bin/app';
+import { ScheduledJobs } from 'onetick/cdk';
+import { app, jobs, stack } from '../../bin/app';
 
 const own = new Construct(stack, 'Own');
 const vpc = new Vpc(own, 'Vpc', {
@@ -40,3 +41,14 @@ const fn = new LambdaFunction(own, 'Function', {
   code: Code.fromInline('import time\ndef handler(seconds, context):\n    time.sleep(seconds)'),
 });
 jobs.addFunction({ name: 'smoke-function', input: 1 }, fn, { event: 'input', localCommand: 'sleep $(cat)' });
+
+jobs.addHttp(
+  { name: 'smoke-url' },
+  { url: 'https://checkip.amazonaws.com', localUrl: process.env.SMOKE_URL },
+);
+
+const second = new ScheduledJobs(new Stack(app, 'OnetickSmoke'), 'Jobs', {
+  table: jobs.table,
+  dashboard: false,
+});
+second.addCommand({ name: 'smoke-command', lock: 'smoke' });

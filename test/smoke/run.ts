@@ -72,8 +72,16 @@ async function main() {
 
   const elsewhere = json('status').jobs.filter(({ runsOn }) => runsOn);
   for (const { job, runsOn } of elsewhere) {
+    if (runsOn === 'command') {
+      await check(
+        'a command of a second stack runs on this host',
+        () => onetick('exec', '--job', job, '--now', 'echo', 'hello') === 'hello\n',
+      );
+      await check('its output is in history', () => json('history', job)[0]?.command?.output === 'hello');
+      continue;
+    }
     await check(`a ${runsOn} runs to its end`, () => json('run', job, '--wait').outcome === 'succeeded');
-    if (runsOn === 'function') continue;
+    if (runsOn === 'function' || runsOn === 'url') continue;
     const { tick } = json('run', job, '--input', '600');
     await check(`a ${runsOn} keeps its job busy`, () => json('status', job).jobs[0].run?.tick === tick);
     onetick('cancel', job);

@@ -32,7 +32,7 @@ test('cdk bootstrap, deploy and destroy work, and the CLI finds the stack', asyn
   const onetick = (...args) => cli([...args, '--stack', 'OnetickExample'], { env });
 
   await cdk('bootstrap');
-  await cdk('deploy', '--require-approval', 'never');
+  await cdk('deploy', '--all', '--require-approval', 'never');
   expect(await onetick('status')).toMatchObject({
     code: 0,
     stdout: expect.stringContaining('No jobs are registered'),
@@ -40,7 +40,7 @@ test('cdk bootstrap, deploy and destroy work, and the CLI finds the stack', asyn
 
   // The bundles run here, with the variables that CloudFormation gave them, on the deployed tables.
   const { Functions } = await new LambdaClient({ endpoint }).send(new ListFunctionsCommand());
-  const app = loadApp(outdir);
+  const app = loadApp(outdir, 'OnetickExample');
   const functions = app.functions.map((definition) => ({
     ...definition,
     env: Functions.find(({ FunctionName }) => FunctionName === definition.name).Environment.Variables,
@@ -56,8 +56,9 @@ test('cdk bootstrap, deploy and destroy work, and the CLI finds the stack', asyn
   expect(await cloud.lambda.invoke(name, tickMessage('ledger-rollup', settled, 'cron'))).toEqual({});
   expect((await onetick('status')).stdout).toMatch(/ledger-rollup +healthy .* succeeded/);
   expect((await onetick('history', 'ledger-rollup')).stdout).toContain('succeeded after');
+  expect((await cli(['status', '--stack', 'Second'], { env })).stdout).toContain('ledger-rollup');
 
-  await cdk('destroy', '--force');
+  await cdk('destroy', '--all', '--force');
   const { Stacks } = await new CloudFormationClient({ endpoint }).send(new DescribeStacksCommand());
   expect(
     Stacks.filter(({ StackStatus }) => StackStatus !== 'DELETE_COMPLETE').map(({ StackName }) => StackName),

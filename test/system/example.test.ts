@@ -1,4 +1,6 @@
+import { createServer } from 'node:http';
 import { expect, test } from 'vitest';
+import { listen } from '../../lib/local/loopback';
 import { start, startCli } from '../support/cli';
 import { ROOT } from '../support/project';
 import { until } from '../support/wait';
@@ -20,12 +22,15 @@ test('npm start shows runs, skips with their holder and rescheduled ticks, and e
 });
 
 test('the smoke test passes against onetick dev', async ({ onTestFinished }) => {
+  const site = await listen(createServer((_, response) => response.end('hello')));
+  onTestFinished(site.close);
   const dev = startCli(['dev', '--every', '4s', '--no-watch', '--app', 'npx tsx test/smoke/app.ts'], {
     cwd: ROOT,
+    env: { SMOKE_URL: site.url },
   });
   onTestFinished(() => dev.child.kill() && dev.done);
   await until(() => dev.stdout.includes('Status page'));
   const { code, stdout, stderr } = await start('npx', ['tsx', 'test/smoke/run.ts', '--dev'], { cwd: ROOT })
     .done;
-  expect([code, stderr, stdout.match(/^ok/gm)?.length]).toEqual([0, '', 17]);
+  expect([code, stderr, stdout.match(/^ok/gm)?.length]).toEqual([0, '', 20]);
 }, 300_000);
