@@ -20,6 +20,7 @@ export default defineConfig({
     alias: {
       'onetick/cdk': source('lib/cdk/index.ts'),
       'onetick/client': source('lib/client/index.ts'),
+      'onetick/page': source('lib/page/index.ts'),
       'onetick/testing': source('lib/testing/index.ts'),
       onetick: source('lib/index.ts'),
     },

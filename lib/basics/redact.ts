@@ -144,9 +144,9 @@ function maskedParts(value: string): string[] {
 }
 
 /** The function's own AWS credentials, and any other variable that is named like one. */
-export function rememberEnvironment(variables: Record<string, string | undefined>): void {
+export function rememberEnvironment(variables: Record<string, string | undefined>, minLength = 12): void {
   for (const [name, value = ''] of Object.entries(variables))
-    if (SECRET_NAME.test(name) && !/^(PWD|ONETICK_.*)$/.test(name) && value.length >= 12)
+    if (SECRET_NAME.test(name) && !/^(PWD|ONETICK_.*)$/.test(name) && value.length >= minLength)
       rememberSecret(value);
 }
 

@@ -87,18 +87,16 @@ function requireBuiltins(code: string): string {
     );
 }
 
-/** One of onetick's own scripts, as a single file for a child process or a browser. */
-export function buildScript(path: string, platform: 'node' | 'browser' = 'node'): string {
+/** One of onetick's own scripts, as a single file for a child process. */
+export function buildScript(path: string): string {
   // These have native parts, so they are loaded from where they are installed.
   const alias = { esbuild: require.resolve('esbuild'), '@swc/core': require.resolve('@swc/core') };
   const { outputFiles } = buildSync({
     entryPoints: [join(PACKAGE_ROOT, 'lib', path)],
     absWorkingDir: PACKAGE_ROOT,
     bundle: true,
-    platform,
+    platform: 'node',
     target: 'es2022',
-    jsx: 'automatic',
-    jsxImportSource: 'preact',
     alias,
     external: Object.values(alias),
     write: false,

@@ -16,7 +16,7 @@ import { Construct } from 'constructs';
 import { DAY } from '../basics/time';
 import { ENV, HANDLER } from '../lambda/environment';
 import { duePartition } from '../store/due-index';
-import { CATALOG_PARTITION, keyPartition } from '../store/format';
+import { actionPartition, CATALOG_PARTITION, keyPartition } from '../store/format';
 import { DUE_INDEX } from '../store/table';
 import { EVERY_SWEEPER, Names, topStackOf } from './names';
 import type { ScheduledJobsProps } from './props';
@@ -128,6 +128,7 @@ export class SharedResources {
           jobs.map((job) => duePartition(job, '*')),
         ),
       )
+      .combine(this.grantItems(grantee, ['PutItem'], jobs.map(actionPartition)))
       .combine(this.grantDueIndex(grantee, jobs))
       .combine(this.grantInvoke(grantee, ...functions));
   }

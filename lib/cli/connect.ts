@@ -1,11 +1,17 @@
 import type { Backend } from '../client/backend';
 import { OnetickClient } from '../client/client';
+import { operatorName } from './operator';
 import { warn } from './output';
 import { resolveTarget, type TargetOptions } from './target';
 import type { TimeContext } from './times';
 
 export function clientOf({ table, config }: Backend): OnetickClient {
-  return new OnetickClient({ table: table.name, clientConfig: config, onWarning: warn });
+  return new OnetickClient({
+    table: table.name,
+    clientConfig: config,
+    onWarning: warn,
+    operator: operatorName(),
+  });
 }
 
 export async function connect(options: TargetOptions): Promise<OnetickClient> {

@@ -50,8 +50,11 @@ export async function watchSources(
     if (digests.get(path) !== digest) onChange();
     digests.set(path, digest);
   });
+  // A watcher of no files never says that it is ready.
   await Promise.all(
-    [project, named].map((watcher) => once(watcher as unknown as NodeJS.EventEmitter, 'ready')),
+    [project, ...(files.length > 0 ? [named] : [])].map((watcher) =>
+      once(watcher as unknown as NodeJS.EventEmitter, 'ready'),
+    ),
   );
   return {
     add(more) {

@@ -95,6 +95,7 @@ function createProgram(): Command {
     .option('--tick <tick>', 'only this tick')
     .option('--items', `list the open items, or with --tick, that run's items`)
     .addOption(new Option('--bodies', `with each item's own JSON`).implies({ items: true }))
+    .option('--actions', 'list what people have asked of the job, and who')
     .option('--limit <number>', 'how many to show', '50')
     .action(lazily('history', () => import('./commands/history.js')));
   reporting('logs <job>', `show a job's log lines`)
@@ -161,7 +162,8 @@ function createProgram(): Command {
   reporting('locks', 'show named locks, their holders and who was turned away').action(
     lazily('locks', () => import('./commands/locks.js')),
   );
-  targeted('ui', 'serve the read-only status page on loopback')
+  targeted('ui', 'serve the status page on loopback')
+    .option('--operate', 'show the buttons that run, pause and cancel; without it the page is read-only')
     .option('--port <number>', '0 takes a free one', '0')
     .action(lazily('ui', () => import('./commands/ui.js')));
   defineExec(targeted('exec [lock] [command...]', `run a command under a named lock, or as a job's tick`));

@@ -6,6 +6,7 @@ import { readInput } from '../basics/input';
 import { refuseUnknownKeys } from '../basics/suggest';
 import { DAY, SECOND } from '../basics/time';
 import type { OperatorEvent } from '../core/events';
+import { storedText } from '../core/limits';
 import { type Tick, tickTime } from '../core/tick';
 import type { TimeRange } from '../store/history';
 import type { PauseOptions, Period } from './options';
@@ -39,4 +40,10 @@ export function pauseEvent(options: PauseOptions): OperatorEvent & { type: 'paus
     value === undefined ? value : within(parseDuration(value), SECOND, 3650 * DAY),
   );
   return { type: 'pause', forMs, reason: options.reason?.trim() };
+}
+
+export function parseOperator(value: unknown): string {
+  if (typeof value !== 'string' || value.trim() === '')
+    throw new InputError(`give the person's name, as a string.`);
+  return storedText(value.trim(), 100);
 }

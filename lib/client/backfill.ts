@@ -32,6 +32,8 @@ export async function backfill(
   const range = { from, to: Math.min(to, now.earliest), now: now.earliest, rerun, covered };
   const { ticks, summary } = await planBackfill(job, state, range);
   options.onPlan?.(summary);
+  if (!options.dryRun && ticks.length > 0)
+    await job.record('backfill', `${ticks.length} tick(s) from ${isoTime(from)} to ${isoTime(range.to)}`);
   const outcomes: OutcomeReport[] = [];
   for await (const outcome of options.dryRun ? [] : runBackfill(job, ticks, options.signal)) {
     const report = reportOutcome(outcome);

@@ -6,6 +6,7 @@ import { isPaused } from '../core/health';
 import type { Grant } from '../core/lease';
 import { EARLY_MS } from '../core/limits';
 import { tickMessage } from '../core/messages';
+import type { CommandEnd } from '../core/outcome';
 import { failed } from '../core/retry';
 import { findInState, type Result, type Run } from '../core/state';
 import { settledAt, type Tick, tickKey, tickLabel } from '../core/tick';
@@ -27,6 +28,8 @@ const OUTAGE_MS = 5 * MINUTE;
 
 export interface HostOptions {
   host: string;
+  /** Of the command. */
+  digest?: string;
   leaseMs: number;
   /** Asks for a manual run, in place of the current tick. */
   isManual?: boolean;
@@ -36,6 +39,8 @@ export interface HostOptions {
   execute(briefing: Briefing, lease: Renewal, stop: AbortSignal): Promise<Result>;
   /** Hears what the host is doing, or why it runs nothing. */
   tell(text: string): void;
+  /** Hears that it runs nothing since another command has had the tick. */
+  warn(text: string): void;
 }
 
 /** What a host knows of its wait for one tick. The times are monotonic. */
@@ -127,6 +132,7 @@ export class CommandHost {
     }
     if (isThisTick && command?.holder && !wait.isOwn) {
       tell(`is running on ${command.holder.host}.`);
+      this.compare(command.holder);
       return 'done';
     }
     if (findInState(state, tick) === 'open') {
@@ -142,6 +148,7 @@ export class CommandHost {
     const outcome = outcomes.find((each) => each.tick === key);
     if (outcome && (tick.id || wait.isOwn || outcome.outcome !== 'missed')) {
       if (!wait.isOwn) tell(`has ended, and is not run here: ${describeOutcome(outcome)}`);
+      this.compare(outcome.command);
       return 'done';
     }
     if (tick.id || clock.monotonicMs() - wait.heardMs > OUTAGE_MS)
@@ -154,6 +161,13 @@ export class CommandHost {
     return 'moved';
   }
 
+  private compare({ host, digest }: Partial<CommandEnd> = {}): void {
+    if (digest === undefined || digest === this.options.digest) return;
+    this.options.warn(
+      `not run: ${host} took this tick of ${this.job.settings.name} for another command. If both are to run, give each a job.`,
+    );
+  }
+
   /** A retry, or the run's own window after one that it has repeated. */
   private hasMoreToDo({ attempt, repeats }: Run, result: Result): boolean {
     if (result.kind === 'succeeded') return repeats !== undefined;
@@ -164,12 +178,18 @@ export class CommandHost {
   private async take(fence: number, briefing: Briefing): Promise<Result | undefined> {
     const { job, options, owner } = this;
     const { clock } = job.backend;
-    const { host, leaseMs } = options;
+    const { host, digest, leaseMs } = options;
     const grant = { owner, fence };
     const stop = new AbortController();
     const renew = async (): Promise<number | 'lost'> => {
       const askedMs = clock.monotonicMs();
-      const { state } = await job.apply({ type: 'take', fence, host, lease: { owner, lifetimeMs: leaseMs } });
+      const { state } = await job.apply({
+        type: 'take',
+        fence,
+        host,
+        digest,
+        lease: { owner, lifetimeMs: leaseMs },
+      });
       if (state.run?.phase.name === 'stopping') stop.abort(state.run.phase.request.note);
       return holdsCommand(state, grant) ? askedMs : 'lost';
     };

@@ -8,6 +8,7 @@ export type { JobReport } from './job-report';
 export type { LockReport } from './lock-report';
 export type { Cancellation, PauseChange, RequestedRun } from './operations';
 export type * from './options';
+export type { ActionReport } from './reader';
 export type { DismissOptions, RedoOptions } from './redo';
 export type { RunReport } from './run-report';
 export type { ItemKey, ScheduleOptions } from './schedule-input';

@@ -2,6 +2,7 @@
 
 import type { Clock } from '../basics/clock';
 import { InputError } from '../basics/errors';
+import { chunksOf } from '../basics/parallel';
 import { isoTimeOf } from '../basics/time';
 import { type ItemResult, isFinal, type Listed } from '../core/fan-out/item-result';
 import { countOf } from '../core/fan-out/lane';
@@ -13,9 +14,11 @@ import { type TickKey, tickKey, tickLabel, tickTime } from '../core/tick';
 import { type JobSettings, storedName } from '../job/options';
 import { reportWindow, type WindowReport } from '../report/outcome-report';
 import { readEarlierItems } from '../store/earlier-items';
-import { ItemStore, LaneStore } from '../store/fan-out';
+import { ItemStore, indexesUpTo, LaneStore } from '../store/fan-out';
 import { readHistory } from '../store/history';
 import type { Table } from '../store/table';
+
+const BATCHES_AT_ONCE = 8;
 
 export interface ItemSource {
   table: Table;
@@ -70,8 +73,8 @@ export async function* readItems(source: ItemSource, tick: TickKey): AsyncIterab
   const open = run?.away?.kind === 'items' && tickKey(run.tick) === tick ? run.away.listing : undefined;
   const listing = open ?? (await findFanOut(source, tick)).items;
   const store = new ItemStore(table, clock, storedName(settings), listing);
-  for (let batch = 0; batch < listing.batches; batch++) {
-    for (const item of await store.readBatch(batch)) {
+  for (const batches of chunksOf(indexesUpTo(listing.batches), BATCHES_AT_ONCE)) {
+    for (const item of (await Promise.all(batches.map((batch) => store.readBatch(batch)))).flat()) {
       // Under format 2, a run that was cut short left its items as they stood.
       yield open || isFinal(item.result) ? reportItem(item) : { ...reportItem(item), outcome: 'cancelled' };
     }

@@ -9,6 +9,7 @@ import { type Health, healthOf, isPaused, isRecovering, worstFault } from '../co
 import type { OpenFault } from '../core/health-record';
 import type { StoreTime } from '../core/lease';
 import { type JobState, leaseOf, type Pause } from '../core/state';
+import { tickTime } from '../core/tick';
 import { type JobSettings, storedName } from '../job/options';
 import { commandFor, describeFault } from '../report/alert-text';
 import type { TickReport } from '../report/outcome-report';
@@ -38,6 +39,12 @@ export interface JobReport {
   /** The shortest time between two ticks. */
   intervalMs: number;
   runsOn?: JobSettings['runsOn'];
+  /** Its class has only `each`. */
+  hasNoRun?: true;
+  /** Its past due times are known, so it can be backfilled. */
+  hasKnownTicks: boolean;
+  /** The latest tick whose window is done. */
+  coveredThrough?: string;
   overlap: string;
   removed?: boolean;
   health: Health | 'unreadable';
@@ -56,7 +63,7 @@ export interface JobReport {
   takesItems?: true;
   /** If it has scheduled items that are pending. */
   scheduled?: PendingReport;
-  pause?: { since: string; until?: string; reason?: string; by?: Pause['by'] };
+  pause?: { since: string; until?: string; reason?: string; by?: Pause['by']; askedBy?: string };
   run?: RunReport;
   leaseExpiresAt?: string;
   /** Its URL has answered with Retry-After, so no tick starts before this. */
@@ -100,6 +107,7 @@ export function reportJob(
   const { name, description, schedule, timezone, overlap, enabled } = settings;
   const { pause, run, last } = state;
   const trouble = worstFault(state);
+  const timetable = Timetable.of(settings);
   return {
     job: name,
     formerly: settings.formerly,
@@ -116,6 +124,9 @@ export function reportJob(
     })),
     intervalMs: settings.intervalMs,
     runsOn: settings.runsOn,
+    hasNoRun: settings.hasNoRun,
+    hasKnownTicks: timetable.isKnown,
+    coveredThrough: state.covered && isoTime(tickTime(state.covered.tick)),
     overlap,
     health: healthOf(state, settings, now),
     trouble: trouble && redactValue(reportTrouble(name, trouble)),
@@ -123,7 +134,13 @@ export function reportJob(
     openItems: state.open && { count: state.open.count, since: isoTime(state.open.since) },
     pause:
       pause && isPaused(state, now)
-        ? { reason: pause.reason, by: pause.by, since: isoTime(pause.since), until: isoTimeOf(pause.until) }
+        ? {
+            reason: pause.reason,
+            by: pause.by,
+            askedBy: pause.askedBy,
+            since: isoTime(pause.since),
+            until: isoTimeOf(pause.until),
+          }
         : undefined,
     run: run && redactValue(reportRun(run, state, now)),
     leaseExpiresAt: isoTimeOf((leaseOf(state) ?? openCommand(state)?.holder)?.expiresAt),
@@ -132,7 +149,7 @@ export function reportJob(
     settling: state.settling.map(reportTick),
     settleMs: settings.settleMs,
     last: last && { ...last, endedAt: isoTime(last.endedAt) },
-    nextTick: enabled && !removed ? isoTimeOf(Timetable.of(settings).next(now.at, state.newest)) : undefined,
+    nextTick: enabled && !removed ? isoTimeOf(timetable.next(now.at, state.newest)) : undefined,
   };
 }
 

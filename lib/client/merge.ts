@@ -23,14 +23,17 @@ export async function mergeTable(
   into: Table,
   renames: Map<string, string>,
 ): Promise<{ jobs: string[]; rows: number }> {
-  const [source, target] = [await readCatalog(from), await readCatalog(into)];
+  const target = await readCatalog(into);
   const [isMerged] = await into.getMany([mergedKey(from.name)]);
-  if (isMerged) throw new InputError(`The table ${quote(from.name)} has been merged already.`);
+  if (isMerged)
+    throw new InputError(
+      `The table ${quote(from.name)} has been merged already. Its jobs start within a minute of that.`,
+    );
   if (!target.heartbeats.some(({ formerTable }) => formerTable === from.name))
     throw new InputError(
       `No stack on this table has come from ${quote(from.name)}. Deploy that stack with the \`table\` prop, and try again a minute later.`,
     );
-  const entries = source.entries.filter(({ retiredAt }) => !retiredAt);
+  const entries = (await readCatalog(from)).entries.filter(({ retiredAt }) => !retiredAt);
   const newNames = new Map(
     [...renames].map(([old, name]) => [
       readInput('--as', old, () => oneNamed(old, entries, (each) => each.settings.name)),

@@ -2,8 +2,9 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import type { Clock } from '../basics/clock';
+import { formatDuration } from '../basics/duration';
 import { InputError, messageOf, StoreError } from '../basics/errors';
-import { quote } from '../basics/input';
+import { quote, readInput } from '../basics/input';
 import { fromJson } from '../basics/json';
 import { inParallel } from '../basics/parallel';
 import { isoTime } from '../basics/time';
@@ -12,12 +13,14 @@ import type { OperatorEvent } from '../core/events';
 import { isPaused } from '../core/health';
 import { MAX_REQUESTED } from '../core/limits';
 import { findInState, leaseOf, openTicks } from '../core/state';
-import { type Tick, tickKey } from '../core/tick';
+import { type Tick, tickKey, tickLabel } from '../core/tick';
 import { requireRun } from '../job/methods';
 import { storedName } from '../job/options';
 import { lookUpRows } from '../store/history';
 import { tickForKey } from '../store/request-key';
+import { parseTick } from './arguments';
 import { type JobReport, reportJob } from './job-report';
+import type { CancelOptions } from './options';
 import type { RemoteJob } from './remote-job';
 
 type Request = Pick<Tick, 'input' | 'redo' | 'byApp'>;
@@ -98,12 +101,16 @@ export async function requestRun(
       `Job '${settings.name}' has ${MAX_REQUESTED} requested runs waiting. ${isPaused(state, later) ? 'It is paused. Resume it' : 'Let them finish'}, or \`onetick cancel --waiting\`.`,
     );
   }
+  const isRepeat = tick.id !== fresh.id;
+  const { redo } = request;
+  const action = !redo ? 'run' : redo.action === 'dismiss' ? 'dismiss' : 'redo';
+  if (!isRepeat) await job.record(action, [tickLabel(key), ...(redo?.keys ?? [])].join(', '));
   const waiting = state.waiting.find(({ id }) => id === tick.id);
   return {
     job: settings.name,
     tick: key,
     waitedFor: waiting?.waitedFor,
-    isRepeat: tick.id !== fresh.id,
+    isRepeat,
     waitsForResume: isPaused(state, later) ? waiting?.byApp : undefined,
   };
 }
@@ -114,6 +121,8 @@ export async function changePause(
 ): Promise<PauseChange> {
   const before = await job.read();
   const { state, now } = await job.apply(event);
+  const { forMs, reason } = event.type === 'pause' ? event : {};
+  await job.record(event.type, [forMs && `for ${formatDuration(forMs)}`, reason].filter(Boolean).join(': '));
   const wasPaused =
     isPaused(before.state, before.now) || (before.state.hold?.formerly !== undefined && !state.hold);
   return { ...reportJob(job.entry, state, now), wasPaused };
@@ -142,25 +151,27 @@ export async function changePauses(
 
 export async function cancelTicks(
   job: RemoteJob,
-  which: 'run' | 'waiting',
-  force = false,
+  { waiting = false, force = false, tick }: CancelOptions,
 ): Promise<Cancellation> {
   const { state: before } = await job.read();
-  if (force && (which === 'waiting' || !mayBeForced(before.run?.away))) {
+  if (force && (waiting || !mayBeForced(before.run?.away))) {
     throw new InputError(
       `Job '${job.settings.name}': force is only for a run whose work cannot be seen, and it has none. Cancel it without force.`,
     );
   }
+  const named = tick === undefined ? undefined : [readInput('The tick', tick, parseTick)];
   const asked = (
-    which === 'waiting' ? [...before.waiting, ...before.settling] : before.run ? [before.run.tick] : []
+    named ?? (waiting ? [...before.waiting, ...before.settling] : before.run ? [before.run.tick] : [])
   ).map(tickKey);
-  const items = before.scheduled && (which === 'run' ? 'running' : 'due');
+  const items = before.scheduled && !named ? (waiting ? 'due' : 'running') : undefined;
   const { state } = await job.apply({ type: 'cancel', ticks: asked, force, items });
   const flagged = [
     ...openTicks(state).filter(({ cancelled }) => cancelled),
     ...(state.run?.phase.name === 'stopping' ? [state.run.tick] : []),
   ];
   const ticks = flagged.map(tickKey).filter((key) => asked.includes(key));
+  const what = [...ticks.map(tickLabel), ...(items ? [`the scheduled items that were ${items}`] : [])];
+  if (what.length > 0) await job.record('cancel', `${what.join(', ')}${force ? ', by force' : ''}`);
   const lease = leaseOf(state);
   return {
     job: job.settings.name,

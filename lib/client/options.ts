@@ -10,6 +10,8 @@ export interface OnetickClientOptions {
   table?: string;
   /** @default the usual AWS settings */
   clientConfig?: ClientConfig;
+  /** The person on whose behalf it acts. Every change is then recorded with this name. */
+  operator?: string;
   /** Hears of a fault that only delays a change, such as a wake-up that could not be sent. */
   onWarning?(message: string): void;
 }
@@ -96,4 +98,13 @@ export interface StackFilter {
    * @default every stack's
    */
   stack?: string;
+}
+
+export interface CancelOptions {
+  /** The ticks in line, and not the open run. */
+  waiting?: boolean;
+  /** Only this tick, whether it is running or waiting. */
+  tick?: string;
+  /** Frees a job whose work cannot be seen. */
+  force?: boolean;
 }

@@ -3,11 +3,13 @@ import { readInput } from '../basics/input';
 import { oneNamed } from '../basics/suggest';
 import type { CatalogEntry } from '../core/catalog';
 import type { HostEvent, OperatorEvent } from '../core/events';
+import { storedText } from '../core/limits';
 import type { Outcome } from '../core/outcome';
 import { indexByName } from '../core/ownership';
 import { type JobState, openTicks } from '../core/state';
 import { hasId, type TickKey, tickKey } from '../core/tick';
 import { type JobSettings, storedName } from '../job/options';
+import { type Action, writeAction } from '../store/actions';
 import { type Catalog, heartbeatOf } from '../store/catalog';
 import { lookUpRows, readHistory, type TimeRange } from '../store/history';
 import { type Applied, JobStore } from '../store/job-store';
@@ -25,6 +27,16 @@ export const NO_JOBS_YET =
 /** A store's writes take turns, so one client's calls never race each other. */
 const stores = new WeakMap<CatalogEntry, JobStore>();
 
+/** Whoever operates the job. */
+export interface Caller {
+  /** Hears of a fault that only delays a change. */
+  onWarning(message: string): void;
+  /** A person. An application's calls are not recorded. */
+  operator?: string;
+  /** The same for a request that is sent twice. It starts with the time. */
+  requestId?: string;
+}
+
 type Seen = Omit<Applied, 'effects'>;
 
 /** A deployed job, as an operator handles it: through its item and its own function, never around the lease. */
@@ -32,13 +44,7 @@ export class RemoteJob {
   readonly settings: JobSettings;
   private readonly item: JobStore;
 
-  /** `onWarning` hears of a fault that only delays a change. */
-  static find(
-    backend: Backend<Table>,
-    catalog: Catalog,
-    name: string,
-    onWarning: (message: string) => void,
-  ): RemoteJob {
+  static find(backend: Backend<Table>, catalog: Catalog, name: string, caller: Caller): RemoteJob {
     const { entries } = catalog;
     if (entries.length === 0) throw new InputError(NO_JOBS_YET);
     // Current jobs first, in case a removed one differs only in letter case.
@@ -48,14 +54,14 @@ export class RemoteJob {
     const renamed = isKnown ? undefined : sorted.find(({ settings }) => settings.formerly === name);
     const entry =
       renamed ?? readInput('Job', name, () => oneNamed(name, sorted, ({ settings }) => settings.name));
-    return new RemoteJob(backend, entry, catalog, onWarning);
+    return new RemoteJob(backend, entry, catalog, caller);
   }
 
   private constructor(
     readonly backend: Backend<Table>,
     readonly entry: CatalogEntry,
     readonly catalog: Catalog,
-    private readonly onWarning: (message: string) => void,
+    private readonly caller: Caller,
   ) {
     this.settings = entry.settings;
     this.item = stores.get(entry) ?? new JobStore(backend.table, backend.clock, entry.settings);
@@ -96,7 +102,7 @@ export class RemoteJob {
     if (!isForced || this.catalog.isEarlier) this.requireDeployed();
     const interpreter = this.interpreter();
     try {
-      const applied = await interpreter.apply(() => event);
+      const applied = await interpreter.apply(() => ({ ...event, askedBy: this.caller.operator }));
       // A requested run must know where the windows of the jobs in `after` end. Failing this, the next sweep tells it.
       const verdicts =
         event.type === 'request' &&
@@ -112,6 +118,21 @@ export class RemoteJob {
     }
   }
 
+  /** For a change that has been made, so a fault here does not fail it. */
+  async record(action: Action['action'], detail?: string): Promise<void> {
+    const { operator: by, requestId, onWarning } = this.caller;
+    const { table, clock } = this.backend;
+    if (by === undefined) return;
+    const { at } = this.catalog.clock();
+    const id = requestId ?? `${new Date(at).toISOString()}#${clock.token()}`;
+    await writeAction(table, this.settings, id, {
+      action,
+      by,
+      at,
+      detail: storedText(detail) || undefined,
+    }).catch((error) => onWarning(`That is done, but who asked could not be recorded: ${messageOf(error)}`));
+  }
+
   private interpreter(): Interpreter {
     const { entry, catalog, backend } = this;
     return new Interpreter(this.item, {
@@ -119,7 +140,9 @@ export class RemoteJob {
       functionName: entry.removed ? undefined : entry.functionName,
       sweeperName: heartbeatOf(catalog, entry.settings)?.functionName ?? '',
       onFault: (action, error) =>
-        this.onWarning(`Could not ${action}, so the sweeper will within a minute: ${messageOf(error)}`),
+        this.caller.onWarning(
+          `Could not ${action}, so the sweeper will within a minute: ${messageOf(error)}`,
+        ),
     });
   }
 

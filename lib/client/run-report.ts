@@ -44,6 +44,7 @@ export function reportTick(tick: Tick): TickReport {
     tick: tickKey(tick),
     scheduledAt: isoTime(tick.at),
     trigger: tick.trigger,
+    askedBy: tick.askedBy,
     waitedFor: tick.waitedFor,
     after: tick.after,
     input: fromJson(tick.input),

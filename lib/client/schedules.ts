@@ -42,12 +42,13 @@ export class Schedules {
         `${place} has a lock, which only its runs hold. Take the option out, and call ctx.withLock() in each().`,
       );
     const requests = readingAt(place, () => readRequests(given, settings, job.catalog.clock().at));
-    return this.change([...requests], (stored, request, now) => schedule(stored, request, now));
+    return this.change('schedule', [...requests], (stored, request, now) => schedule(stored, request, now));
   }
 
   unschedule(given: ItemKey[]): Promise<ScheduleResult[]> {
     const keys = readingAt(this.place, () => readKeys(given));
     return this.change(
+      'unschedule',
       keys.map((key) => [key, undefined]),
       (stored, _, now) => unschedule(stored, now),
     );
@@ -84,6 +85,7 @@ export class Schedules {
   }
 
   private async change<Request>(
+    action: 'schedule' | 'unschedule',
     requests: [key: string, request: Request][],
     rule: (stored: ScheduledKey | undefined, request: Request, now: number) => PlanChange,
   ): Promise<ScheduleResult[]> {
@@ -128,6 +130,13 @@ export class Schedules {
         { cause },
       );
     }
+    await job.record(
+      action,
+      requests
+        .slice(0, 100)
+        .map(([key]) => key)
+        .join(', '),
+    );
     return results;
   }
 }

@@ -28,7 +28,7 @@ export function applyHostEvent({ state, now }: Draft, event: HostEvent): void {
   }
   const isFree = !away.holder && run.phase.name === 'awaiting' && event.fence === fence;
   if (isFree || holdsCommand(state, { owner: event.lease.owner, fence: event.fence }))
-    away.holder = { ...leaseFor(event.lease, now), host: event.host };
+    away.holder = { ...leaseFor(event.lease, now), host: event.host, digest: event.digest };
 }
 
 /** Ends a command that no host has taken, or whose host has died. */
@@ -38,7 +38,7 @@ export function reviewCommand({ state, now }: Draft, run: Run): void {
   const { holder, since = 0 } = away;
   if (holder) {
     const { host } = holder;
-    const error = `The host ${host} died, or was cut off from DynamoDB, before its command had an outcome.`;
+    const error = `The host ${host} stopped renewing its lease. It died, lost DynamoDB, or onetick exec was killed there.`;
     if (hasLapsed(holder, now)) end(away, { ...failed('crashed', error), command: { host } });
   } else if (run.phase.name === 'stopping') {
     end(away, { kind: 'cancelled' });

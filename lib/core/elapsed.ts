@@ -10,7 +10,7 @@ import { reviewIdleRun, takeResult } from './run';
 import { leaseOf, openTicks, type Result, type Run } from './state';
 import { noteTried } from './window';
 
-export const CANCELLED_BY_OPERATOR = 'cancelled by an operator';
+export const cancelledBy = (name = 'an operator'): string => `cancelled by ${name}`;
 
 /** Records what the passing of time, or a request to cancel, has already decided. */
 export function applyElapsed(draft: Draft): void {
@@ -30,7 +30,7 @@ export function applyElapsed(draft: Draft): void {
 
   state.waiting = state.waiting.filter((tick) => {
     if (!tick.cancelled) return !skipIfStale(draft, tick);
-    record(draft, tick, { outcome: 'cancelled', note: CANCELLED_BY_OPERATOR });
+    record(draft, tick, { outcome: 'cancelled', note: cancelledBy(tick.cancelledBy) });
     return false;
   });
 }

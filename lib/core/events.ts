@@ -79,15 +79,16 @@ export interface WatchedEvent extends Observation {
 
 /** From a host that runs the job's command. `take` also renews the lease that it has. */
 export type HostEvent =
-  | { type: 'take'; fence: number; host: string; lease: LeaseRequest }
+  | { type: 'take'; fence: number; host: string; digest?: string; lease: LeaseRequest }
   | { type: 'report'; grant: Grant; result: Result };
 
-export type OperatorEvent =
+export type OperatorEvent = { askedBy?: string } & (
   | { type: 'request'; ticks: Tick[] }
   | { type: 'pause'; forMs?: number; reason?: string; all?: boolean }
   | { type: 'resume'; all?: boolean }
   /** Naming the run keeps a slow command from cancelling its successor. */
-  | { type: 'cancel'; ticks: TickKey[]; force?: boolean; items?: 'running' | 'due' };
+  | { type: 'cancel'; ticks: TickKey[]; force?: boolean; items?: 'running' | 'due' }
+);
 
 export interface FinishEvent {
   type: 'finish';

@@ -59,7 +59,8 @@ export function judgeOutcome(draft: Draft, outcome: Outcome, { byApp }: Tick): v
 
 function faultKindOf(draft: Draft, conclusion: Outcome): FaultKind | undefined {
   const { outcome, reason, holder, pending, refused } = conclusion;
-  if (isLostToPause(draft, conclusion)) return isRare(draft, conclusion) ? 'paused-tick' : undefined;
+  const owed = draft.settings.runsOn === 'command' ? 'paused-command' : 'paused-tick';
+  if (isLostToPause(draft, conclusion)) return isRare(draft, conclusion) ? owed : undefined;
   if (outcome === 'succeeded') return undefined;
   if (refused) return 'refused';
   // Under `replace`, a job that is too slow never finishes at all.

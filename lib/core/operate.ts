@@ -1,5 +1,5 @@
 import { mayBeForced } from './away';
-import { CANCELLED_BY_OPERATOR, endPause } from './elapsed';
+import { cancelledBy, endPause } from './elapsed';
 import type { Draft, OperatorEvent } from './events';
 import { isPaused } from './health';
 import { MAX_REQUESTED, OPERATOR_ROOM, storedText } from './limits';
@@ -17,7 +17,7 @@ export function operate(draft: Draft, event: OperatorEvent): void {
       for (const tick of event.ticks) {
         const known = findInState(state, tick) ?? history.get(tickKey(tick));
         if (!known && roomForRequests(state) + (tick.byApp ? 0 : roomForOperator(draft)) > 0)
-          enqueue(state, tick);
+          enqueue(state, { ...tick, askedBy: event.askedBy });
       }
       break;
     case 'pause':
@@ -33,13 +33,14 @@ export function operate(draft: Draft, event: OperatorEvent): void {
     }
     case 'cancel':
       if (state.run && event.ticks.includes(tickKey(state.run.tick))) {
-        askToStop(state.run, { note: CANCELLED_BY_OPERATOR });
+        askToStop(state.run, { note: cancelledBy(event.askedBy) });
         state.itemsWaitUntil = undefined;
         if (event.force && mayBeForced(state.run.away))
           Object.assign(state.run.away, { abandoned: true, watchAt: 0 });
       }
       for (const tick of [...state.waiting, ...state.settling]) {
-        if (event.ticks.includes(tickKey(tick))) tick.cancelled = true;
+        if (event.ticks.includes(tickKey(tick)))
+          Object.assign(tick, { cancelled: true, cancelledBy: event.askedBy });
       }
       if (event.items) cancelItems(draft, event.items);
   }
@@ -58,12 +59,15 @@ function endHold({ state, now }: Draft): void {
 }
 
 /** Pausing all jobs, and resuming them, leaves each one's own pause as it was. */
-function pause({ state, now }: Draft, { forMs, reason, all }: OperatorEvent & { type: 'pause' }): void {
+function pause(
+  { state, now }: Draft,
+  { forMs, reason, all, askedBy }: OperatorEvent & { type: 'pause' },
+): void {
   const until = forMs === undefined ? undefined : now.at + forMs;
   const current = isPaused(state, now) ? state.pause : undefined;
   const own = current?.by === 'all' ? current.earlier : current;
   const outlasts = own && (own.until === undefined || (until !== undefined && own.until >= until));
-  const made = { since: now.at, until, reason: storedText(reason) };
+  const made = { since: now.at, until, reason: storedText(reason), askedBy };
   state.pause = !all ? made : outlasts ? own : { ...made, by: 'all', earlier: own };
 }
 

@@ -47,6 +47,7 @@ export interface Outcome {
   attempts?: number;
   fence?: number;
   window?: Window<number>;
+  askedBy?: string;
   waitedFor?: TickKey;
   /** The lock that it had to wait for. */
   waitedForLock?: string;
@@ -94,6 +95,8 @@ export interface WorkId {
 /** How a command ended on its host. A host that died tells only its name. */
 export interface CommandEnd {
   host: string;
+  /** Of its arguments, to tell two commands apart. */
+  digest?: string;
   exitCode?: number;
   durationMs?: number;
   /** The end of its standard output and error, masked. */

@@ -17,6 +17,7 @@ export function record(draft: Draft, tick: Tick, conclusion: Conclusion): void {
     tick: tickKey(tick),
     trigger: tick.trigger,
     endedAt: now.at,
+    askedBy: tick.askedBy,
     waitedFor: tick.waitedFor,
     after: tick.after,
     input: tick.input,

@@ -3,6 +3,7 @@ import { formatDuration } from '../basics/duration';
 import { floorTo, isoTime, SECOND } from '../basics/time';
 import { notify } from './effects';
 import type { Draft, Observation } from './events';
+import { raise } from './health';
 import type { StoreTime } from './lease';
 import { storedText } from './limits';
 import type { Away, RequestAway, Result, Run } from './state';
@@ -16,6 +17,11 @@ export function waitForEndpoint(draft: Draft, run: Run, { mayBeRunning, ...resul
     result.failure = { ...result.failure, error: storedText(result.failure.error) };
   run.away = { kind: 'request', until, result };
   run.phase = run.phase.name === 'stopping' ? { ...run.phase, lease: undefined } : { name: 'awaiting' };
+  // Its outcome is a while off, and people need not wait for that.
+  if (result.kind === 'failed') {
+    const level = run.attempt > draft.settings.retries ? 'unhealthy' : 'degraded';
+    raise(draft, { kind: 'unanswered', level, tick: tickKey(run.tick), detail: result.failure.error });
+  }
   notify(draft, { type: 'blocked', tick: tickKey(run.tick), note: describeWait(run.away) });
   return true;
 }

@@ -78,7 +78,7 @@ export interface CommandAway {
   briefing: string;
   /** When it was offered. */
   since?: number;
-  holder?: Lease & { host: string };
+  holder?: Lease & Pick<CommandEnd, 'host' | 'digest'>;
   /** Once this is set, no host can take the command or renew its lease. */
   result?: Result;
 }
@@ -187,6 +187,7 @@ export interface Pause {
   since: number;
   until?: number;
   reason?: string;
+  askedBy?: string;
   remindedAt?: number;
   /** By `pauseOnFailure`, or by `pause --all`. */
   by?: 'failure' | 'all';

@@ -36,6 +36,9 @@ export interface Tick {
   byApp?: true;
   /** An operator has cancelled it, and the outcome is yet to be recorded. */
   cancelled?: true;
+  cancelledBy?: string;
+  /** The person who asked for it. */
+  askedBy?: string;
 }
 
 /** A run that takes its items from earlier runs, and does not call `run`. */

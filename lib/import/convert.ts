@@ -1,94 +1,110 @@
 // Turns one line of a crontab into a job.
-import { SECOND } from '../basics/time';
+import { DAY, HOUR, SECOND } from '../basics/time';
+import type { JobOptions } from '../job/options';
 import { LAMBDA_TIMEOUT_LIMIT_MS } from '../job/timeouts';
-import { holdsCredential, isHarmlessHeader, isSecretName, looksRandom } from './credentials';
+import { holdsCredential, isHarmlessHeader, isSecretName } from './credentials';
 import type { CronLine } from './crontab-lines';
 import { type HttpCommand, readHttpCommand } from './http-command';
-import { type ImportedJob, type Namer, type Part, type Request, type SecretRef, wordsOfUrl } from './plan';
-import { isHarmless, parseSimple, quoteForShell, type SimpleCommand, type Word } from './shell';
+import { wordsOfCommand, wordsOfUrl } from './names';
+import type { ImportedJob, Part, Request, SecretRef } from './plan';
+import { isHarmless, parseSimple, partsOf, quoteForShell, type SimpleCommand, type Word } from './shell';
 import { exactDuration, type Unwrapped, unwrap } from './wrappers';
 
 export interface Context {
-  namer: Namer;
   entries: CronLine[];
   converted: CronLine[];
   /** Those that point `onetick exec` at the deployment. */
   flags: string;
 }
 
-export interface Conversion {
-  job: ImportedJob;
-  /** For the new crontab. */
-  line: string;
+export interface Reading {
+  entry: CronLine;
+  /** For its name. */
+  words: string[];
+  options: Partial<JobOptions>;
+  http?: HttpCommand;
+  /** For a command: what follows the job's name in its new line. */
+  rest?: string;
   notes: string[];
 }
 
 /** Only a shell can run these. */
 const SHELL_WORDS =
   /^(\w+=.*|cd|\.|source|exec|eval|command|export|set|umask|ulimit|time|!|\{|\[\[|if|for|while|case)$/;
-/** They say nothing of what a job is for. */
-const FILLERS =
-  /^(cd|env|nice|ionice|sudo|chronic|flock|timeout|test|sleep|exec|run|(ba|z)?sh|(php|python|ruby|perl)[\d.]*|node|np[mx]|bundle|artisan|manage|rake|dev|null)$/;
+/** A longer `timeout` within a list of commands comes too near the default `maxDuration`. */
+const LONG_TIMEOUT_MS = 5 * HOUR;
 
-export function convertLine(entry: CronLine, timezone: string, context: Context): Conversion {
+/** A line as far as it can be read before the jobs have their names. */
+export function readLine(entry: CronLine, { entries, converted }: Context): Reading {
   const simple = parseSimple(entry.command, entry.variables);
   const command = simple && unwrap(simple, entry.variables);
-  const source = `line ${entry.index + 1}`;
-  const { lock } = command?.options ?? {};
-  const base = {
-    schedule: entry.schedule,
-    timezone: timezone === 'UTC' ? undefined : timezone,
-    ...command?.options,
-  };
-  const notes: string[] = [];
+  const { options, limitMs } = command ?? wrappersWithin(entry);
+  const { lock } = options;
   const sharers = lock
-    ? context.entries.filter((other) => other !== entry && other.command.toLowerCase().includes(lock))
+    ? entries.filter((other) => other !== entry && other.command.toLowerCase().includes(lock))
     : [];
-  // A line that still takes the lock file would not see onetick's lock.
-  const keepsFlock = sharers.some((other) => !context.converted.includes(other) || lockOf(other) !== lock);
-  if (sharers.length > 0 && !base.overlap)
-    notes.push('while another job has its lock, it now waits, where flock -n gave up.');
-
-  const http = command && !keepsFlock && entry.input === '' ? readHttpCommand(command) : undefined;
-  const timeoutMs = Math.min(
-    command?.limitMs ?? Infinity,
-    (typeof http === 'object' && http.timeoutMs) || Infinity,
+  // A line that takes the lock file with no `lock` of its own would not see onetick's.
+  const keepsFlock = sharers.some(
+    (other) => !converted.includes(other) || wrappersWithin(other).options.lock !== lock,
   );
-  const isTooLong = timeoutMs > LAMBDA_TIMEOUT_LIMIT_MS && timeoutMs < Infinity;
-  if (typeof http === 'object' && !isTooLong) {
-    const name = context.namer.name(wordsOfUrl(http.url.value ?? ''));
-    const timeout = timeoutMs < Infinity ? exactDuration(Math.max(timeoutMs, 3 * SECOND)) : undefined;
+  const notes =
+    sharers.length > 0 && !options.overlap
+      ? ['while another job has its lock, it now waits, where flock gave up.']
+      : [];
+
+  const found = command && !keepsFlock && entry.input === '' ? readHttpCommand(command) : undefined;
+  const timeoutMs = Math.min(limitMs ?? Infinity, (typeof found === 'object' && found.timeoutMs) || Infinity);
+  const http =
+    found && timeoutMs > LAMBDA_TIMEOUT_LIMIT_MS && timeoutMs < Infinity
+      ? 'it may wait for over 15 minutes'
+      : found;
+  if (typeof http === 'object') {
     if (http.followsRedirects)
       notes.push('it followed redirects, and a redirect now fails. Check that the URL is the final one.');
-    const job = {
-      source,
-      options: { name, ...base, timeout },
-      request: requestOf(http, name, entry, context),
-    };
-    return { job, line: `# The request that was here is now the job ${name}.`, notes };
+    if (command?.redirects.some((each) => /^\d?>>(?!\s*\/dev\/null)/.test(each)))
+      notes.push('its reply now goes to history, and not to its log file.');
+    const timeout = timeoutMs < Infinity ? exactDuration(Math.max(timeoutMs, 3 * SECOND)) : undefined;
+    return { entry, words: wordsOfUrl(http.url.value ?? ''), options: { ...options, timeout }, http, notes };
   }
-  if (http)
-    notes.push(
-      `it stays a command, since ${typeof http === 'string' ? http : 'it may wait for over 15 minutes'}.`,
-    );
-  const name = context.namer.name(
-    wordsOfCommand(command?.script ?? command?.words.map(({ raw }) => raw).join(' ') ?? entry.command),
-  );
-  const maxDuration = command?.limitMs && exactDuration(command.limitMs);
+  if (http) notes.push(`it stays a command, since ${http}.`);
+  const maxDuration = limitMs === undefined ? undefined : exactDuration(limitMs);
   const rest = argumentsOf(entry, keepsFlock ? simple : command);
-  const line = [entry.schedule, entry.user, 'onetick exec', context.flags, '--job', name, rest]
-    .filter(Boolean)
-    .join(' ');
+  return { entry, words: wordsOfCommand(entry.command), options: { ...options, maxDuration }, rest, notes };
+}
+
+export function convertLine(
+  { entry, options, http, rest }: Reading,
+  name: string,
+  timezone: string,
+  context: Context,
+): { job: ImportedJob; line: string } {
+  const { index, schedule, user, input } = entry;
+  const job = {
+    source: `line ${index + 1}`,
+    options: { name, schedule, timezone: timezone === 'UTC' ? undefined : timezone, ...options },
+  };
+  if (http)
+    return {
+      job: { ...job, request: requestOf(http, name, entry, context) },
+      line: `# The request that was here is now the job ${name}.`,
+    };
   return {
-    job: { source, options: { name, ...base, maxDuration: maxDuration || undefined } },
-    line: line + entry.input,
-    notes,
+    job,
+    line:
+      [schedule, user, 'onetick exec', context.flags, '--job', name, rest].filter(Boolean).join(' ') + input,
   };
 }
 
-function lockOf({ command, variables }: CronLine): string | undefined {
-  const simple = parseSimple(command, variables);
-  return simple && unwrap(simple, variables).options.lock;
+/** In a list or a pipeline, `flock` and `timeout` stay where they are, and the job gets options to match. */
+function wrappersWithin({ command, variables }: CronLine): Pick<Unwrapped, 'options' | 'limitMs'> {
+  const parts = partsOf(command)
+    .flatMap((part) => parseSimple(part, variables) ?? [])
+    .map((part) => unwrap(part, variables));
+  const totalMs = parts.reduce((sum, { limitMs = 0 }) => sum + limitMs, 0);
+  return {
+    options: parts.find(({ options }) => options.lock)?.options ?? {},
+    limitMs: totalMs > LONG_TIMEOUT_MS ? Math.min(totalMs + HOUR, 365 * DAY) : undefined,
+  };
 }
 
 /** Whatever has an effect goes inside `-c`, so that only the host that takes the tick carries it out. */
@@ -104,25 +120,6 @@ function argumentsOf(
   if (redirects.every(isHarmless))
     return [isPlain ? `-- ${text}` : `-c ${quoteForShell(script ?? text)}`, ...redirects].join(' ');
   return `-c ${quoteForShell([script === undefined ? text : `( ${script} )`, ...redirects].join(' '))}`;
-}
-
-/** The program's name, and a subcommand if the program is only an interpreter. An argument may be a credential. */
-function wordsOfCommand(text: string): string[] {
-  for (const part of text.split(/&&|\|\||[;|]/)) {
-    const words = part
-      .replace(/\d?[<>].*/, '')
-      .trim()
-      .split(/\s+/);
-    if (/^(cd|test|sleep|\[|\.|source|export)$/.test(words[0] ?? '')) continue;
-    const names = words.filter(
-      (word) => /^[\w./~$:{}][\w./~$:{}-]*$/.test(word) && !/^\d+[smhd]?$|\.lock$/.test(word),
-    );
-    const name = names
-      .map((word) => word.replace(/.*\/|\.\w+$/g, ''))
-      .find((each) => each && !FILLERS.test(each));
-    if (name && !looksRandom(name)) return [name];
-  }
-  return ['command'];
 }
 
 function requestOf(

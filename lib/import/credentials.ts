@@ -5,6 +5,8 @@ const NAME = /key|token|secret|pass|pwd|auth|sig|code|hash|credential|session/i;
 const HARMLESS_HEADER =
   /^(accept.*|content-type|user-agent|cache-control|host|origin|x-requested-with|x-forwarded-\w+)$/i;
 
+const PLAIN_VALUE = /^([a-z_,-]{0,16}|[A-Z_]{1,8}|\d{1,3}[a-z]?)$/;
+
 /** A run of letters and digits that is no word. */
 export function looksRandom(text: string): boolean {
   return (text.match(/[\w+=-]{12,}/g) ?? []).some(
@@ -12,13 +14,20 @@ export function looksRandom(text: string): boolean {
   );
 }
 
-export const isSecretName = (name: string): boolean => NAME.test(name) || /^[kt]$/i.test(name);
+export const isSecretName = (name: string): boolean => NAME.test(name) || /^([kpt]|pw|pin)$/i.test(name);
 
 /** For a URL or a body. */
 export function holdsCredential(text: string): boolean {
   const names = [...text.matchAll(/([\w-]+)["']?\s*[=:](?!\/\/|\d+\/)/g)].map(([, name = '']) => name);
+  const values = [...text.matchAll(/[?&]?[\w-]+=([^&]*)|":\s*"([^"]*)"/g)].map(
+    ([, inForm, inJson]) => inForm ?? inJson ?? '',
+  );
   return (
-    redact(text) !== text || looksRandom(text) || names.some(isSecretName) || /^\w+:\/\/[^/]*@/.test(text)
+    values.some((value) => !PLAIN_VALUE.test(value)) ||
+    redact(text) !== text ||
+    looksRandom(text) ||
+    names.some(isSecretName) ||
+    /^\w+:\/\/[^/]*@/.test(text)
   );
 }
 

@@ -3,9 +3,10 @@ import { InputError, messageOf } from '../basics/errors';
 import { quote, readInput } from '../basics/input';
 import { checkSchedule } from '../schedule/check';
 import { parseZone } from '../schedule/zone';
-import { convertLine } from './convert';
+import { convertLine, readLine } from './convert';
 import { type CronLine, readCrontab } from './crontab-lines';
-import { type ImportPlan, Namer } from './plan';
+import { nameJobs } from './names';
+import { type ImportPlan, REQUEST_NOTES } from './plan';
 
 export interface CrontabOptions {
   timezone?: string;
@@ -15,6 +16,8 @@ export interface CrontabOptions {
   region?: string;
 }
 
+const HOST_UPKEEP =
+  /\b(run-parts|anacron|logrotate|certbot|acme\.sh|ntpdate|sessionclean|fstrim|shutdown|reboot|systemctl|apt(-get)?|docker \w+ prune|find (\/var)?\/tmp)(?![\w.-])/;
 const MAX_LINE_LENGTH = 4000;
 
 export function importCrontab(text: string, options: CrontabOptions): ImportPlan {
@@ -45,24 +48,26 @@ export function importCrontab(text: string, options: CrontabOptions): ImportPlan
     emails: [],
     notes: [],
   };
-  const namer = new Namer();
   const converted = entries.filter(({ index }) => !reasons.has(index));
   // Flags, not variables, so that what the commands see stays as it was.
   const flags = `--table ${options.table ?? 'TABLE_NAME'} --region ${options.region ?? 'REGION'}`;
   const rewritten = [...lines];
-  for (const entry of converted) {
-    const { job, line, notes } = convertLine(entry, zones.get(entry) ?? 'UTC', {
-      namer,
-      entries,
-      converted,
-      flags,
-    });
+  const context = { entries, converted, flags };
+  const readings = converted.map((entry) => readLine(entry, context));
+  const names = nameJobs(
+    readings.map(({ words, entry }) => ({ words, text: `${entry.schedule} ${entry.command}` })),
+    entries.flatMap(({ command }) => /--job[ =]+([\w.-]+)/.exec(command)?.[1] ?? []),
+  );
+  for (const [index, reading] of readings.entries()) {
+    const { entry, notes } = reading;
+    const { job, line } = convertLine(reading, names[index] as string, zones.get(entry) ?? 'UTC', context);
     plan.jobs.push(job);
     plan.notes.push(...notes.map((note) => `${job.source}: ${note}`));
     rewritten[entry.index] = line;
   }
   readMail(converted, plan);
   const hasCommands = plan.jobs.some(({ request }) => !request);
+  if (plan.jobs.some(({ request }) => request)) plan.notes.push(...REQUEST_NOTES);
   plan.notes.push(...notesOn(converted, hasCommands, options));
   return { ...plan, crontab: `${rewritten.join('\n')}\n` };
 }
@@ -81,8 +86,7 @@ function zoneOf({ index, variables }: CronLine, { timezone }: CrontabOptions): s
 function whyLeft({ schedule, command }: CronLine, zone: string): string | undefined {
   if (schedule.toLowerCase() === '@reboot') return '@reboot has no due time, and belongs to its host';
   if (/\bonetick\s+exec\b/.test(command)) return 'it uses onetick already';
-  if (/\b(run-parts|anacron|logrotate|certbot)\b/.test(command))
-    return 'it looks after its own host, so every host must run it';
+  if (HOST_UPKEEP.test(command)) return 'it looks after its own host, so every host must run it';
   const backwards = [...schedule.matchAll(/(\d+)-(\d+)/g)].find(([, from, to]) => Number(from) > Number(to));
   if (backwards)
     return `crons disagree on a range that runs backwards, such as ${backwards[0]}. Write it as a list`;

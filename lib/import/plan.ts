@@ -1,6 +1,5 @@
 // What an import finds. It holds no credential, only the names of the secrets that are to hold them.
 import type { JobOptions } from '../job/options';
-import { looksRandom } from './credentials';
 
 export interface SecretRef {
   /** Its name in Secrets Manager. */
@@ -37,34 +36,7 @@ export interface ImportPlan {
   crontab?: string;
 }
 
-/** Gives each job a name of its own. */
-export class Namer {
-  private readonly taken = new Set<string>();
-
-  name(words: string[]): string {
-    const base =
-      words
-        .join('-')
-        .toLowerCase()
-        .replace(/[^a-z\d]+/g, '-')
-        .slice(0, 40)
-        .replace(/^-|-$/g, '') || 'job';
-    let name = base;
-    for (let count = 2; this.taken.has(name); count++) name = `${base}-${count}`;
-    this.taken.add(name);
-    return name;
-  }
-}
-
-/** The end of its path, or else its host. */
-export function wordsOfUrl(text: string): string[] {
-  const { pathname, hostname } = new URL(text);
-  const segments = pathname
-    .replace(/\.\w+$/, '')
-    .split('/')
-    .filter((each) => each && !looksRandom(each));
-  const telling = segments.filter((each) => !/^(api|v\d+|crons?|jobs?|tasks?|internal)$/i.test(each));
-  return telling.length > 0
-    ? telling.slice(-2)
-    : [hostname.replace(/^www\./, '').split('.')[0] ?? '', ...segments.slice(-1)];
-}
+export const REQUEST_NOTES = [
+  'A request waits 5m for its reply, unless it has a timeout.',
+  'Read the URLs before you commit them. A credential that looks like plain words cannot be told from a path.',
+];

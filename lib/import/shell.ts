@@ -37,6 +37,11 @@ export function parseSimple(text: string, variables: ReadonlyMap<string, string>
   return command.words.length > 0 ? command : undefined;
 }
 
+/** The commands of a list or a pipeline, as text. */
+export function partsOf(text: string): string[] {
+  return text.match(new RegExp(`(?:${PIECE.source}|\\s|[<>]&?|&>)+`, 'gs')) ?? [];
+}
+
 function wordOf(raw: string, known: ReadonlyMap<string, string>): Word {
   const variables: string[] = [];
   let isKnown = !raw.startsWith('~');

@@ -4,7 +4,8 @@ import { blameInput, quote, readInput } from '../basics/input';
 import { parseUrl } from '../executors/http/request';
 import { checkSchedule } from '../schedule/check';
 import { holdsCredential } from './credentials';
-import { type ImportPlan, Namer, wordsOfUrl } from './plan';
+import { nameJobs, wordsOfUrl } from './names';
+import { type ImportPlan, REQUEST_NOTES } from './plan';
 
 const BEARER = { secret: 'cron/CRON_SECRET', holds: `the value of the app's CRON_SECRET` };
 
@@ -17,32 +18,37 @@ export function importVercel(text: string, origin: string | undefined): ImportPl
       `Where is the app? The file has only paths. Pass its address, as in --url https://example.com.`,
     );
   const base = readInput('--url', origin, readOrigin);
-  const plan: ImportPlan = {
-    jobs: [],
-    left: [],
+  const read = crons.map((cron, index) => {
+    const [path = '', schedule = ''] = [Object(cron).path, Object(cron).schedule].map((each) =>
+      String(each ?? '')
+        .trim()
+        .replace(/\s+/g, ' '),
+    );
+    return { source: `crons[${index}]`, path, schedule, reason: whyLeft(path, schedule) };
+  });
+  const converted = read.filter(({ reason }) => !reason);
+  const names = nameJobs(
+    converted.map(({ path, schedule }) => ({ words: wordsOfUrl(base + path), text: `${schedule} ${path}` })),
+  );
+  return {
+    jobs: converted.map(({ source, path, schedule }, index) => {
+      const [name, { href }] = [names[index] as string, new URL(base + path)];
+      const url = holdsCredential(href)
+        ? { secret: `cron/${name}/url`, holds: `${base}, then the path of ${source}` }
+        : href;
+      return {
+        source,
+        options: { name, schedule },
+        request: { url, bearer: BEARER, localUrl: 'http://localhost:3000' },
+      };
+    }),
+    left: read.flatMap(({ source, reason }) => (reason ? { source, reason } : [])),
     emails: [],
-    notes: ['After the deploy, take these crons out of vercel.json, or each will run twice.'],
+    notes: [
+      'After the deploy, take these crons out of vercel.json, or each will run twice.',
+      ...REQUEST_NOTES,
+    ],
   };
-  const namer = new Namer();
-  for (const [index, cron] of crons.entries()) {
-    const source = `crons[${index}]`;
-    const [path, schedule] = [Object(cron).path, Object(cron).schedule].map((each) =>
-      String(each ?? '').trim(),
-    ) as [string, string];
-    const reason = whyLeft(path, schedule);
-    if (reason) {
-      plan.left.push({ source, reason });
-      continue;
-    }
-    const { href } = new URL(base + path);
-    const name = namer.name(wordsOfUrl(href));
-    const url = holdsCredential(href)
-      ? { secret: `cron/${name}/url`, holds: `${base}, then the path of ${source}` }
-      : href;
-    const options = { name, schedule: schedule.replace(/\s+/g, ' ') };
-    plan.jobs.push({ source, options, request: { url, bearer: BEARER, localUrl: 'http://localhost:3000' } });
-  }
-  return plan;
 }
 
 function readOrigin(text: string): string {

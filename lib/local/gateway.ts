@@ -67,8 +67,8 @@ async function route(
   ) {
     void lambda.invokeAsync(functionName, JSON.parse(body.toString() || '{}'));
     response.writeHead(202).end();
-  } else if (functionName?.endsWith('_sweeper')) {
-    refuse(response, 404, 'ResourceNotFoundException', `Function not found: ${functionName}`);
+  } else if (/-[\da-f]{8}[-_]/.test(functionName ?? '')) {
+    refuse(response, 404, 'ResourceNotFoundException', `The function ${functionName} is not deployed.`);
   } else {
     const message =
       'onetick dev serves only DynamoDB and its own jobs. To reach another service, give its endpoint and credentials with --env-file.';

@@ -4,129 +4,124 @@ import { attempt, InputError } from '../basics/errors';
 import { readInput } from '../basics/input';
 import { oneNamed } from '../basics/suggest';
 import { SECOND } from '../basics/time';
+import { parseTick } from '../client/arguments';
 import type { OnetickClient } from '../client/client';
-import type { ItemReport } from '../client/items';
 import type { JobReport } from '../client/job-report';
 import type { LockReport } from '../client/lock-report';
+import type { ActionReport } from '../client/reader';
 import type { StatusReport } from '../client/status';
-import { tickTime } from '../core/tick';
-import { parseLine, plainLines, renderLine } from '../report/log-lines';
+import { tickKey } from '../core/tick';
 import type { OutcomeReport } from '../report/outcome-report';
 import { describeTimetable } from '../schedule/describe';
-import { type Cell, cellsOf, type Kind, type Mark, type Span } from './marks';
+import { type ItemList, type LogList, listItems, listLog, listSchedules, type ScheduleRow } from './lists';
+import { type Cell, cellsOf, isWithin, type Kind, markOfOutcome, type Span } from './marks';
+import { type Paged, pageOf } from './paging';
 import { Tracks } from './tracks';
 
-const PAGE_LENGTH = 50;
-const MAX_LOG_LINES = 500;
 const MAX_LOCKS = 200;
+/** A track goes by the status that the page has just had. */
+const STATUS_LIFE_MS = 15 * SECOND;
+
+/** The person who is looking. */
+export interface Viewer {
+  /** It is recorded with all that they ask for. */
+  name: string;
+  /** @default false */
+  canOperate?: boolean;
+}
 
 export type Job = JobReport & { inWords: string };
-export type Overview = Omit<StatusReport, 'jobs'> & { table: string; flags: string; jobs: Job[] };
+export type Overview = Omit<StatusReport, 'jobs'> & {
+  table: string;
+  flags: string;
+  viewer: Viewer;
+  jobs: Job[];
+};
 
 export interface Replies {
   overview: Overview;
   track: { cells: Cell[]; span: Span };
-  runs: { marks: Mark[]; total: number; counts: Partial<Record<Kind, number>>; pageLength: number };
+  /** `unlisted` are counted, and too many to keep. */
+  runs: Paged<Cell> & { counts: Partial<Record<Kind, number>>; unlisted: number };
   outcome: { outcome?: OutcomeReport };
-  logs: { lines: { time: string; text: string }[]; omitted: number };
-  items: { items: Omit<ItemReport, 'item'>[] };
+  logs: LogList;
+  /** Of a run, or with no tick, the open ones. */
+  items: ItemList;
+  schedules: Paged<ScheduleRow>;
+  actions: { actions: ActionReport[] };
   locks: { locks: LockReport[]; total: number };
 }
 
 type Query = Record<string, string | undefined>;
-type Api = { [Name in keyof Replies]: (query: Query) => Promise<Replies[Name]> };
+type Api = { [Name in keyof Replies]: (query: Query, viewer: Viewer) => Promise<Replies[Name]> };
 
-export function createApi(client: OnetickClient, flags: string): Api {
+export function createApi(client: OnetickClient, flags: string | undefined): Api {
   const tracks = new Tracks(client);
-  const words = new Map<string, string>();
-  let latest: { overview: Overview; atMs: number } | undefined;
+  let latest: { status: StatusReport; atMs: number } | undefined;
 
-  const withWords = (job: JobReport): Job => {
-    const key = `${job.schedule} ${job.timezone}`;
-    const inWords =
-      words.get(key) ??
-      attempt(() => describeTimetable({ schedule: job.schedule, timezone: job.timezone })) ??
-      job.schedule;
-    words.set(key, inWords);
-    return { ...job, inWords };
-  };
-  const overview = async (): Promise<Overview> => {
-    const status = await client.status();
-    latest = {
-      overview: { ...status, table: client.table, flags, jobs: status.jobs.map(withWords) },
-      atMs: monotonicMs(),
-    };
-    return latest.overview;
-  };
-  /** A track goes by the overview that the page has just had. */
-  const marksOf = async (query: Query): Promise<{ marks: Mark[]; span: Span }> => {
-    const { jobs, now } =
-      latest && monotonicMs() - latest.atMs < 10 * SECOND ? latest.overview : await overview();
+  const cellsIn = async (query: Query): Promise<{ job: JobReport; cells: Cell[]; span: Span }> => {
+    const isFresh = latest && monotonicMs() - latest.atMs < STATUS_LIFE_MS;
+    const { jobs, now } = (isFresh && latest?.status) || (await client.status(query.job));
     const job = readInput('job', query.job, (name) => oneNamed(name, jobs, (each) => each.job));
-    const to = query.to ? numberIn(query, 'to') : Date.parse(now);
-    const span = { from: to - Math.max(SECOND, numberIn(query, 'spanMs')), to };
-    return {
-      span,
-      marks: job.health === 'unreadable' ? [] : await tracks.marksIn(job, span, Date.parse(now)),
+    const view = {
+      spanMs: Math.max(SECOND, numberIn(query, 'spanMs')),
+      to: query.to ? numberIn(query, 'to') : undefined,
     };
+    const to = view.to ?? Date.parse(now);
+    const cells = job.health === 'unreadable' ? [] : await tracks.cellsIn(job, view, Date.parse(now));
+    return { job, cells, span: { from: to - view.spanMs, to } };
+  };
+  const outcomeOf = async (job: string, given: string): Promise<OutcomeReport | undefined> => {
+    const tick = readInput('The tick', given, parseTick);
+    for await (const each of client.outcomes(job, { from: new Date(tick.at), to: new Date(tick.at) }))
+      if (each.tick === tickKey(tick)) return each;
+    return undefined;
   };
 
   return {
-    overview,
+    async overview(_, viewer) {
+      const status = await client.status();
+      latest = { status, atMs: monotonicMs() };
+      const { table } = client;
+      return { ...status, table, flags: flags ?? `--table ${table}`, viewer, jobs: withWords(status.jobs) };
+    },
     async track(query) {
-      const { marks, span } = await marksOf(query);
-      return { span, cells: cellsOf(marks, span, Math.max(1, numberIn(query, 'cells')), query.selected) };
+      const { job, cells, span } = await cellsIn(query);
+      const { selected } = query;
+      // In a crowded track, it may have been folded into another.
+      const isFolded =
+        selected && cells.some(({ count }) => count > 1) && !cells.some(({ tick }) => tick === selected);
+      const outcome = isFolded ? await outcomeOf(job.job, selected) : undefined;
+      const own = outcome
+        ? [markOfOutcome(outcome, job.settleMs)].filter((mark) => isWithin(mark, span))
+        : [];
+      return {
+        span,
+        cells: cellsOf([...cells, ...own], span, Math.max(1, numberIn(query, 'cells')), selected),
+      };
     },
     async runs(query) {
-      const { marks } = await marksOf(query);
+      const { cells } = await cellsIn(query);
       const counts: Replies['runs']['counts'] = {};
-      for (const { kind } of marks) counts[kind] = (counts[kind] ?? 0) + 1;
+      for (const { kind, count } of cells) counts[kind] = (counts[kind] ?? 0) + count;
       const text = query.text?.trim().toLowerCase() ?? '';
-      const wanted = marks
-        .filter(
-          ({ kind, summary, trigger }) =>
-            kind === (query.kind || kind) && `${trigger} ${summary}`.toLowerCase().includes(text),
-        )
+      const ofKind = cells.filter(({ kind }) => kind === (query.kind || kind));
+      const wanted = ofKind
+        .filter(({ summary, trigger }) => `${trigger} ${summary}`.toLowerCase().includes(text))
         .sort((a, b) => (b.start ?? b.due) - (a.start ?? a.due));
-      const first = numberIn(query, 'page') * PAGE_LENGTH;
-      return {
-        marks: wanted.slice(first, first + PAGE_LENGTH),
-        total: wanted.length,
-        counts,
-        pageLength: PAGE_LENGTH,
-      };
+      const unlisted = ofKind.reduce((sum, { count }) => sum + count - 1, 0);
+      return { ...pageOf(wanted, numberIn(query, 'page')), counts, unlisted };
     },
-    async outcome({ job = '', tick = '' }) {
-      const at = new Date(tickTime(tick));
-      return {
-        outcome: (await client.history(job, { from: at, to: at, limit: 1000 })).find(
-          (each) => each.tick === tick,
-        ),
-      };
-    },
-    async logs({ job = '', tick }) {
-      const lines: Replies['logs']['lines'] = [];
-      let omitted = 0;
-      for await (const { time, message } of client.logs(job, { tick })) {
-        const line = parseLine(message);
-        // The end is what tells why.
-        if (
-          lines.push({
-            time,
-            text: (line ? renderLine({ ...line, tick: undefined }) : plainLines(message)).join('\n'),
-          }) > MAX_LOG_LINES
-        )
-          omitted += lines.splice(0, 1).length;
-      }
-      return { lines, omitted };
-    },
-    async items({ job = '', tick = '' }) {
-      const items: Omit<ItemReport, 'item'>[] = [];
-      for await (const { item: _, ...item } of client.items(job, tick))
-        if (item.outcome !== 'succeeded' && item.outcome !== 'pending' && items.push(item) === PAGE_LENGTH)
-          break;
-      return { items };
-    },
+    outcome: async ({ job = '', tick = '' }) => ({ outcome: await outcomeOf(job, tick) }),
+    logs: ({ job = '', tick }) => listLog(client.logs(job, { tick })),
+    items: (query) =>
+      listItems(client.items(query.job ?? '', query.tick), query.outcome, numberIn(query, 'page')),
+    schedules: (query) =>
+      listSchedules(
+        client.schedules(query.job ?? '', { keys: query.key ? [query.key] : undefined }),
+        numberIn(query, 'page'),
+      ),
+    actions: async ({ job = '' }) => ({ actions: await client.actions(job, { limit: 20 }) }),
     async locks({ text = '' }) {
       const { locks } = await client.locks();
       const isIdle = ({ holder, waiting }: LockReport): number => Number(!holder && waiting.length === 0);
@@ -136,6 +131,18 @@ export function createApi(client: OnetickClient, flags: string): Api {
       return { locks: wanted.slice(0, MAX_LOCKS), total: wanted.length };
     },
   };
+}
+
+/** Many jobs share few schedules, and to describe one is slow. */
+function withWords(jobs: JobReport[]): Job[] {
+  const words = new Map<string, string>();
+  return jobs.map((job) => {
+    const { schedule, timezone } = job;
+    const key = `${schedule} ${timezone}`;
+    const inWords = words.get(key) ?? attempt(() => describeTimetable({ schedule, timezone })) ?? schedule;
+    words.set(key, inWords);
+    return { ...job, inWords };
+  });
 }
 
 function numberIn(query: Query, name: string): number {

@@ -17,8 +17,8 @@ export const KINDS = [
 ] as const;
 export type Kind = (typeof KINDS)[number];
 
-/** One tick. Times are in ms. */
-export interface Mark {
+/** One tick, or the most urgent of several. Times are in ms. */
+export interface Cell {
   tick: string;
   kind: Kind;
   summary: string;
@@ -30,9 +30,6 @@ export interface Mark {
   end: number;
   /** The tick that it waited for, or was skipped for. */
   blocker?: string;
-}
-
-export interface Cell extends Mark {
   /** How many ticks it stands for. */
   count: number;
   /** The longest of their runs. */
@@ -50,7 +47,7 @@ export function kindOf({ outcome, reason }: Pick<OutcomeReport, 'outcome' | 'rea
   return outcome === 'timed-out' || outcome === 'crashed' ? 'failed' : outcome;
 }
 
-export function markOfOutcome(outcome: OutcomeReport, settleMs: number): Mark {
+export function markOfOutcome(outcome: OutcomeReport, settleMs: number): Cell {
   const { tick, trigger, message, startedAt, endedAt, redoes } = outcome;
   const [start, end] = [startedAt === undefined ? undefined : Date.parse(startedAt), Date.parse(endedAt)];
   // These are dated by the period that they stand for, however much later they ran.
@@ -65,11 +62,13 @@ export function markOfOutcome(outcome: OutcomeReport, settleMs: number): Mark {
     start,
     end: start === undefined ? due : end,
     blocker: blockerOf(outcome),
+    count: 1,
+    longestMs: end - (start ?? end),
   };
 }
 
-export function openMarks({ run, waiting, settleMs }: JobReport, now: number): Mark[] {
-  const open = (tick: TickReport, kind: Kind, summary: string, start?: number): Mark => {
+export function openMarks({ run, waiting, settleMs }: JobReport, now: number): Cell[] {
+  const open = (tick: TickReport, kind: Kind, summary: string, start?: number): Cell => {
     const due = tick.trigger === 'backfill' ? (start ?? now) : Math.min(dueOf(tick, settleMs), start ?? now);
     return {
       tick: tick.tick,
@@ -80,6 +79,8 @@ export function openMarks({ run, waiting, settleMs }: JobReport, now: number): M
       start,
       end: now,
       blocker: tick.waitedFor,
+      count: 1,
+      longestMs: now - (start ?? now),
     };
   };
   const marks = waiting.map((tick) =>
@@ -100,21 +101,24 @@ function dueOf({ scheduledAt }: TickReport, settleMs: number): number {
   return Date.parse(scheduledAt) + settleMs;
 }
 
-export const isWithin = ({ due, end }: Mark, { from, to }: Span): boolean => due <= to && end >= from;
+export const isWithin = ({ due, end }: Cell, { from, to }: Span): boolean => due <= to && end >= from;
+
+export function merge(earlier: Cell | undefined, cell: Cell): Cell {
+  if (!earlier) return cell;
+  const isAhead = (KINDS.indexOf(cell.kind) - KINDS.indexOf(earlier.kind) || cell.end - earlier.end) > 0;
+  const longestMs = Math.max(cell.longestMs, earlier.longestMs);
+  return { ...(isAhead ? cell : earlier), count: earlier.count + cell.count, longestMs };
+}
 
 /** At most one run and one other tick in each of `count` equal parts, in order of time. The selected tick and its blocker stand alone. */
-export function cellsOf(marks: Mark[], { from, to }: Span, count: number, selected?: string): Cell[] {
+export function cellsOf(marks: Cell[], { from, to }: Span, count: number, selected?: string): Cell[] {
   const alone = [selected, marks.find(({ tick }) => tick === selected)?.blocker];
-  const rank = ({ kind }: Mark): number => KINDS.indexOf(kind);
   const cells = new Map<string, Cell>();
   for (const mark of marks) {
     // By the clock, so that cells keep their ticks while the span moves.
     const part = Math.floor((Math.max(mark.start ?? mark.due, from) * count) / (to - from));
     const key = alone.includes(mark.tick) ? mark.tick : `${mark.start === undefined} ${part}`;
-    const earlier = cells.get(key);
-    const isAhead = !earlier || (rank(mark) - rank(earlier) || mark.end - earlier.end) > 0;
-    const longestMs = Math.max(mark.end - (mark.start ?? mark.end), earlier?.longestMs ?? 0);
-    cells.set(key, { ...(isAhead ? mark : earlier), count: (earlier?.count ?? 0) + 1, longestMs });
+    cells.set(key, merge(cells.get(key), mark));
   }
   return [...cells.values()].sort((a, b) => (a.start ?? a.due) - (b.start ?? b.due));
 }

@@ -56,6 +56,11 @@ const WHAT: Record<
   renamed: ['Nothing runs, since it seems to have been renamed', 'resume'],
   refused: ['was refused', 'history'],
   'paused-tick': ['fell in a pause and has not run, and no other tick is due soon', 'run'],
+  'paused-command': [
+    'fell in a pause and has not run. To run it, add --now to its `onetick exec` on a host',
+    'history',
+  ],
+  unanswered: ['got no final answer, so the job stays busy for its maxDuration', 'status'],
   'paused-by-failure': ['A failure has paused it', 'history'],
   'items-failing': ['has items that are failing', 'logs'],
   'no-worker': ['has items that no worker takes', 'logs'],

@@ -104,6 +104,7 @@ function outcomeEntry(record: Outcome, unhealthy: boolean, settings: JobSettings
     holderFence: holder?.fence,
     error,
     note: record.note,
+    askedBy: record.askedBy,
     items: record.items?.total,
     ...record.work,
     ...record.command,

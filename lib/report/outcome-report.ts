@@ -13,6 +13,8 @@ export interface TickReport {
   tick: string;
   scheduledAt: string;
   trigger: Trigger;
+  /** The person who asked for it. */
+  askedBy?: string;
   waitedFor?: string;
   waitedForLock?: string;
   /** The jobs in its `after` that it has had to wait for. */

@@ -23,6 +23,7 @@ export const requestKey = (job: string, digest: string): Key => ({
   pk: jobPartition(job),
   sk: `key#${digest}`,
 });
+export const actionPartition = (job: string): string => `${jobPartition(job)}#actions`;
 export const keyPartition = (job: string, id: string): string => `${jobPartition(job)}#key#${id}`;
 export const lockKey = (lock: string): Key => ({ pk: LOCK_PARTITION, sk: lock });
 

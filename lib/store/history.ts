@@ -70,19 +70,22 @@ export async function* readHistory(
   yield* recent.reverse();
 }
 
-/** Every outcome that was due, running or ended in the range, and perhaps a few more. One may come twice, in no set order. */
+/** Every outcome that was due, running or ended in the range, and perhaps a few more. Each comes once, in no set order. */
 export async function* readActivity(
   table: Table,
   job: string,
   state: JobState,
   { from, to }: Required<TimeRange>,
 ): AsyncIterable<Outcome> {
-  yield* readHistory(table, job, state, { from: from - LATE_MS, to });
-  yield* state.outbox;
+  const isOther = ({ tick }: Outcome): boolean => tickTime(tick) < from - LATE_MS || tickTime(tick) > to;
+  yield* readHistory(table, job, state, { from: Math.max(0, from - LATE_MS), to });
+  yield* state.outbox.filter(isOther);
   const [first, last] = [endedKey(job, from), endedKey(job, to, '~')];
   for await (const item of table.query(first.pk, { from: first.sk, to: endedKey(job, END_OF_TIME).sk })) {
+    const outcome = fromRow<Outcome>(item);
+    const isNew = isOther(outcome) && !state.outbox.some(({ tick }) => tick === outcome.tick);
     // A late delivery may have taken the place of `missed`.
-    if (item.outcome !== 'missed') yield fromRow<Outcome>(item);
+    if (isNew && outcome.outcome !== 'missed') yield outcome;
     // Runs never overlap, so only the first to end after the range can have reached into it.
     if (item.sk > last.sk && item.startedAt !== undefined) return;
   }

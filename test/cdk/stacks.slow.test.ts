@@ -137,6 +137,8 @@ test.each([
   () => ({ headers: { 'X-Api-Key': 'LEAK' } }),
   () => ({ url: 'https://app.example/cron?token=LEAK' }),
   () => ({ url: 'https://me:LEAK@app.example/cron' }),
+  () => ({ headers: { 'X-Cron-Key': 'LEAK' } }),
+  () => ({ body: 'user=bob&pass=LEAK' }),
   () => ({ body: { password: 'LEAK' } }),
   (stack) => ({ headers: { 'x-shop': `v=${new Secret(stack, 'S').secretValue.unsafeUnwrap()}` } }),
 ])('addHttp refuses a credential that the template would hold, and does not repeat it: %#', (propsOf) => {

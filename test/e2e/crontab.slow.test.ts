@@ -137,13 +137,14 @@ describe.concurrent('a command', () => {
       outcome: 'succeeded',
       command: { host: hostname(), exitCode: 0 },
     });
+    expect((await exec('once', 'echo else').done).stderr).toContain('for another command');
     expect(
       (await exec('once', 'echo $ONETICK_TRIGGER $ONETICK_WINDOW_FROM', { flags: ['--now'] }).done).stdout,
     ).toBe(`manual ${tick}\n`);
   });
 
   test('that fails leaves its code and the end of its output in history, masked', async () => {
-    const env = { API_TOKEN: 'a-long-and-private-value' };
+    const env = { API_TOKEN: 'shortpw1' };
     const { code, stdout } = await exec('fails', 'seq 100000; echo "refused $API_TOKEN"; exit 3', { env })
       .done;
     expect([code, stdout.split('\n').length]).toEqual([3, 100_002]);

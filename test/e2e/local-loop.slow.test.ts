@@ -86,3 +86,13 @@ test('dev reloads for a workspace package, a shipped file and the env file', asy
   await sees('two two two');
   expect(dev.stdout.match(/A file changed/g)).toHaveLength(3);
 });
+
+test('dev runs an app that has no job files', async () => {
+  const cwd = appProject(
+    {},
+    `jobs.addCommand({ name: 'here', schedule: '@daily' }, { localCommand: 'echo hello' });`,
+    { directory: undefined },
+  );
+  const { code, stdout } = await startCli(['dev', '--every', '1s', '--for', '6s'], { cwd }).done;
+  expect([code, stdout]).toEqual([0, expect.stringMatching(/here .*hello/)]);
+});

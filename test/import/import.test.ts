@@ -20,7 +20,7 @@ test('every line is converted or listed, and no credential is in the code', () =
     ),
   ).toEqual([
     ...['send-emails', 'cleanup', 'blog-cron'].map((name) => `${name} Europe/Berlin url`),
-    ...['backup', 'pg-dump', 'schedule-run', 'mail', 'curl'].map((name) => `${name} Europe/Berlin command`),
+    ...['backup', 'pg-dump', 'schedule-run', 'mail', 'tick'].map((name) => `${name} Europe/Berlin command`),
     'psql America/New_York command',
   ]);
   expect([plan.left.map(({ source }) => source), plan.emails]).toEqual([
@@ -44,6 +44,8 @@ test.each([
   'curl -d "user=a&pass=LEAK" https://a.example/x',
   `curl --json '{"apiKey":"LEAK"}' https://a.example/x`,
   'wget -qO- --header="X-Key: LEAK" https://a.example/x',
+  'curl "https://a.example/x?pw=leak"',
+  'curl "https://a.example/x?a=Leak4u"',
   'mysql -pLEAK shop',
   'TOKEN=LEAK ./sync',
   'sudo -u app ./sync LEAK',
@@ -91,9 +93,18 @@ test.each([
   ],
   ['timeout 5m flock -xn /tmp/a curl https://a.example', { lock: '/tmp/a', timeout: '5m' }],
   ['flock -s /tmp/a x', {}],
+  ['cd /app && flock -n /tmp/a timeout 12h x 2>&1 | gzip > f', { lock: '/tmp/a', maxDuration: '13h' }],
 ])('%s gives options', (command, options) => {
   const { name, schedule, ...rest } = jobOf(command).options;
   expect(rest).toEqual(options);
+});
+
+test(`no line takes another's name, in this import or in a later one`, () => {
+  const namesOf = (...lines) => convert(lines.join('\n')).jobs.map(({ options }) => options.name);
+  const [eu, asia, us] = ['eu', 'asia', 'us'].map((region) => `@daily /opt/sync.sh ${region}`);
+  expect(namesOf(asia, eu)).not.toContain('sync');
+  expect(namesOf(us, eu, asia).slice(1)).toEqual(namesOf(eu, asia));
+  expect(namesOf(convert(eu).crontab, asia)).toEqual(namesOf(asia, eu).slice(0, 1));
 });
 
 test('flock stays while a line that is not converted takes the same file', () => {
@@ -151,7 +162,11 @@ test.each(['0 22-2 * * *', '0~30 * * * *', '0 0 L * *', '*/90 * * * *', '0 0 * *
 
 test('vercel.json gives requests with its secret', () => {
   const { jobs, left } = importVercel(fixture('vercel.json'), 'https://shop.example.com/');
-  expect(jobs.map(({ options }) => options.name)).toEqual(['digest', 'sync', 'digest-2']);
+  expect(jobs.map(({ options }) => options.name)).toEqual([
+    expect.stringMatching(/^digest-\w{4}$/),
+    'sync',
+    expect.stringMatching(/^digest-\w{4}$/),
+  ]);
   expect(jobs[1].request).toMatchObject({
     url: 'https://shop.example.com/api/cron/sync?scope=all',
     bearer: { secret: 'cron/CRON_SECRET' },

@@ -31,9 +31,9 @@ export function startHost(
     };
   };
   const serve = async () => {
-    const job = RemoteJob.find(backend, await readCatalogFor(backend.table, name), name, () => {});
+    const job = RemoteJob.find(backend, await readCatalogFor(backend.table, name), name, { onWarning() {} });
     const tell = (text) => said.push(text);
-    await new CommandHost(job, { host, leaseMs: 30 * SECOND, isManual, execute, tell }).serve();
+    await new CommandHost(job, { host, leaseMs: 30 * SECOND, isManual, execute, tell, warn: tell }).serve();
   };
   serve().then(
     () => process.end(),

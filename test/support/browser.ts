@@ -19,8 +19,8 @@ export function launchBrowser() {
 }
 
 /** `onetick ui`, which signs its requests as `ui`. */
-export async function startUi(endpoint, table) {
-  const ui = startCli(['ui', '--table', table], {
+export async function startUi(endpoint, table, ...flags) {
+  const ui = startCli(['ui', '--table', table, ...flags], {
     env: { AWS_ENDPOINT_URL: endpoint, AWS_ACCESS_KEY_ID: 'ui' },
   });
 

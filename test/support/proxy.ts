@@ -4,7 +4,7 @@ import { listen } from '../../lib/local/loopback';
 
 /**
  * Stands between AWS clients and a local endpoint. It records every call, and asks each rule about it.
- * A rule may take its time, and may answer `refuse`, `throttle`, `deny` or `drop-reply`.
+ * A rule may take its time, and may answer `refuse`, `throttle`, `deny`, `expire`, `empty` or `drop-reply`.
  */
 export async function startProxy(upstream: string) {
   const proxy = { calls: [], rules: new Set(), clockOffsetMs: 0 };
@@ -33,7 +33,12 @@ export async function startProxy(upstream: string) {
     let fault: string | undefined;
     for (const rule of [...proxy.rules]) fault ??= (await rule(call)) || undefined;
     if (fault === 'refuse') return request.socket.destroy();
-    const error = { throttle: 'ThrottlingException', deny: 'AccessDeniedException' }[fault];
+    if (fault === 'empty') return response.end('{}');
+    const error = {
+      throttle: 'ThrottlingException',
+      deny: 'AccessDeniedException',
+      expire: 'ExpiredTokenException',
+    }[fault];
     if (error)
       return response.writeHead(400).end(JSON.stringify({ __type: error, message: 'from the proxy' }));
 

@@ -99,7 +99,7 @@ test('a backfill is shown when it ran', async () => {
 test("a job's view filters and pages its runs, and tells all about one", async () => {
   const page = await open('span=24h&job=ledger');
   expect(await page.textContent('figcaption')).toMatch(/The longest took .*% of the interval of 1m/);
-  await page.click('.chip:text-is("Older")');
+  await page.click('button:text-is("Older")');
   await page.waitForSelector('.filters:has-text("51 to 100 of")');
   await page.click('.runs tr:has(.succeeded) a');
   expect(await page.textContent('#details dl')).toMatch(/Input.*"region": "eu".*Result.*"rows": 12/s);
@@ -108,7 +108,7 @@ test("a job's view filters and pages its runs, and tells all about one", async (
   await eventually(() => textsOf(page, '.runs a')).toHaveLength(2);
   await page.click('.runs a');
   await page.waitForSelector('#details .error');
-  expect(await textsOf(page, '.command')).toContain(`onetick run ledger --wait --table ${night.table.name}`);
+  expect((await textsOf(page, '.command')).at(-1)).toMatch(/^onetick backfill ledger .* --covered --table /);
 });
 
 test('it pages and zooms back through history', async () => {
@@ -129,6 +129,39 @@ test.each([
   const page = await open(query, { colorScheme, viewport: { width, height: 800 } });
   if (query.includes('tick')) await page.waitForSelector('.verdict');
   expect(await accessibilityFaults(page)).toEqual([]);
+});
+
+test('a selected run stays in view through a zoom, and a link leads to it', async () => {
+  const old = '2027-01-01T01:00:00.000Z';
+  const page = await open('span=24h&text=ledger');
+  await page.click(`.mark.failed[data-tick="${old}"]`);
+  for (const span of ['8h', '2h40m']) {
+    await page.click('.chip:text-is("Zoom in")');
+    await eventually(() => page.inputValue('select')).toBe(span);
+    await page.waitForSelector(`.mark.selected[data-tick="${old}"]`);
+  }
+  for (const tick of ['2027-01-01T01:00:00Z', '2027-01-01T02:00:00+01:00']) {
+    const linked = await open(`of=ledger&tick=${tick}`);
+    await linked.waitForSelector(`.mark.selected[data-tick="${old}"]`);
+    expect(await linked.textContent('#details .error')).toContain('ten hours ago');
+  }
+});
+
+test('a page past the end is the last, and a tick that is no time is refused aloud', async () => {
+  await (await open('span=2h&job=ledger&page=99')).waitForSelector('.filters:has-text("101 to 12")');
+  expect(await (await open('of=ledger&tick=junk')).textContent('header [role=alert]')).toContain('no time');
+});
+
+test(`the axis stays in view, times can be the viewer's own, and a finger can hit a mark`, async () => {
+  const page = await open('', { timezoneId: 'Asia/Kolkata' });
+  await page.click('button:has-text("Show Asia/")');
+  await page.reload();
+  expect(await rowOf(page, 'yearly-audit').textContent()).toContain('Next: 2 Jan 11:30:00');
+  await page.evaluate(() => scrollTo(0, 1500));
+  expect((await page.locator('.axis').boundingBox()).y).toBeGreaterThan(30);
+  const phone = await open('text=webhooks', { viewport: { width: 390, height: 800 } });
+  const { width, height } = await phone.locator('.mark.failed').first().boundingBox();
+  expect(Math.min(width, height)).toBeGreaterThanOrEqual(24);
 });
 
 test('a server that does not answer is told of, with the age of the data, wherever the page is scrolled', async () => {
@@ -195,8 +228,8 @@ test('tracks that are slow to read do not hold up the rest of the page', async (
   const page = await browser.newPage({ viewport: { width: 1300, height: 1600 } });
   onTestFinished(() => page.close());
   let [tracks, overviews] = [0, 0];
-  await page.route('**/api/track?*', () => tracks++);
-  page.on('response', (response) => response.url().includes('api/overview') && overviews++);
+  await page.route(/api=track/, () => tracks++);
+  page.on('response', (response) => response.url().includes('api=overview') && overviews++);
   await page.goto(ui.url);
   await eventually(() => overviews).toBeGreaterThan(1);
   expect(tracks).toBe(4);

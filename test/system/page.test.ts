@@ -73,7 +73,7 @@ test('it is read-only, and answers only to a loopback name', async () => {
     await statusOf({ method: 'POST' }),
     await statusOf({ headers: { host: 'localhost.example' } }),
     await statusOf({ headers: { host: 'localhost:1' } }),
-  ]).toEqual([405, 403, 200]);
+  ]).toEqual([403, 403, 200]);
   expect(
     new Set(aws.proxy.calls.filter(({ caller }) => caller === 'ui').map(({ action }) => action)),
   ).toEqual(new Set(['GetItem', 'BatchGetItem', 'Query', 'FilterLogEvents']));

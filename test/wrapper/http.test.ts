@@ -33,6 +33,7 @@ test.each([
     state: 'unanswered',
     note: expect.stringContaining('stays busy until 2027-01-01T00:03:41Z'),
   });
+  expect(world.state('job').health.told).toMatchObject({ type: 'unhealthy', kinds: ['unanswered'] });
   await world.advance(3 * MINUTE);
   expect(await outcomes()).toEqual([outcome, 'overlap', 'overlap', 'succeeded']);
   expect(starts[0] - calls[0].from).toBeGreaterThanOrEqual(150 * SECOND);

@@ -116,7 +116,7 @@ function targetOf(
     ? readInput('body', '…', () => toJson(body, MAX_BODY_BYTES))
     : (body as HttpValue | undefined);
   const target: HttpTarget = {
-    url: values.add('url', url, (given) => redact(given) !== given),
+    url: values.add('url', url, holdsCredential),
     method: readInput('method', method ?? (body === undefined ? 'GET' : 'POST'), (value) =>
       oneOf(value, METHODS),
     ),
@@ -125,7 +125,9 @@ function targetOf(
     body:
       text === undefined
         ? text
-        : values.add('body', text, (given) => (isJson ? redactJson(given) : redact(given)) !== given),
+        : values.add('body', text, (given) =>
+            isJson ? redactJson(given) !== given : holdsCredential(given),
+          ),
     localUrl: localUrl === undefined ? localUrl : readInput('localUrl', localUrl, readUrl),
   };
   if (typeof target.url === 'string') target.url = readInput('url', target.url, readUrl);
@@ -134,10 +136,15 @@ function targetOf(
     if (name === 'authorization' && bearer)
       throw new InputError('bearer is the Authorization header. Give one of them.');
     const isCredential = (each: string): boolean =>
+      /(^|-)(key|token|secret|pass)$/.test(name) ||
       redactJson(JSON.stringify({ [name]: each })).includes('***');
     target.headers[name] = values.add(`header ${name}`, value, isCredential);
   }
   return target;
+}
+
+function holdsCredential(text: string): boolean {
+  return redact(text) !== text || /(^|[?&])(pass|pw|\w*[_-]key)=[^&]/i.test(text);
 }
 
 function readUrl(text: string): string {

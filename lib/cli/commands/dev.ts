@@ -15,6 +15,7 @@ import { type SourceWatcher, watchSources } from '../dev-watch';
 import { EXIT } from '../exit';
 import { onInterrupt, untilAborted } from '../interrupt';
 import { type LocalOptions, LocalSession } from '../local-session';
+import { operatorName } from '../operator';
 import { say, warn } from '../output';
 import { devTarget } from '../target';
 
@@ -84,6 +85,7 @@ export async function dev(options: DevOptions): Promise<number> {
         clientOf(devTarget({ endpoint: cloud.endpoint, tables: [table] })),
         index === 0 ? port : 0,
         '--dev',
+        { name: operatorName(), canOperate: true },
       );
       cleanups.push(page.close);
       say(`Status page: ${page.url}/?span=${everyMs === undefined ? '10m' : '30s'}`);

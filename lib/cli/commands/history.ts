@@ -2,6 +2,7 @@ import { clip } from '../../basics/error-text';
 import { InputError } from '../../basics/errors';
 import { readInput } from '../../basics/input';
 import { oneOf } from '../../basics/suggest';
+import type { ActionReport } from '../../client/reader';
 import { OUTCOMES, SKIP_REASONS } from '../../core/outcome';
 import { tickLabel, tickTime } from '../../core/tick';
 import { plainLines } from '../../report/log-lines';
@@ -23,6 +24,7 @@ interface HistoryOptions extends TargetOptions {
   tick?: string;
   items?: boolean;
   bodies?: boolean;
+  actions?: boolean;
   limit: string;
   json?: boolean;
 }
@@ -34,6 +36,7 @@ export async function history(name: string, options: HistoryOptions): Promise<nu
     ? undefined
     : words?.map((word) => readInput('--outcome', word, () => oneOf(word, [...OUTCOMES, ...SKIP_REASONS])));
   const client = await connect(options);
+  if (options.actions) return printActions(await client.actions(name, { limit }), options.json);
   const report = await client.job(name);
   const context = timeContextOf(report);
   const tick = options.tick === undefined ? undefined : readTick(options.tick, context);
@@ -68,7 +71,7 @@ export async function history(name: string, options: HistoryOptions): Promise<nu
       ['TICK', 'TRIGGER', 'OUTCOME', ...extras.map((key) => key.toUpperCase())],
       outcomes.map((each) => [
         tickLabel(each.tick),
-        each.trigger,
+        each.askedBy ? `${each.trigger}, by ${each.askedBy}` : each.trigger,
         each.message,
         ...extras.map((key) => clip(JSON.stringify(each[key]) ?? '-', MAX_CELL_LENGTH)),
       ]),
@@ -78,5 +81,16 @@ export async function history(name: string, options: HistoryOptions): Promise<nu
   if (report.takesItems && outcomes.length === 0)
     warn(`Scheduled items have a history for each key: onetick schedules ${report.job} --key KEY`);
   if (hasMore) warn(`These are the newest ${limit}. For more, raise --limit or set --to.`);
+  return EXIT.ok;
+}
+
+function printActions(actions: ActionReport[], json = false): number {
+  if (json) printJson(actions);
+  else if (actions.length === 0) say('Nobody has asked anything of this job.');
+  else
+    printTable(
+      ['WHEN', 'WHO', 'ACTION', 'DETAIL'],
+      actions.map(({ at, by, action, detail }) => [at, by, action, detail]),
+    );
   return EXIT.ok;
 }

@@ -14,7 +14,9 @@ export async function merge(former: string, options: TargetOptions & { as?: stri
   const { table, config } = await resolveTarget(options);
   const from = new DynamoTable(former.trim(), config);
   const { jobs, rows } = await mergeTable(from, table, new Map(renames));
-  say(`Copied ${rows} row(s) of ${jobs.length} job(s) to ${table.name}. The jobs start within a minute.`);
+  say(
+    `Copied ${rows} row(s) of ${jobs.length} job(s) to ${table.name}. Within a minute the jobs start, and status shows them.`,
+  );
   say(`${from.name} is unchanged. Point any host or app that uses it at the new table, and then delete it.`);
   return EXIT.ok;
 }

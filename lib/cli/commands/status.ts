@@ -81,7 +81,7 @@ function notesOn(
   if (openItems) notes.push(...adviceOnOpenItems(job).map((line) => `  ${line}`));
   if (pause)
     notes.push(
-      `${job}: paused since ${pause.since}${pause.until ? ` until ${pause.until}` : ''}${pause.reason ? `: ${pause.reason}` : ''}`,
+      `${job}: paused${pause.askedBy ? ` by ${pause.askedBy}` : ''} since ${pause.since}${pause.until ? ` until ${pause.until}` : ''}${pause.reason ? `: ${pause.reason}` : ''}`,
     );
   if (scheduled) {
     const { pending, nextAt, lateSince, waitsUntil } = scheduled;

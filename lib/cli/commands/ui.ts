@@ -3,6 +3,7 @@ import { readCount } from '../arguments';
 import { connect } from '../connect';
 import { EXIT } from '../exit';
 import { onInterrupt, untilAborted } from '../interrupt';
+import { operatorName } from '../operator';
 import { say } from '../output';
 import type { TargetOptions } from '../target';
 
@@ -16,13 +17,16 @@ function flagsOf(options: TargetOptions): string {
   return [...(options.dev ? ['--dev'] : []), ...flags].join(' ');
 }
 
-export async function ui(options: TargetOptions & { port: string }): Promise<number> {
+export async function ui(options: TargetOptions & { port: string; operate?: boolean }): Promise<number> {
   const port = readCount('--port', options.port, 0, 65_535);
   const client = await connect(options);
   // Missing credentials are better told here than in the browser.
   await client.status();
   const { signal } = onInterrupt();
-  const page = await servePage(client, port, flagsOf(options));
+  const page = await servePage(client, port, flagsOf(options), {
+    name: operatorName(),
+    canOperate: options.operate === true,
+  });
   say(`Status page: ${page.url} (as JSON: ${page.url}/timeline.json)`);
   await untilAborted(signal);
   await page.close();

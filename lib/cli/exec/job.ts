@@ -1,4 +1,5 @@
 // `onetick exec --job`: this host's part in a job made by `addCommand`.
+import { createHash } from 'node:crypto';
 import { hostname } from 'node:os';
 import { lazyInvoker } from '../../aws/invoke';
 import { clip } from '../../basics/error-text';
@@ -15,6 +16,7 @@ import type { JobSettings } from '../../job/options';
 import { readCatalogFor } from '../../store/catalog';
 import { DynamoTable } from '../../store/dynamo-table';
 import { EXIT } from '../exit';
+import { operatorName } from '../operator';
 import { warn } from '../output';
 import { resolveTarget } from '../target';
 import { Capture } from './capture';
@@ -34,14 +36,19 @@ export async function execJob(
   flags: ExecFlags,
   signal: AbortSignal,
 ): Promise<number> {
-  rememberEnvironment(process.env);
+  // A crontab's passwords are often short, and have no other way to be known.
+  rememberEnvironment(process.env, 6);
   const complain = (text: string): void => warn(`onetick: ${text}`);
   const { table: named, config } = await resolveTarget(flags);
   const table = new DynamoTable(named.name, config, hostClock);
   const backend = { table, config, clock: hostClock, invoke: lazyInvoker(config) };
-  const job = RemoteJob.find(backend, await readCatalogFor(table, name), name, complain);
+  const job = RemoteJob.find(backend, await readCatalogFor(table, name), name, {
+    onWarning: complain,
+    operator: operatorName(),
+  });
   const { settings } = job;
   const host = clip(hostname(), 100);
+  const digest = createHash('sha256').update(JSON.stringify(launch.argv)).digest('hex').slice(0, 6);
   let code: number = EXIT.ok;
 
   const execute: HostOptions['execute'] = async (briefing, lease, stop) => {
@@ -62,11 +69,20 @@ export async function execJob(
     if (ending.complaint) complain(ending.complaint);
     ({ code } = ending);
     const exitCode = ending.complaint ? undefined : code;
-    return { ...resultOf(ending, output, settings), command: { host, exitCode, durationMs, output } };
+    return { ...resultOf(ending, output, settings), command: { host, digest, exitCode, durationMs, output } };
   };
   // Cron mails whatever is printed, and most hosts have nothing to run.
   const tell = flags.verbose || process.stderr.isTTY ? complain : (): void => {};
-  await new CommandHost(job, { host, leaseMs, isManual: flags.now, signal, execute, tell }).serve();
+  await new CommandHost(job, {
+    host,
+    digest,
+    leaseMs,
+    isManual: flags.now,
+    signal,
+    execute,
+    tell,
+    warn: complain,
+  }).serve();
   return code;
 }
 

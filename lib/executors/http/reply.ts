@@ -29,7 +29,8 @@ export function resultOf(reply: Reply, url: URL): Result {
   const askedMs = headers['retry-after'] && attempt(() => waitMsOf(String(headers['retry-after']), Infinity));
   const retryAfterMs = askedMs ? Math.min(askedMs, MAX_RETRY_AFTER_MS) : undefined;
   const wait = retryAfterMs ? `, and asks for a wait of ${formatDuration(retryAfterMs)}` : '';
-  const said = storedText(text, 16_000).replace(/\s+/g, ' ');
+  const [, title] = /<title[^>]*>([^<]+)</i.exec(text) ?? [];
+  const said = storedText(title?.trim() ?? text, 16_000).replace(/\s+/g, ' ');
   return { ...failed('failed', storedText(`${answered}${wait}${said ? `: ${said}` : '.'}`)), retryAfterMs };
 }
 

@@ -113,8 +113,19 @@ function lineOf(value: Value, sources: Sources): string {
   const text = textOf(value, sources);
   if (!isSecret(value)) return text.trim();
   const only = onlyValueOf(text);
-  // An endpoint may echo the token without its scheme.
-  rememberSecret(only.replace(/^\w+ +/, ''));
+  if (/^\{.*\}$/s.test(only))
+    throw new InputError(
+      `Its secret ${value.secret} is JSON with several values. Store the one value by itself.`,
+    );
+  // An endpoint may echo the token without its scheme, or the password within it.
+  const token = only.replace(/^\w+ +/, '');
+  rememberSecret(token);
+  if (/^Basic /i.test(only))
+    rememberSecret(
+      Buffer.from(token, 'base64')
+        .toString()
+        .replace(/^[^:]*:/, ''),
+    );
   return only;
 }
 

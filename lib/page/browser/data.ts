@@ -1,28 +1,60 @@
 import { useEffect, useRef, useState } from 'preact/hooks';
 import { SECOND } from '../../basics/time';
+import { ACTION_HEADER, type ActionReply, type ActionRequest } from '../action';
 import type { Replies } from '../api';
 
 type Query = Record<string, string | number | undefined>;
 
-export async function ask<Name extends keyof Replies>(
-  name: Name,
-  query: Query,
-  signal: AbortSignal,
-): Promise<Replies[Name]> {
+const RETRY_MS = 3 * SECOND;
+const CHANGED = 'onetick:changed';
+
+/** Its errors are sentences, whatever the browser or a proxy has said. */
+async function request<Reply>(query: Query, init: RequestInit): Promise<Reply> {
   const pairs = Object.entries(query).flatMap(([key, value]) =>
     value === undefined ? [] : [[key, String(value)]],
   );
-  const response = await fetch(`api/${name}?${new URLSearchParams(pairs)}`, { signal });
-  if (!response.ok) throw new Error(await response.text());
-  return response.json();
+  const response = await fetch(`?${new URLSearchParams(pairs)}`, { ...init, redirect: 'manual' }).catch(
+    () => {
+      throw new Error('The server does not answer.');
+    },
+  );
+  const reply = await response.json().catch(() => undefined);
+  if (response.ok && reply) return reply;
+  if (typeof reply?.error === 'string' && response.status !== 401) throw new Error(reply.error);
+  throw new Error(
+    response.status >= 429
+      ? `The server answered ${response.status}.`
+      : 'You seem to be signed out. Reload the page.',
+  );
+}
+
+export async function send(action: ActionRequest): Promise<ActionReply> {
+  const headers = { [ACTION_HEADER]: encodeURIComponent(JSON.stringify(action)) };
+  try {
+    return await request({}, { method: 'POST', headers, signal: AbortSignal.timeout(40 * SECOND) });
+  } finally {
+    dispatchEvent(new Event(CHANGED));
+  }
+}
+
+/** Rises whenever this page has asked for a change. */
+export function useChanges(): number {
+  const [count, setCount] = useState(0);
+  useEffect(() => {
+    const rise = (): void => setCount((before) => before + 1);
+    addEventListener(CHANGED, rise);
+    return () => removeEventListener(CHANGED, rise);
+  }, []);
+  return count;
 }
 
 /** A browser opens six connections to a server. A track's first read may be long, so those leave two for the rest. */
-const LANES_AT_ONCE = 4;
-let turns = 0;
+const turns: Promise<unknown>[] = Array.from({ length: 4 }, () => Promise.resolve());
 
-function inTurn<Reply>(send: () => Promise<Reply>, signal: AbortSignal): Promise<Reply> {
-  return navigator.locks.request(`track ${turns++ % LANES_AT_ONCE}`, { signal }, send);
+function inTurn<Reply>(ask: () => Promise<Reply>): Promise<Reply> {
+  const reply = (turns.shift() as Promise<unknown>).then(ask);
+  turns.push(reply.catch(() => {}));
+  return reply;
 }
 
 export interface Loaded<Reply> {
@@ -32,7 +64,7 @@ export interface Loaded<Reply> {
 
 /**
  * Asks when the query changes, one request at a time. With no query it asks nothing. It asks again when `refresh` or
- * `detail` changes, and keeps the old reply until then.
+ * `detail` changes, or soon after an error, and keeps the old reply until then.
  */
 export function useReply<Name extends keyof Replies>(
   name: Name,
@@ -42,15 +74,16 @@ export function useReply<Name extends keyof Replies>(
 ): Loaded<Replies[Name]> {
   const [key, version] = [JSON.stringify(query), JSON.stringify([refresh, detail])];
   const [state, setState] = useState<Loaded<Replies[Name]> & { key?: string; version?: string }>({});
-  const request = useRef<{ key: string; controller: AbortController }>(undefined);
+  const pending = useRef<{ key: string; controller: AbortController }>(undefined);
   useEffect(() => {
     const isFresh = state.key === key && state.version === version;
-    if (!query || isFresh || request.current?.key === key) return;
-    request.current?.controller.abort();
+    if (!query || isFresh || pending.current?.key === key) return;
+    pending.current?.controller.abort();
     const controller = new AbortController();
+    const { signal } = controller;
     const settle = (loaded: Loaded<Replies[Name]>): void => {
-      if (controller.signal.aborted) return;
-      request.current = undefined;
+      if (signal.aborted) return;
+      pending.current = undefined;
       setState((before) => ({
         reply: before.key === key ? before.reply : undefined,
         ...loaded,
@@ -58,39 +91,52 @@ export function useReply<Name extends keyof Replies>(
         version,
       }));
     };
-    request.current = { key, controller };
-    const send = (): Promise<Replies[Name]> => ask(name, { ...query, ...detail }, controller.signal);
-    (name === 'track' && state.key !== key ? inTurn(send, controller.signal) : send()).then(
+    pending.current = { key, controller };
+    const ask = (): Promise<Replies[Name]> => request({ api: name, ...query, ...detail }, { signal });
+    (name === 'track' && state.key !== key ? inTurn(ask) : ask()).then(
       (reply) => settle({ reply }),
       (error) => settle({ error: error.message }),
     );
   });
-  useEffect(() => () => request.current?.controller.abort(), []);
+  useEffect(() => {
+    if (!state.error) return undefined;
+    const timer = setTimeout(() => document.hidden || setState({ ...state, version: undefined }), RETRY_MS);
+    return () => clearTimeout(timer);
+  }, [state, document.hidden]);
+  useEffect(() => () => pending.current?.controller.abort(), []);
   return !query || state.key === key ? state : {};
 }
 
-/** The overview, kept up to date while the page is in view, with its age. Every refresh is paid for in reads. */
-export function useOverview(everyMs: number): Loaded<Replies['overview']> & { ageMs: number } {
+/** The overview, kept up to date while the page is in view. Every refresh is paid for in reads, so a large one is rarer. */
+export function useOverview(
+  shortestMs: number,
+): Loaded<Replies['overview']> & { ageMs: number; everyMs: number } {
   const [state, setState] = useState<Loaded<Replies['overview']> & { at: number }>({ at: Date.now() });
   const [, redraw] = useState(0);
+  const everyMs = Math.max(shortestMs, SECOND * Math.floor((state.reply?.jobs.length ?? 0) / 100));
   useEffect(() => {
     let isBusy = false;
     const refresh = async (): Promise<void> => {
       if (isBusy || document.hidden) return;
       isBusy = true;
-      await ask('overview', {}, AbortSignal.timeout(15 * SECOND)).then(
+      await request<Replies['overview']>(
+        { api: 'overview' },
+        { signal: AbortSignal.timeout(15 * SECOND) },
+      ).then(
         (reply) => setState({ reply, at: Date.now() }),
         (error) => setState((before) => ({ ...before, error: error.message })),
       );
       isBusy = false;
     };
     const timers = [setInterval(refresh, everyMs), setInterval(() => redraw(Date.now()), 2 * SECOND)];
-    document.addEventListener('visibilitychange', refresh);
-    void refresh();
+    const listening = new AbortController();
+    for (const type of ['visibilitychange', CHANGED])
+      addEventListener(type, refresh, { signal: listening.signal });
+    if (!state.reply) void refresh();
     return () => {
       timers.forEach(clearInterval);
-      document.removeEventListener('visibilitychange', refresh);
+      listening.abort();
     };
   }, [everyMs]);
-  return { ...state, ageMs: Date.now() - state.at };
+  return { ...state, ageMs: Date.now() - state.at, everyMs };
 }

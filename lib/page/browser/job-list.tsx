@@ -1,11 +1,15 @@
 import type { JSX } from 'preact';
 import type { Job } from '../api';
 import type { Kind } from '../marks';
+import { pageOf } from '../paging';
 import { JobRow } from './job-row';
 import { moveByKey } from './keys';
-import { type Scene, SIGNS, Sign } from './parts';
-import { go, linkTo } from './route';
+import { countOf, Pager, type Scene, SIGNS, Sign } from './parts';
+import { go, linkTo, pageIn } from './route';
 import { Axis } from './track';
+import { zoneName } from './zone';
+
+const JOBS_A_PAGE = 100;
 
 const URGENCY: Job['health'][] = [
   'unreadable',
@@ -18,14 +22,14 @@ const URGENCY: Job['health'][] = [
 ];
 
 export function JobList(scene: Scene): JSX.Element {
-  const {
-    overview: { jobs },
-    route: { text = '', show },
-  } = scene;
+  const { text = '', show, stack } = scene.route;
+  const jobs = scene.overview.jobs.filter((job) => !stack || job.stack === stack);
+  const page = pageIn(scene.route);
   const matches = ({ job, health, trouble }: Job): boolean =>
     health === (show ?? health) &&
     `${job} ${trouble?.message ?? ''}`.toLowerCase().includes(text.trim().toLowerCase());
   const shown = jobs.filter(matches).sort((a, b) => URGENCY.indexOf(a.health) - URGENCY.indexOf(b.health));
+  const list = pageOf(shown, page, JOBS_A_PAGE);
   const counts = URGENCY.map(
     (health) => [health, jobs.filter((job) => job.health === health).length] as const,
   );
@@ -35,17 +39,18 @@ export function JobList(scene: Scene): JSX.Element {
         text={text}
         label="Filter by name or error"
         show={show}
-        all={`${jobs.length} jobs`}
+        all={`${countOf(jobs.length, 'job')}${stack ? ` in ${stack}` : ''}`}
         counts={counts}
       />
       <Rows scene={scene}>
-        {shown.map((job) => (
+        {list.rows.map((job) => (
           <JobRow key={job.job} scene={scene} job={job} />
         ))}
       </Rows>
+      <Pager list={list} onPage={(to) => [go({ page: String(to) }), scrollTo(0, 0)]} />
       {shown.length === 0 && (
         <p>
-          {jobs.length > 0
+          {scene.overview.jobs.length > 0
             ? 'No job matches.'
             : 'No jobs are registered yet. That takes a minute after a deploy.'}
         </p>
@@ -102,7 +107,7 @@ export function Rows({
     <>
       <div class="card">
         <div class="scale">
-          <span class="hint">Times are UTC</span>
+          <span class="hint">Times are in {zoneName()}</span>
           <Axis {...scene} />
         </div>
         <ul class="rows" onKeyDown={moveByKey}>

@@ -2,8 +2,8 @@ import type { JSX } from 'preact';
 import { formatDuration } from '../../basics/duration';
 import { clamp, DAY } from '../../basics/time';
 import type { Job, Replies } from '../api';
-import { type Scene, When } from './parts';
-import { linkTo } from './route';
+import { countOf, type Scene, When } from './parts';
+import { linkTo, type Route } from './route';
 import { Track } from './track';
 
 const OVERLAP: Record<string, string> = {
@@ -12,6 +12,16 @@ const OVERLAP: Record<string, string> = {
   latest: 'keeps the latest tick if busy',
   replace: 'replaces a run if busy',
 };
+
+/** A job's own view starts with about thirty ticks. The list's span is kept for the way back. */
+export function viewOf({ route, range }: Scene, { job, intervalMs }: Job): Route {
+  const list = route.job ? {} : { listSpan: route.span ?? '1h', listTo: route.to };
+  const span =
+    route.job === job
+      ? route.span
+      : formatDuration(Math.max(range.spanMs, clamp(30 * intervalMs, 0, 30 * DAY)));
+  return { ...list, job, span, text: '', show: '', stack: '', page: '' };
+}
 
 /** A job's name, what is wrong with it, and its track. */
 export function JobRow({
@@ -23,23 +33,22 @@ export function JobRow({
   job: Job;
   below?(track: Replies['track']): JSX.Element;
 }): JSX.Element {
-  const { now, range, route } = scene;
-  const { health, inWords, overlap, schedule, nextTick, intervalMs } = job;
-  // Its own view starts with about thirty ticks.
-  const span = route.job
-    ? route.span
-    : formatDuration(Math.max(range.spanMs, clamp(30 * intervalMs, 0, 30 * DAY)));
+  const { now, overview } = scene;
+  const { health, inWords, overlap, schedule, pause, stack } = job;
+  const isSkipped = pause && (!pause.until || pause.until > (job.nextTick ?? ''));
+  const nextTick = isSkipped ? undefined : (job.nextTick ?? job.scheduled?.nextAt);
   return (
-    <li class="row">
+    <li class="row" data-job={job.job}>
       <div class="about">
         <p>
-          <a class="name" {...linkTo({ job: job.job, span, text: '', show: '', page: '' })}>
+          <a class="name" {...linkTo(viewOf(scene, job))}>
             {job.job}
           </a>{' '}
-          <span class={`health ${health}`}>{health}</span>
+          <span class={`health ${health}`}>{health}</span>{' '}
+          {overview.stacks.length > 1 && <span class="hint">{stack}</span>}
         </p>
         <p class="hint" title={schedule}>
-          {inWords}
+          {job.hasNoRun ? 'Runs the items that your app schedules' : inWords}
           {schedule && `; ${OVERLAP[overlap]}`}
         </p>
         {nextTick && (
@@ -58,7 +67,7 @@ export function JobRow({
 
 function Notes({
   scene: { now },
-  job: { job, health, trouble, pause, run, waiting },
+  job: { job, health, trouble, pause, run, waiting, openItems, scheduled, ticksWaitUntil },
 }: {
   scene: Scene;
   job: Job;
@@ -67,7 +76,7 @@ function Notes({
   return (
     <>
       {trouble && (
-        <p class={`note ${health}`}>
+        <p class={`note ${health === 'paused' || health === 'disabled' ? 'unhealthy' : health}`}>
           Since <When time={trouble.since ?? trouble.at} now={now} />:{' '}
           {trouble.tick ? (
             <a class="why" {...linkTo({ of: job, tick: trouble.tick })}>
@@ -81,7 +90,8 @@ function Notes({
       )}
       {pause && (
         <p class="note">
-          Paused since <When time={pause.since} now={now} />,{' '}
+          Paused since <When time={pause.since} now={now} />
+          {pause.askedBy && ` by ${pause.askedBy}`},{' '}
           {pause.until ? (
             <>
               until <When time={pause.until} now={now} />
@@ -92,11 +102,30 @@ function Notes({
           {pause.reason ? `: ${pause.reason}` : '.'}
         </p>
       )}
-      {run && (run.items || (run.state !== 'running' && run.state !== 'between invocations')) && (
+      {run && (run.items || run.host || (run.state !== 'running' && run.state !== 'between invocations')) && (
         <p class="note">
           Now {run.state}
-          {run.items && `: ${run.items.done} of ${run.items.total} items`}
-          {run.note && `: ${run.note}`}
+          {run.items &&
+            `: ${run.items.done} of ${run.items.total} items${run.items.failed ? `, ${run.items.failed} failed` : ''}`}
+          {run.note && `${run.host ? ' ' : ': '}${run.note}`}
+        </p>
+      )}
+      {openItems && trouble?.kind !== 'open-items' && (
+        <p class="note unhealthy">{countOf(openItems.count, 'open item')}</p>
+      )}
+      {scheduled && (
+        <p class="note">
+          {countOf(scheduled.pending, 'scheduled item')} pending
+          {scheduled.lateSince && (
+            <>
+              , the oldest due <When time={scheduled.lateSince} now={now} />
+            </>
+          )}
+        </p>
+      )}
+      {ticksWaitUntil && (
+        <p class="note">
+          Its URL has asked for a wait until <When time={ticksWaitUntil} now={now} />
         </p>
       )}
       {waiting.length > (pending ? 0 : 1) && (

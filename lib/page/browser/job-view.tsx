@@ -1,25 +1,46 @@
 import type { JSX } from 'preact';
-import { formatDuration } from '../../basics/duration';
-import type { Job, Replies } from '../api';
+import { useEffect, useRef } from 'preact/hooks';
+import { floorTo, SECOND } from '../../basics/time';
+import type { Job } from '../api';
 import { KINDS } from '../marks';
-import { useReply } from './data';
+import { JobActions } from './actions';
+import { useChanges, useReply } from './data';
+import { Durations } from './durations';
+import { Items, OpenItemActions } from './items';
 import { Filters, Rows } from './job-list';
 import { JobRow } from './job-row';
-import { clockOf, type Scene, Sign } from './parts';
-import { linkTo } from './route';
-import { shareOf } from './track';
+import { Pager, type Scene, Sign, Table, When } from './parts';
+import { go, linkTo, pageIn } from './route';
+import { Schedules } from './schedules';
+import { clockOf } from './zone';
+
+const WORK: Record<NonNullable<Job['runsOn']>, string> = {
+  task: 'an ECS task',
+  'state machine': 'a state machine',
+  function: 'a Lambda function',
+  url: 'a request to a URL',
+  command: 'a command, which cron starts on your hosts',
+};
 
 export function JobView({ scene, job }: { scene: Scene; job: Job }): JSX.Element {
-  const { description, after, runsOn } = job;
+  const { description, after, runsOn, openItems } = job;
   const facts = [
     description,
     after && `It runs after ${after.join(', ')}.`,
-    runsOn && `Its work is a ${runsOn}.`,
+    runsOn && `Its work is ${WORK[runsOn]}.`,
   ].filter(Boolean);
+  const heading = useRef<HTMLHeadingElement>(null);
+  // The link that led here is gone, and the focus with it.
+  useEffect(() => {
+    if (document.activeElement === document.body) heading.current?.focus();
+  }, []);
   return (
     <>
-      <h2>{job.job}</h2>
+      <h2 ref={heading} tabIndex={-1}>
+        {job.job}
+      </h2>
       {facts.length > 0 && <p>{facts.join(' ')}</p>}
+      <JobActions scene={scene} job={job} />
       <Rows scene={scene}>
         <JobRow
           scene={scene}
@@ -29,62 +50,53 @@ export function JobView({ scene, job }: { scene: Scene; job: Job }): JSX.Element
           )}
         />
       </Rows>
+      {openItems && (
+        <section id="open-items">
+          <h3>Open items</h3>
+          <OpenItemActions scene={scene} job={job} />
+          <Items scene={scene} job={job} refresh={[openItems, job.trouble?.at]} />
+        </section>
+      )}
+      {(job.takesItems || job.scheduled) && <Schedules scene={scene} job={job} />}
       <h3>Runs and ticks in this time</h3>
       <Runs scene={scene} job={job.job} />
+      <Asked scene={scene} job={job.job} />
     </>
   );
 }
 
-function Durations({
-  track: { cells, span },
-  intervalMs,
-}: {
-  track: Replies['track'];
-  intervalMs?: number;
-}): JSX.Element {
-  const runs = cells.filter(({ start }) => start !== undefined);
-  const longestMs = Math.max(1, ...runs.map((cell) => cell.longestMs));
-  // A line far above every run would flatten them all.
-  const line = intervalMs !== undefined && intervalMs < 20 * longestMs ? intervalMs : undefined;
-  const heightOf = (ms: number): string => `${(88 * ms) / Math.max(longestMs, line ?? 0)}%`;
-  const share = intervalMs
-    ? `, ${Math.round((100 * longestMs) / intervalMs)}% of the interval of ${formatDuration(intervalMs)}`
-    : '';
-  return (
-    <figure hidden={runs.length === 0}>
-      <div class="chart" aria-hidden="true">
-        {runs.map(({ tick, start = 0, longestMs: ms }) => (
-          <span
-            key={tick}
-            class={ms > (intervalMs ?? ms) ? 'over' : ''}
-            title={`${clockOf(start)}: ${formatDuration(ms)}`}
-            style={{ left: `min(${100 * shareOf(start, span)}%, 100% - 8px)`, height: heightOf(ms) }}
-          />
-        ))}
-        {line && <b style={{ bottom: heightOf(line) }}>the interval</b>}
-      </div>
-      <figcaption class="hint">
-        Duration. The longest took {formatDuration(longestMs)}
-        {share}.
-      </figcaption>
-    </figure>
-  );
+function Asked({ scene: { now }, job }: { scene: Scene; job: string }): JSX.Element | null {
+  const { reply } = useReply('actions', { job }, [useChanges(), floorTo(now, 15 * SECOND)]);
+  return reply?.actions.length ? (
+    <section>
+      <h3>What people have asked for</h3>
+      <Table
+        id="asked"
+        columns={['When', 'Who', 'What']}
+        rows={reply.actions.map(({ at, by, action, detail }) => [
+          at,
+          <When key="at" time={at} now={now} />,
+          by,
+          detail ? `${action}: ${detail}` : action,
+        ])}
+      />
+    </section>
+  ) : null;
 }
 
 function Runs({ scene: { route, range, now }, job }: { scene: Scene; job: string }): JSX.Element {
   const { text = '', show } = route;
-  const page = Math.max(0, Math.floor(Number(route.page)) || 0);
-  const { reply, error } = useReply(
-    'runs',
-    { job, spanMs: range.spanMs, to: range.to, kind: show, text, page },
-    now,
-  );
+  const page = pageIn(route);
+  const { reply, error } = useReply('runs', { job, spanMs: range.spanMs, to: range.to }, now, {
+    kind: show,
+    text,
+    page,
+  });
   const counts = KINDS.toReversed().map((kind) => [kind, reply?.counts[kind] ?? 0] as const);
-  const first = page * (reply?.pageLength ?? 0);
   return (
     <>
       <Filters text={text} label="Filter by error or trigger" show={show} all="all" counts={counts} />
-      {reply?.marks.length ? (
+      {reply?.rows.length ? (
         <table class="card runs">
           <thead>
             <tr>
@@ -94,7 +106,7 @@ function Runs({ scene: { route, range, now }, job }: { scene: Scene; job: string
             </tr>
           </thead>
           <tbody>
-            {reply.marks.map(({ tick, start, due, trigger, kind, summary }) => (
+            {reply.rows.map(({ tick, start, due, trigger, kind, summary }) => (
               <tr key={tick} class={tick === route.tick ? 'selected' : ''}>
                 <td>
                   <a {...linkTo({ of: job, tick })}>{clockOf(start ?? due)}</a>
@@ -110,19 +122,11 @@ function Runs({ scene: { route, range, now }, job }: { scene: Scene; job: string
       ) : (
         <p>{error ?? (reply ? 'None. Zoom out, or go earlier.' : 'Reading history…')}</p>
       )}
-      {reply && (page > 0 || reply.total > reply.pageLength) && (
-        <p class="filters">
-          {first + 1} to {first + reply.marks.length} of {reply.total}
-          {page > 0 && (
-            <a class="chip" {...linkTo({ page: String(page - 1) })}>
-              Newer
-            </a>
-          )}
-          {first + reply.pageLength < reply.total && (
-            <a class="chip" {...linkTo({ page: String(page + 1) })}>
-              Older
-            </a>
-          )}
+      {reply && <Pager list={reply} labels={['Newer', 'Older']} onPage={(to) => go({ page: String(to) })} />}
+      {reply && reply.unlisted > 0 && (
+        <p class="hint">
+          {reply.unlisted.toLocaleString('en')} more are counted, but neither listed nor searched. Zoom in to
+          see them.
         </p>
       )}
     </>

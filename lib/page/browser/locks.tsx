@@ -2,7 +2,7 @@ import type { JSX } from 'preact';
 import { floorTo, SECOND } from '../../basics/time';
 import { useReply } from './data';
 import { Filters } from './job-list';
-import { type Scene, When } from './parts';
+import { countOf, type Scene, Table, When } from './parts';
 
 export function Locks({ route: { text = '' }, now }: Scene): JSX.Element {
   // Each look reads every lock.
@@ -13,44 +13,34 @@ export function Locks({ route: { text = '' }, now }: Scene): JSX.Element {
       <Filters
         text={text}
         label="Filter by name"
-        all={reply ? `${reply.total} locks` : 'locks'}
+        all={reply ? countOf(reply.total, 'lock') : 'locks'}
         counts={[]}
       />
-      {!reply?.locks.length && <p>{error ?? (reply ? 'None.' : 'Reading…')}</p>}
-      <table class="card" id="locks" hidden={!reply?.locks.length}>
-        <thead>
-          <tr>
-            <th>Lock</th>
-            <th>Holder</th>
-            <th>In line</th>
-            <th>Last turned away</th>
-          </tr>
-        </thead>
-        <tbody>
-          {reply?.locks.map(({ lock, holder, waiting, turnedAway: [last] }) => (
-            <tr key={lock}>
-              <td>{lock}</td>
-              <td>
-                {holder ? (
-                  <>
-                    {holder.who}, since <When time={holder.since} now={now} />
-                  </>
-                ) : (
-                  'free'
-                )}
-              </td>
-              <td>{waiting.map(({ who }) => who).join('; ')}</td>
-              <td>
-                {last && (
-                  <>
-                    {last.who}, <When time={last.at} now={now} />
-                  </>
-                )}
-              </td>
-            </tr>
-          ))}
-        </tbody>
-      </table>
+      {reply?.locks.length ? (
+        <Table
+          id="locks"
+          columns={['Lock', 'Holder', 'In line', 'Last turned away']}
+          rows={reply.locks.map(({ lock, holder, waiting, turnedAway: [last] }) => [
+            lock,
+            lock,
+            holder ? (
+              <>
+                {holder.who}, since <When time={holder.since} now={now} />
+              </>
+            ) : (
+              'free'
+            ),
+            waiting.map(({ who }) => who).join('; '),
+            last && (
+              <>
+                {last.who}, <When time={last.at} now={now} />
+              </>
+            ),
+          ])}
+        />
+      ) : (
+        <p>{error ?? (reply ? 'None.' : 'Reading…')}</p>
+      )}
       {reply && reply.total > reply.locks.length && (
         <p>These are the first {reply.locks.length}, those in use first.</p>
       )}

@@ -1,42 +1,58 @@
 import { type JSX, render } from 'preact';
 import { formatDuration } from '../../basics/duration';
 import { floorTo, MINUTE, SECOND } from '../../basics/time';
+import { notesOnStack } from '../../report/stack-notes';
+import { Confirmation } from './actions';
 import { useOverview } from './data';
 import { Header } from './header';
 import { JobList } from './job-list';
 import { JobView } from './job-view';
 import { Locks } from './locks';
-import { clockOf, type Scene } from './parts';
-import { go, here, rangeOf, useRoute } from './route';
+import type { Scene } from './parts';
+import { go, here, parseTick, rangeOf, useRoute } from './route';
 import { RunPanel } from './run-panel';
+import { Stacks } from './stacks';
 
-const STALE_MS = 8 * SECOND;
+/** Past the time of the next refresh. */
+const STALE_MS = 5 * SECOND;
+const MAX_STACK_NOTES = 2;
 
 function App(): JSX.Element {
   const route = useRoute();
   const range = rangeOf(route);
-  const { reply: overview, error, ageMs } = useOverview(range.spanMs <= 2 * MINUTE ? SECOND : 3 * SECOND);
+  const {
+    reply: overview,
+    error,
+    ageMs,
+    everyMs,
+  } = useOverview(range.spanMs <= 2 * MINUTE ? SECOND : 3 * SECOND);
   const now = overview ? Date.parse(overview.now) : Date.now();
-  const { sweeper } = overview ?? {};
+  const { stacks = [], jobs } = overview ?? {};
+  const selected = jobs?.find(({ job }) => job === route.of);
+  const tick = route.tick && parseTick(route.tick);
   const age = overview ? `What you see is ${formatDuration(floorTo(ageMs, SECOND))} old.` : '';
+  const stackNotes = stacks.flatMap((stack) => notesOnStack(stack, stacks.length > 1));
   const warnings = [
-    (error || ageMs > STALE_MS) && `Not up to date. ${age} ${error ?? 'The server does not answer.'}`,
-    sweeper?.silent &&
-      `The last full sweep was at ${clockOf(sweeper.sweptAt ?? 0)}: retries wait, and trouble may go untold.`,
-    sweeper?.undelivered,
+    (error || ageMs > everyMs + STALE_MS) &&
+      `Not up to date. ${age} ${error ?? 'The server does not answer.'}`,
+    ...(stackNotes.length > MAX_STACK_NOTES && stacks.length > 1
+      ? ['Several stacks are in trouble. See Stacks.']
+      : stackNotes),
     range.fault,
-  ].filter((warning) => typeof warning === 'string');
-  const scene = overview && { overview, route, range, now };
-  const selected = overview?.jobs.find(({ job }) => job === route.of);
+    route.tick && !tick && `The address has a tick that is no time. A tick looks like 2027-01-31T09:00:00Z.`,
+    tick && jobs && !selected && 'The address has a tick, and names no deployed job as its own.',
+  ].filter((warning): warning is string => typeof warning === 'string' && warning !== '');
+  const scene = overview && { overview, route: { ...route, tick }, range, now };
   return (
     <>
-      <Header table={overview?.table} route={route} range={range} now={now} warnings={warnings} />
+      <Header overview={overview} route={route} range={range} now={now} warnings={warnings} />
       <div class="columns">
         <main>{scene ? <View {...scene} /> : <p>Reading…</p>}</main>
-        {scene && selected && route.tick && (
-          <RunPanel key={`${route.of} ${route.tick}`} scene={scene} job={selected} tick={route.tick} />
+        {scene && selected && tick && (
+          <RunPanel key={`${route.of} ${tick}`} scene={scene} job={selected} tick={tick} />
         )}
       </div>
+      <Confirmation />
     </>
   );
 }
@@ -44,12 +60,18 @@ function App(): JSX.Element {
 function View(scene: Scene): JSX.Element {
   const { overview, route } = scene;
   if (route.view === 'locks') return <Locks {...scene} />;
+  if (route.view === 'stacks') return <Stacks {...scene} />;
   if (!route.job) return <JobList {...scene} />;
   const job = overview.jobs.find((each) => each.job === route.job);
-  return job ? <JobView scene={scene} job={job} /> : <p>No job named {route.job} is deployed.</p>;
+  return job ? (
+    <JobView key={job.job} scene={scene} job={job} />
+  ) : (
+    <p>No job named {route.job} is deployed.</p>
+  );
 }
 
 addEventListener('keydown', (event) => {
+  if (document.querySelector('dialog')) return;
   if (event.key === 'Escape' && here().tick) go({ of: '', tick: '' });
   if (event.metaKey || event.ctrlKey || event.altKey || (event.target as Element).matches('input, select'))
     return;

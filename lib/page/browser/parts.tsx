@@ -3,7 +3,9 @@ import { formatDuration } from '../../basics/duration';
 import { SECOND } from '../../basics/time';
 import type { Overview } from '../api';
 import type { Kind } from '../marks';
+import type { Paged } from '../paging';
 import type { Range, Route } from './route';
+import { clockOf } from './zone';
 
 /** What every view is drawn from. */
 export interface Scene {
@@ -34,11 +36,6 @@ export function Sign({ kind }: { kind: Kind }): JSX.Element {
   );
 }
 
-/** In UTC, as ticks and commands are. */
-export function clockOf(time: string | number): string {
-  return new Date(time).toUTCString().replace(/^\w+, 0?(\d+ \w+) \d+ (\S+) GMT$/, '$1 $2');
-}
-
 export function When({ time, now }: { time: string | number; now: number }): JSX.Element {
   const ms = new Date(time).getTime() - now;
   const length = formatDuration(Math.max(1, Math.round(Math.abs(ms) / SECOND)) * SECOND);
@@ -60,5 +57,73 @@ export function Fact({ term, children }: { term: string; children: ComponentChil
       <dt>{term}</dt>
       <dd>{children}</dd>
     </div>
+  );
+}
+
+export function countOf(count: number, noun: string): string {
+  return `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+interface PagerProps {
+  list: Paged<unknown>;
+  /** If the list was not read to its end. */
+  total?: number;
+  labels?: [previous: string, next: string];
+  onPage(page: number): void;
+}
+
+export function Pager({
+  list,
+  total = list.total,
+  labels = ['Previous', 'Next'],
+  onPage,
+}: PagerProps): JSX.Element | null {
+  const { page, first, rows, hasNext } = list;
+  if (page === 0 && !hasNext) return null;
+  const button = (label: string, to: number, isPossible: boolean): JSX.Element => (
+    <button type="button" class="chip" aria-disabled={!isPossible} onClick={() => isPossible && onPage(to)}>
+      {label}
+    </button>
+  );
+  return (
+    <p class="filters">
+      {first + 1} to {first + rows.length} of {total.toLocaleString('en')}
+      {button(labels[0], page - 1, page > 0)}
+      {button(labels[1], page + 1, hasNext)}
+    </p>
+  );
+}
+
+/** On a phone, each row is a block, and each cell has its column's name. */
+export function Table({
+  id,
+  columns,
+  rows,
+}: {
+  id: string;
+  columns: string[];
+  rows: [key: string, ...cells: ComponentChildren[]][];
+}): JSX.Element {
+  return (
+    <table class="card stacked" id={id}>
+      <thead>
+        <tr>
+          {columns.map((column) => (
+            <th key={column}>{column}</th>
+          ))}
+        </tr>
+      </thead>
+      <tbody>
+        {rows.map(([key, ...cells]) => (
+          <tr key={key}>
+            {columns.map((column, index) => (
+              <td key={column} data-label={column}>
+                {cells[index]}
+              </td>
+            ))}
+          </tr>
+        ))}
+      </tbody>
+    </table>
   );
 }

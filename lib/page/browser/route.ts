@@ -2,7 +2,8 @@
 import { useEffect, useState } from 'preact/hooks';
 import { parseDuration, within } from '../../basics/duration';
 import { messageOf } from '../../basics/errors';
-import { DAY, HOUR, SECOND } from '../../basics/time';
+import { DAY, HOUR, isoTime, SECOND } from '../../basics/time';
+import { tickKey, tickTime } from '../../core/tick';
 
 export interface Route {
   span?: string;
@@ -10,10 +11,14 @@ export interface Route {
   to?: string;
   /** The job whose own view is open. */
   job?: string;
-  view?: 'locks' | '';
+  /** The list's span and end, while a job's own view is open. */
+  listSpan?: string;
+  listTo?: string;
+  view?: 'locks' | 'stacks' | '';
   /** Filters. */
   text?: string;
   show?: string;
+  stack?: string;
   page?: string;
   /** The selected run: its job and its tick. */
   of?: string;
@@ -24,7 +29,13 @@ export const MIN_SPAN_MS = 10 * SECOND;
 export const MAX_SPAN_MS = 3650 * DAY;
 const MOVED = 'onetick:moved';
 
-export const here = (): Route => Object.fromEntries(new URLSearchParams(location.search));
+export function here(): Route {
+  const route: Route = Object.fromEntries(new URLSearchParams(location.search));
+  // A tick's id that was pasted as it is has become the fragment.
+  const given = route.tick && route.tick + location.hash;
+  const tick = given && (parseTick(given) ?? given);
+  return { ...route, tick, of: route.of ?? (tick && route.job) };
+}
 
 export function addressOf(change: Route): string {
   return `?${new URLSearchParams(Object.entries({ ...here(), ...change }).filter(([, value]) => value))}`;
@@ -32,6 +43,10 @@ export function addressOf(change: Route): string {
 
 export function go(change: Route, how: 'pushState' | 'replaceState' = 'pushState'): void {
   history[how](null, '', addressOf(change));
+  redraw();
+}
+
+export function redraw(): void {
   dispatchEvent(new Event(MOVED));
 }
 
@@ -74,3 +89,22 @@ export function rangeOf({ span = '1h', to }: Route): Range {
     };
   }
 }
+
+/** A span that reaches the present follows it. */
+export function endingAt(end: number, now: number): Route {
+  return { to: end >= now ? '' : isoTime(Math.max(SECOND, Math.round(end))), page: '' };
+}
+
+/** A tick as anything prints it. `undefined` if it is none. An address has a space for a plus. */
+export function parseTick(text: string): string | undefined {
+  const [time = '', id] = text
+    .trim()
+    .replace(/ (?=\d\d:\d\d(#|$))(?<=T.*)/, '+')
+    .split('#');
+  const at = /^\d{4}-\d\d-\d\dT/i.test(time)
+    ? tickTime(time.toUpperCase().replace(/T[\d:.]+$/, '$&Z'))
+    : Number.NaN;
+  return at >= 0 ? tickKey({ at, id }) : undefined;
+}
+
+export const pageIn = ({ page }: Route): number => Math.min(1e6, Math.max(0, Math.floor(Number(page)) || 0));

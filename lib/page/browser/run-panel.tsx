@@ -1,16 +1,23 @@
 import type { JSX } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
-import { formatDuration } from '../../basics/duration';
 import { floorTo, SECOND } from '../../basics/time';
 import { blockerOf } from '../../core/outcome';
 import { tickLabel } from '../../core/tick';
 import type { OutcomeReport } from '../../report/outcome-report';
 import type { Job } from '../api';
-import { kindOf } from '../marks';
+import { isWithin, kindOf, markOfOutcome } from '../marks';
+import { ActionButton, canRun } from './actions';
 import { useReply } from './data';
-import { Command, clockOf, Fact, type Scene, Sign, When } from './parts';
-import { linkTo } from './route';
-import { type AnyRun, commandsFor, storyOf } from './run-story';
+import { Items, OpenItemActions } from './items';
+import { Log } from './log';
+import { Command, type Scene, Sign } from './parts';
+import { endingAt, go, linkTo } from './route';
+import { RunFacts } from './run-facts';
+import { type AnyRun, commandsFor, needsRun, storyOf } from './run-story';
+import { clockOf } from './zone';
+
+/** A larger run's items are read again less often. */
+const ITEMS_A_SECOND = 2000;
 
 /** From the job's status while the tick is open, and then from its history. */
 function useRun(job: Job, tick: string | undefined): { run?: AnyRun; ended?: OutcomeReport; error?: string } {
@@ -28,21 +35,37 @@ function useRun(job: Job, tick: string | undefined): { run?: AnyRun; ended?: Out
   };
 }
 
+/** Moves the span to the selected run, when it is opened and after a zoom. */
+function useInView(
+  { range: { spanMs, to: end }, now }: Scene,
+  { job, settleMs }: Job,
+  ended: OutcomeReport | undefined,
+): void {
+  const mark = ended && markOfOutcome(ended, settleMs);
+  useEffect(() => {
+    const to = end ?? now;
+    if (mark && !isWithin(mark, { from: to - spanMs, to }))
+      go(endingAt((mark.start ?? mark.due) + spanMs / 2, now), 'replaceState');
+  }, [mark?.due, spanMs]);
+  useEffect(
+    () => document.querySelector(`[data-job="${CSS.escape(job)}"]`)?.scrollIntoView({ block: 'nearest' }),
+    [job],
+  );
+}
+
 export function RunPanel({ scene, job, tick }: { scene: Scene; job: Job; tick: string }): JSX.Element {
-  const { overview, now } = scene;
+  const { now } = scene;
   const { run, ended, error } = useRun(job, tick);
-  const blockerTick = run && blockerOf(run);
-  const successor = run?.holder?.tick === blockerTick ? undefined : run?.holder?.tick;
-  const { run: blocker } = useRun(job, blockerTick);
+  const { run: blocker } = useRun(job, run && blockerOf(run));
   const progress = job.run?.tick === tick ? job.run.items : undefined;
   const panel = useRef<HTMLElement>(null);
+  useInView(scene, job, ended);
   useEffect(() => {
     const opener = document.activeElement as HTMLElement | null;
     panel.current?.focus({ preventScroll: true });
     return () => opener?.focus({ preventScroll: true });
   }, []);
-  const json = (value: unknown): JSX.Element | false =>
-    value !== undefined && <pre>{JSON.stringify(value, null, 2)}</pre>;
+  const itemsVersion = progress && floorTo(now, SECOND * Math.ceil(progress.total / ITEMS_A_SECOND));
   return (
     <aside id="details" aria-label="The selected tick" tabIndex={-1} ref={panel}>
       <a class="chip close" {...linkTo({ of: '', tick: '' })}>
@@ -60,58 +83,20 @@ export function RunPanel({ scene, job, tick }: { scene: Scene; job: Job; tick: s
           </p>
           {run.error && <pre class="error">{run.error}</pre>}
           {run.note && <p>{run.note}</p>}
-          <dl>
-            <Fact term="Started by">
-              {run.trigger}
-              {run.partial && ', as partial work'}
-            </Fact>
-            <Fact term="Took">{run.durationMs !== undefined && formatDuration(run.durationMs)}</Fact>
-            <Fact term="Attempts">{run.attempts ?? run.attempt}</Fact>
-            <Fact term="Covers">
-              {run.window &&
-                `${run.window.from ? clockOf(run.window.from) : 'all time'} to ${clockOf(run.window.to)}`}
-            </Fact>
-            <Fact term="In its way">
-              {blockerTick && (
-                <>
-                  <a {...linkTo({ tick: blockerTick })}>{tickLabel(blockerTick)}</a>
-                  {blocker?.state && `, now ${blocker.state}${blocker.note ? `: ${blocker.note}` : ''}`}
-                </>
-              )}
-            </Fact>
-            <Fact term="Waiting for">{run.pending?.join(', ')}</Fact>
-            <Fact term="Gave way to">
-              {successor && <a {...linkTo({ tick: successor })}>{tickLabel(successor)}</a>}
-            </Fact>
-            <Fact term="Items">
-              {progress ? (
-                <>
-                  <progress aria-label="Items done" value={progress.done} max={progress.total} />{' '}
-                  {progress.done} of {progress.total}
-                  {progress.estimatedEndAt && (
-                    <>
-                      , ending about <When time={progress.estimatedEndAt} now={now} />
-                    </>
-                  )}
-                </>
-              ) : (
-                ended?.items &&
-                `${ended.items.succeeded} of ${ended.items.total} succeeded, ${ended.items.failed} failed`
-              )}
-            </Fact>
-            <Fact term="On AWS">{run.work?.arn}</Fact>
-            <Fact term="Fence">{run.fence}</Fact>
-            <Fact term="Input">{json(run.input)}</Fact>
-            <Fact term="Checkpoint">{json(run.checkpoint?.progress)}</Fact>
-            <Fact term="Result">{json(run.result)}</Fact>
-          </dl>
-          {ended?.items && ended.items.succeeded < ended.items.total && <Items job={job.job} tick={tick} />}
-          <h3>What to do next</h3>
-          {commandsFor(job.job, run, ended?.items !== undefined).map(([why, command]) => (
-            <p key={why}>
-              {why}: <Command overview={overview}>{command}</Command>
-            </p>
-          ))}
+          <RunFacts scene={scene} job={job} run={run} blocker={blocker} />
+          <NextSteps scene={scene} job={job} run={run} hasItems={ended?.items !== undefined} />
+          {run.command?.output && (
+            <>
+              <h3>The end of its output</h3>
+              <pre class="log">{run.command.output}</pre>
+            </>
+          )}
+          {(progress ?? ended?.items) && (
+            <>
+              <h3>Items</h3>
+              <Items scene={scene} job={job} tick={tick} refresh={itemsVersion} />
+            </>
+          )}
           <h3>In order</h3>
           <ol class="events">
             {storyOf(run, blocker).map(({ time, text }) => (
@@ -121,42 +106,48 @@ export function RunPanel({ scene, job, tick }: { scene: Scene; job: Job; tick: s
             ))}
           </ol>
           <h3>Log</h3>
-          {/* Lines reach CloudWatch a little late. */}
-          <Log
-            job={job.job}
-            tick={tick}
-            version={now - Date.parse(run.endedAt ?? overview.now) < 60 * SECOND && floorTo(now, 10 * SECOND)}
-          />
+          <Log job={job.job} tick={tick} endedAt={run.endedAt} now={now} />
         </>
       )}
     </aside>
   );
 }
 
-function Items({ job, tick }: { job: string; tick: string }): JSX.Element {
-  const { reply, error } = useReply('items', { job, tick });
+function NextSteps({
+  scene,
+  job,
+  run,
+  hasItems,
+}: {
+  scene: Scene;
+  job: Job;
+  run: AnyRun;
+  hasItems: boolean;
+}): JSX.Element {
+  const commands = commandsFor(job, run, hasItems);
   return (
     <>
-      <h3>The first items that did not succeed</h3>
-      <ul class="events">
-        {reply?.items.map(({ key, outcome, error: why }) => (
-          <li key={key}>
-            <b>{key}</b> {outcome}
-            {why && `: ${why}`}
-          </li>
-        )) ?? <li>{error ?? 'Reading…'}</li>}
-      </ul>
+      <p class="actions">
+        {!run.outcome && run.state !== 'cancelling' && (
+          <ActionButton scene={scene} job={job} action={{ type: 'cancel', job: job.job, tick: run.tick }}>
+            Cancel this tick
+          </ActionButton>
+        )}
+        {needsRun(job, run, hasItems) && canRun(job) && (
+          <ActionButton scene={scene} job={job} action={{ type: 'run', job: job.job }}>
+            Run again
+          </ActionButton>
+        )}
+      </p>
+      {hasItems && run.outcome !== 'succeeded' && job.openItems && (
+        <OpenItemActions scene={scene} job={job} />
+      )}
+      {commands.length > 0 && <h3>In a terminal</h3>}
+      {commands.map(([why, command]) => (
+        <p key={why}>
+          {why}: <Command overview={scene.overview}>{command}</Command>
+        </p>
+      ))}
     </>
-  );
-}
-
-function Log({ job, tick, version }: { job: string; tick: string; version: unknown }): JSX.Element {
-  const { reply, error } = useReply('logs', { job, tick }, version);
-  if (!reply?.lines.length) return <p class="hint">{error ?? (reply ? 'No lines.' : 'Reading…')}</p>;
-  return (
-    <pre class="log">
-      {reply.omitted > 0 && `(${reply.omitted} earlier lines)\n`}
-      {reply.lines.map(({ time, text }) => `${time.slice(11, 19)} ${text}\n`)}
-    </pre>
   );
 }

@@ -1,6 +1,7 @@
-import type { RunReport } from '../../client/job-report';
+import type { RunReport } from '../../client/run-report';
 import { tickLabel } from '../../core/tick';
 import type { OutcomeReport, TickReport } from '../../report/outcome-report';
+import type { Job } from '../api';
 
 /** A tick at any stage: waiting, open or ended. */
 export type AnyRun = TickReport & Partial<Omit<OutcomeReport & RunReport, 'items'>> & { pending?: string[] };
@@ -25,28 +26,62 @@ export function storyOf(run: AnyRun, blocker: AnyRun | undefined): { time: strin
     .sort((a, b) => Date.parse(a.time) - Date.parse(b.time));
 }
 
-export function commandsFor(
-  job: string,
-  { tick, outcome, reason, state, trigger, scheduledAt }: AnyRun,
-  hasItems: boolean,
-): [why: string, command: string][] {
-  const label = tickLabel(tick);
-  const logs: [string, string] = ['Read its log', `onetick logs ${job} --tick ${label}`];
-  if (state === 'waiting for lock') return [['See who has the lock', 'onetick locks']];
-  if (!outcome)
-    return state
-      ? [logs, ['Stop it', `onetick cancel ${job}`]]
-      : [['Empty the line', `onetick cancel ${job} --waiting`]];
-  if (reason === 'paused') return [['End the pause', `onetick resume ${job}`]];
-  if (outcome === 'succeeded' || reason === 'declined') return [logs];
-  if (hasItems) return [logs, ['After a fix, redo the open items', `onetick run ${job} --failed --wait`]];
-  const again: [string, string] = [
-    'Run this very tick',
-    `onetick backfill ${job} --from ${scheduledAt} --to ${scheduledAt}`,
+/** A later run's window has taken in this tick's time. */
+export function isCovered({ coveredThrough }: Job, { scheduledAt }: AnyRun): boolean {
+  return coveredThrough !== undefined && Date.parse(coveredThrough) >= Date.parse(scheduledAt);
+}
+
+/** It ended without doing its work, and only a new run can. */
+export function needsRun(job: Job, run: AnyRun, hasItems: boolean): boolean {
+  const { outcome, reason, pending } = run;
+  const isDone = !outcome || outcome === 'succeeded' || reason === 'declined';
+  return !isDone && !hasItems && !pending && !isCovered(job, run);
+}
+
+/** Only commands that would work. */
+export function commandsFor(job: Job, run: AnyRun, hasItems: boolean): [why: string, command: string][] {
+  const { job: name, runsOn, hasKnownTicks, openItems, pause } = job;
+  const { tick, outcome, reason, state, trigger, scheduledAt, startedAt, pending } = run;
+  const backfill = `onetick backfill ${name} --from ${scheduledAt} --to ${scheduledAt}`;
+  const isLost =
+    outcome !== undefined && outcome !== 'succeeded' && reason !== 'declined' && !hasItems && !pending;
+  const canBackfill =
+    isLost && hasKnownTicks && runsOn !== 'command' && trigger !== 'manual' && trigger !== 'deploy';
+  const again = runsOn === 'command' ? `onetick exec --job ${name} --now` : `onetick run ${name} --wait`;
+  const advice: [applies: unknown, why: string, command: string][] = [
+    [
+      startedAt && state !== 'waiting for lock',
+      'Read its log',
+      `onetick logs ${name} --tick ${tickLabel(tick)}`,
+    ],
+    ...(pending ?? []).map((other): (typeof advice)[number] => [
+      true,
+      `See why ${other} is not done`,
+      `onetick status ${other}`,
+    ]),
+    [state === 'waiting for lock', 'See who has the lock', 'onetick locks'],
+    [state === 'unanswered', 'If you know that the endpoint has finished', `onetick cancel ${name} --force`],
+    [state && state !== 'unanswered', 'Stop it', `onetick cancel ${name}`],
+    [!outcome && !state && !pending, 'Empty the line', `onetick cancel ${name} --waiting`],
+    [reason === 'paused' && pause, 'End the pause', `onetick resume ${name}`],
+    [
+      hasItems && outcome !== 'succeeded' && openItems,
+      'After a fix, redo the open items',
+      `onetick run ${name} --failed --wait`,
+    ],
+    [
+      needsRun(job, run, hasItems),
+      runsOn === 'command'
+        ? 'On a host, add -- and the command to this'
+        : 'Cover all time since the last success',
+      again,
+    ],
+    [canBackfill && !isCovered(job, run), 'Run this very tick', backfill],
+    [
+      canBackfill && isCovered(job, run),
+      'A later run has covered its time. Only if the job goes by scheduledAt, run this very tick',
+      `${backfill} --covered`,
+    ],
   ];
-  return [
-    ...(outcome === 'skipped' || outcome === 'missed' ? [] : [logs]),
-    ['Cover all time since the last success', `onetick run ${job} --wait`],
-    ...(trigger === 'manual' || trigger === 'deploy' ? [] : [again]),
-  ];
+  return advice.flatMap(([applies, why, command]) => (applies ? [[why, command]] : []));
 }

@@ -1,14 +1,15 @@
 import type { JSX, RefObject } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
-import { clamp, DAY, floorTo, MINUTE, SECOND } from '../../basics/time';
+import { clamp, floorTo, MINUTE, SECOND } from '../../basics/time';
 import type { Replies } from '../api';
 import { type Cell, KINDS, type Span } from '../marks';
 import { useReply } from './data';
-import { clockOf, type Scene, SIGNS } from './parts';
+import { type Scene, SIGNS } from './parts';
 import { linkTo } from './route';
+import { clockOf, offsetMsAt } from './zone';
 
-/** Wide enough to click, and for a sign. */
-const CELL_PX = 13;
+/** Wide enough for a sign, and for a pointer or a finger. The style has the same rule. */
+const cellPx = (): number => (matchMedia('(pointer: coarse), (width < 640px)').matches ? 26 : 13);
 const STEPS_S = [
   1, 5, 10, 30, 60, 300, 600, 1800, 3600, 10_800, 21_600, 43_200, 86_400, 172_800, 604_800, 2_592_000,
   31_536_000,
@@ -45,11 +46,11 @@ export function Axis({ range, now }: Scene): JSX.Element {
     SECOND * (STEPS_S.find((step) => (SECOND * step * width) / range.spanMs >= 70) ?? 10 * 31_536_000);
   const times = Array.from(
     { length: Math.ceil(range.spanMs / stepMs) },
-    (_, index) => floorTo(to, stepMs) - index * stepMs,
-  );
+    (_, index) => floorTo(to + offsetMsAt(to), stepMs) - index * stepMs,
+  ).map((local) => local - offsetMsAt(local - offsetMsAt(to)));
   const label = (time: number): string => {
     const [day, month, clock = ''] = clockOf(time).split(' ');
-    return time % DAY === 0 ? `${day} ${month}` : clock.slice(0, stepMs < MINUTE ? 8 : 5);
+    return clock === '00:00:00' ? `${day} ${month}` : clock.slice(0, stepMs < MINUTE ? 8 : 5);
   };
   return (
     <div class="axis" ref={ref} aria-hidden="true">
@@ -75,7 +76,7 @@ interface TrackProps {
 export function Track({ scene: { range, route, now }, job, below }: TrackProps): JSX.Element {
   const [ref, { width, isSeen }] = useBox();
   const query = isSeen && width > 0 ? { job, spanMs: range.spanMs, to: range.to } : undefined;
-  const detail = { cells: Math.floor(width / CELL_PX), selected: route.of === job ? route.tick : undefined };
+  const detail = { cells: Math.floor(width / cellPx()), selected: route.of === job ? route.tick : undefined };
   const { reply, error } = useReply('track', query, now, detail);
   const selected = reply?.cells.find(({ tick }) => tick === detail.selected);
   return (
@@ -116,7 +117,7 @@ function Mark({
   const label = `${clockOf(start ?? due)}: ${summary}${count > 1 ? `. The most urgent of ${count} here.` : ''}`;
   const { href, onClick } = linkTo({ of: job, tick });
   const style = {
-    left: `min(${percent(left)}, 100% - ${CELL_PX - 1}px)`,
+    left: `min(${percent(left)}, 100% - var(--mark))`,
     width: percent(right - left),
     zIndex: 1 + (standing ? KINDS.length : KINDS.indexOf(kind)),
   };

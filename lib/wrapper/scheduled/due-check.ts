@@ -1,5 +1,5 @@
 import { SECOND } from '../../basics/time';
-import { CANCELLED_BY_OPERATOR } from '../../core/elapsed';
+import { cancelledBy } from '../../core/elapsed';
 import { heldUntil } from '../../core/scheduled/dispatch';
 import { StateCheck } from '../fan-out/state-check';
 
@@ -8,7 +8,7 @@ export class DueCheck extends StateCheck {
   private readonly cancels = this.state.scheduled?.cancels;
 
   get reasonToStop(): string | undefined {
-    return this.state.scheduled?.cancels === this.cancels ? undefined : CANCELLED_BY_OPERATOR;
+    return this.state.scheduled?.cancels === this.cancels ? undefined : cancelledBy();
   }
 
   /** A dispatch may come up to a second before a hold ends. The worker's pace sees to a hold of `RetryAfterError`. */

@@ -1,0 +1,169 @@
+import { readInput, readingAt } from '../basics/input';
+import { oneNamed, oneOf, refuseUnknownKeys } from '../basics/suggest';
+import { HOUR, isoTime } from '../basics/time';
+import { OUTCOMES, SKIP_REASONS } from '../core/outcome';
+import { tickKey } from '../core/tick';
+import { storedName } from '../job/options';
+import { type OutcomeReport, reportOutcome } from '../report/outcome-report';
+import { type Action, readActions } from '../store/actions';
+import { readActivity } from '../store/history';
+import type { Table } from '../store/table';
+import { parseOperator, parseTick, rangeOf } from './arguments';
+import type { Backend } from './backend';
+import { CachedCatalog } from './cached-catalog';
+import { findBackend } from './find-backend';
+import { type ItemReport, readItems, readOpenItems } from './items';
+import { type JobReport, readReport } from './job-report';
+import { type LockReport, readLockReports } from './lock-report';
+import type { HistoryOptions, LogOptions, OnetickClientOptions, Period, WaitOptions } from './options';
+import { type Caller, RemoteJob } from './remote-job';
+import { readStatus, type StatusReport } from './status';
+
+export type ActionReport = Omit<Action, 'at'> & { at: string };
+
+/** The half of the client that changes nothing. */
+export class JobReader {
+  protected caller: Caller;
+  protected readonly catalog = new CachedCatalog(() => this.backend);
+  private readonly connect: () => Backend<Table> & { name: string };
+
+  constructor(options?: OnetickClientOptions);
+  /** @internal The test kit and the simulator bring a table and a clock of their own. */
+  constructor(options: OnetickClientOptions, backend: Backend<Table>);
+  constructor(options: OnetickClientOptions = {}, backend?: Backend<Table>) {
+    readingAt('OnetickClient', () =>
+      refuseUnknownKeys(options, ['table', 'clientConfig', 'operator', 'onWarning']),
+    );
+    const { operator, onWarning = () => {} } = options;
+    this.connect = backend ? () => ({ ...backend, name: options.table ?? '' }) : findBackend(options);
+    this.caller = {
+      onWarning,
+      operator: operator === undefined ? operator : readInput('operator', operator, parseOperator),
+    };
+  }
+
+  /** @internal For one of the page's requests. It shares this client's connections. */
+  as(caller: Caller): this {
+    return Object.assign(Object.create(this), { caller });
+  }
+
+  get table(): string {
+    return this.connect().name;
+  }
+
+  private get backend(): Backend<Table> {
+    return this.connect();
+  }
+
+  /** Of every job, or of one. */
+  async status(job?: string): Promise<StatusReport> {
+    const report = await readStatus(this.backend.table, job);
+    if (job === undefined) return report;
+    return { ...report, jobs: [readInput('Job', job, () => oneNamed(job, report.jobs, (each) => each.job))] };
+  }
+
+  /** One job's status and the store's time. It also knows a job that is no longer deployed. */
+  async job(name: string): Promise<JobReport & { now: string; removed: boolean }> {
+    const job = await this.find(name);
+    const { state, now } = await job.read();
+    return {
+      ...(await readReport(this.backend.table, job.entry, state, now, job.catalog)),
+      now: isoTime(now.at),
+      removed: job.entry.removed === true,
+    };
+  }
+
+  /** Resolves to a tick's outcome, once it has one. A run that failed is an outcome, not a rejection. */
+  async wait(name: string, tick: string, { signal, onProgress }: WaitOptions = {}): Promise<OutcomeReport> {
+    const job = await this.find(name);
+    const key = tickKey(readInput('The tick', tick, parseTick));
+    for (;;) {
+      const [outcome] = await job.poll([key], signal);
+      if (outcome) return reportOutcome(outcome);
+      const run = onProgress && (await this.job(name)).run;
+      if (run?.tick === key && run.items) onProgress?.(run.items);
+    }
+  }
+
+  /** Newest tick first. */
+  async history(
+    job: string,
+    { outcomes, limit = 50, ...period }: HistoryOptions = {},
+  ): Promise<OutcomeReport[]> {
+    const kinds = outcomes?.map((word) =>
+      readInput('outcomes', word, () => oneOf(word, [...OUTCOMES, ...SKIP_REASONS])),
+    );
+    const found: OutcomeReport[] = [];
+    for await (const each of limit > 0 ? this.outcomes(job, period) : []) {
+      if (kinds && !kinds.some((kind) => kind === each.outcome || kind === each.reason)) continue;
+      if (found.push(each) >= limit) break;
+    }
+    return found;
+  }
+
+  /** All of a period's history, newest tick first. It is read as you iterate. */
+  async *outcomes(name: string, period: Period = {}): AsyncIterable<OutcomeReport> {
+    const range = rangeOf(period);
+    const job = await this.find(name);
+    for await (const outcome of job.history((await job.read()).state, range)) yield reportOutcome(outcome);
+  }
+
+  /** The outcomes that were due, running or ended in a period, a backfill of last week included. It may give a few more. */
+  async activity(name: string, period: Required<Period>): Promise<OutcomeReport[]> {
+    const found: OutcomeReport[] = [];
+    for await (const outcome of this.eachOfActivity(name, period)) found.push(outcome);
+    return found;
+  }
+
+  /** @internal The same, for the page, which keeps only some. */
+  async *eachOfActivity(name: string, period: Required<Period>): AsyncIterable<OutcomeReport> {
+    const { from = 0, to = Date.now() } = rangeOf(period);
+    const job = await this.find(name);
+    const { state } = await job.read();
+    for await (const outcome of readActivity(this.backend.table, storedName(job.settings), state, {
+      from,
+      to,
+    }))
+      yield reportOutcome(outcome);
+  }
+
+  /** What people have asked of a job, newest first. */
+  async actions(name: string, { limit = 50 } = {}): Promise<ActionReport[]> {
+    const found: ActionReport[] = [];
+    for await (const action of readActions(this.backend.table, storedName((await this.find(name)).settings)))
+      if (found.push({ ...action, at: isoTime(action.at) }) >= limit) break;
+    return found;
+  }
+
+  /** The items of a run that fanned out, or with no tick, the job's open items. They are read as you iterate. */
+  async *items(name: string, tick?: string): AsyncIterable<ItemReport> {
+    const source = await (await this.find(name)).itemSource();
+    yield* tick === undefined
+      ? readOpenItems(source)
+      : readItems(source, tickKey(readInput('The tick', tick, parseTick)));
+  }
+
+  /** A job's log events, oldest first. */
+  async *logs(
+    name: string,
+    { from, tick, key, follow }: LogOptions = {},
+  ): AsyncIterable<{ time: string; message: string }> {
+    const { readLogs } = await import('./logs.js');
+    const query = {
+      from: rangeOf({ from }).from ?? Date.now() - HOUR,
+      tick: tick === undefined ? tick : readInput('The tick', tick, parseTick),
+      key,
+      follow,
+    };
+    for await (const { timestamp = 0, message = '' } of readLogs(await this.find(name), query))
+      yield { time: new Date(timestamp).toISOString(), message };
+  }
+
+  locks(): Promise<{ now: string; locks: LockReport[] }> {
+    return readLockReports(this.backend.table);
+  }
+
+  protected async find(name: string): Promise<RemoteJob> {
+    return RemoteJob.find(this.backend, await this.catalog.read(name), name, this.caller);
+  }
+}

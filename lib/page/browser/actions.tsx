@@ -1,0 +1,149 @@
+import type { JSX } from 'preact';
+import { useEffect, useRef, useState } from 'preact/hooks';
+import { messageOf } from '../../basics/errors';
+import type { Action, ActionReply } from '../action';
+import type { Job } from '../api';
+import { send } from './data';
+import type { Scene } from './parts';
+import { type Question, questionOf } from './questions';
+import { go } from './route';
+
+const ASKED = 'onetick:asked';
+
+interface Asked extends Question {
+  action: Action;
+  label: string;
+  id: string;
+}
+
+interface ButtonProps {
+  scene: Scene;
+  job: Job;
+  action: Action;
+  /** The key of the action's item, as it is shown. */
+  itemKey?: string;
+  children: string;
+}
+
+/** Only for those who may operate. It asks first. */
+export function ActionButton({
+  scene: { overview },
+  job,
+  action,
+  itemKey,
+  children: label,
+}: ButtonProps): JSX.Element | null {
+  const ask = (): void => {
+    const id = `${new Date(overview.now).toISOString()}#${crypto.getRandomValues(new BigUint64Array(1))[0]?.toString(16).padStart(16, '0')}`;
+    const detail: Asked = { ...questionOf(action, job, itemKey), action, label, id };
+    dispatchEvent(new CustomEvent(ASKED, { detail }));
+  };
+  return overview.viewer.canOperate && !job.removed ? (
+    <button type="button" class="action" aria-label={itemKey && `${label} ${itemKey}`} onClick={ask}>
+      {label}
+    </button>
+  ) : null;
+}
+
+export const canRun = ({ hasNoRun, runsOn }: Job): boolean => !hasNoRun && runsOn !== 'command';
+
+/** What can be asked of a job as it stands. */
+export function JobActions({ scene, job }: { scene: Scene; job: Job }): JSX.Element {
+  const { job: name, run, pause, trouble, scheduled } = job;
+  const button = (label: string, action: Action): JSX.Element => (
+    <ActionButton scene={scene} job={job} action={action}>
+      {label}
+    </ActionButton>
+  );
+  return (
+    <p class="actions">
+      {canRun(job) && button('Run now', { type: 'run', job: name })}
+      {pause || trouble?.kind === 'renamed'
+        ? button('Resume', { type: 'resume', job: name })
+        : button('Pause', { type: 'pause', job: name })}
+      {run && button('Cancel the run', { type: 'cancel', job: name, tick: run.tick })}
+      {!run && scheduled?.lateSince && button('Cancel running items', { type: 'cancel', job: name })}
+    </p>
+  );
+}
+
+/** The page has one, so that a question outlasts the button that asked it. */
+export function Confirmation(): JSX.Element {
+  const [asked, setAsked] = useState<Asked>();
+  const [done, setDone] = useState<string>();
+  useEffect(() => addEventListener(ASKED, (event) => setAsked((event as CustomEvent<Asked>).detail)), []);
+  useEffect(() => {
+    const timer = setTimeout(() => setDone(undefined), 10_000);
+    return () => clearTimeout(timer);
+  }, [done]);
+  const end = (reply?: ActionReply): void => {
+    setAsked(undefined);
+    setDone(reply?.message);
+    if (asked && reply?.tick && asked.action.type === 'run')
+      go({ of: asked.action.job, tick: reply.tick, to: '' });
+  };
+  return (
+    <>
+      {asked && <Dialog key={asked.id} asked={asked} onEnd={end} />}
+      <div role="status" class="done">
+        {done && <p>{done}</p>}
+      </div>
+    </>
+  );
+}
+
+function Dialog({ asked, onEnd }: { asked: Asked; onEnd(reply?: ActionReply): void }): JSX.Element {
+  const { title, effects, action, label, id } = asked;
+  const dialog = useRef<HTMLDialogElement>(null);
+  const reply = useRef<ActionReply>(undefined);
+  const [{ isSending, error }, setState] = useState<{ isSending?: boolean; error?: string }>({});
+  useEffect(() => dialog.current?.showModal(), []);
+  const submit = async (event: SubmitEvent): Promise<void> => {
+    event.preventDefault();
+    if (isSending) return;
+    const fields = Object.fromEntries(new FormData(event.target as HTMLFormElement));
+    setState({ isSending: true });
+    try {
+      reply.current = await send({ ...fields, ...action, id });
+      dialog.current?.close();
+    } catch (fault) {
+      setState({ error: messageOf(fault) });
+    }
+  };
+  return (
+    <dialog
+      ref={dialog}
+      aria-labelledby="question"
+      onClose={() => onEnd(reply.current)}
+      onCancel={(event) => isSending && event.preventDefault()}
+    >
+      <form onSubmit={submit}>
+        <h2 id="question">{title}</h2>
+        <p>{effects.filter(Boolean).join(' ')}</p>
+        {action.type === 'pause' && (
+          <>
+            <label>
+              Reason <input name="reason" maxLength={300} />
+            </label>
+            <label>
+              For how long <input name="for" placeholder="2h, 3d, or empty for no end" />
+            </label>
+          </>
+        )}
+        {error && (
+          <p class="error" role="alert">
+            {error}
+          </p>
+        )}
+        <p class="actions">
+          <button type="button" class="action" disabled={isSending} onClick={() => dialog.current?.close()}>
+            Go back
+          </button>
+          <button type="submit" class="action confirm" aria-disabled={isSending}>
+            {isSending ? 'Sending…' : label}
+          </button>
+        </p>
+      </form>
+    </dialog>
+  );
+}

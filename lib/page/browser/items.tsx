@@ -1,0 +1,98 @@
+import type { JSX } from 'preact';
+import { useState } from 'preact/hooks';
+import type { Job } from '../api';
+import { ActionButton } from './actions';
+import { useReply } from './data';
+import { countOf, Pager, type Scene } from './parts';
+import { linkTo } from './route';
+import { clockOf } from './zone';
+
+interface ItemsProps {
+  scene: Scene;
+  job: Job;
+  /** With none, they are the job's open items. */
+  tick?: string;
+  refresh: unknown;
+}
+
+export function Items({ scene, job, tick, refresh }: ItemsProps): JSX.Element {
+  const [view, setView] = useState<{ outcome?: string; page: number }>({ page: 0 });
+  const { reply, error } = useReply('items', { job: job.job, tick }, refresh, view);
+  if (!reply) return <p class="hint">{error ?? 'Reading…'}</p>;
+  const { rows, counts, total, isPartial } = reply;
+  const sumOf = (outcome?: string): number =>
+    counts.reduce((sum, [each, count]) => sum + (each === (outcome ?? each) ? count : 0), 0);
+  const chip = (label: string, outcome?: string): JSX.Element => (
+    <button
+      type="button"
+      key={outcome}
+      class={`chip ${outcome ?? ''}`}
+      aria-current={view.outcome === outcome}
+      onClick={() => setView({ outcome, page: 0 })}
+    >
+      {label}
+    </button>
+  );
+  return (
+    <div class="items">
+      <p class="filters">
+        {chip(countOf(sumOf(), 'item'))}
+        {counts.map(([outcome, count]) => chip(`${count.toLocaleString('en')} ${outcome}`, outcome))}
+      </p>
+      <ul class="events">
+        {rows.map(({ id, key, outcome, error: why, tick: origin }) => (
+          <li key={`${id} ${origin}`}>
+            <b>{key}</b> <span class={`sign ${outcome}`}>{outcome}</span>
+            {why && `: ${why}`}
+            {origin && (
+              <span class="actions">
+                <Origin job={job} tick={origin} />
+                {(['Redo', 'Dismiss'] as const).map((label) => (
+                  <ActionButton
+                    key={label}
+                    scene={scene}
+                    job={job}
+                    itemKey={key}
+                    action={{ type: label === 'Redo' ? 'redo' : 'dismiss', job: job.job, item: id }}
+                  >
+                    {label}
+                  </ActionButton>
+                ))}
+              </span>
+            )}
+          </li>
+        ))}
+      </ul>
+      <Pager list={reply} total={sumOf(view.outcome)} onPage={(page) => setView({ ...view, page })} />
+      {(isPartial || (!reply.hasNext && total < sumOf(view.outcome))) && (
+        <p class="hint">
+          {isPartial ? 'Only these could be read in time.' : 'The page lists no more.'}{' '}
+          <code>onetick history --items</code> has them all.
+        </p>
+      )}
+    </div>
+  );
+}
+
+/** A scheduled item has no run to show. */
+function Origin({ job, tick }: { job: Job; tick: string }): JSX.Element {
+  const time = `due ${clockOf(tick.replace(/#.*/, ''))}`;
+  return tick.includes('#item') ? (
+    <span class="hint">{time}</span>
+  ) : (
+    <a {...linkTo({ of: job.job, tick })}>{time}</a>
+  );
+}
+
+export function OpenItemActions({ scene, job }: { scene: Scene; job: Job }): JSX.Element {
+  return (
+    <p class="actions">
+      <ActionButton scene={scene} job={job} action={{ type: 'redo', job: job.job }}>
+        Redo all open items
+      </ActionButton>
+      <ActionButton scene={scene} job={job} action={{ type: 'dismiss', job: job.job }}>
+        Dismiss all open items
+      </ActionButton>
+    </p>
+  );
+}

@@ -1,0 +1,43 @@
+import type { JSX } from 'preact';
+import { useRef } from 'preact/hooks';
+import { floorTo, MINUTE, SECOND } from '../../basics/time';
+import { useReply } from './data';
+import { clockOf } from './zone';
+
+/** Lines reach CloudWatch late. The log is read again for this long after a run, or for longer if its last line is missing. */
+const [SETTLED_MS, GIVE_UP_MS] = [MINUTE, 15 * MINUTE];
+
+export function Log({
+  job,
+  tick,
+  endedAt,
+  now,
+}: {
+  job: string;
+  tick: string;
+  endedAt?: string;
+  now: number;
+}): JSX.Element {
+  const isWhole = useRef(false);
+  const isAwaited =
+    endedAt === undefined || now - Date.parse(endedAt) < (isWhole.current ? SETTLED_MS : GIVE_UP_MS);
+  const { reply, error } = useReply('logs', { job, tick }, isAwaited && floorTo(now, 10 * SECOND));
+  isWhole.current = reply?.isWhole ?? false;
+  const empty = reply ? (isAwaited ? 'No lines yet.' : 'No lines.') : 'Reading…';
+  if (!reply?.lines.length) return <p class="hint">{error ?? empty}</p>;
+  return (
+    <>
+      <pre class="log">
+        {reply.omitted > 0 && `(${reply.omitted} earlier lines)\n`}
+        {reply.lines.map(({ time, level, text }, index) => (
+          <span key={index} class={`level-${level}`}>
+            {clockOf(time).slice(-8)} {level !== 'info' && <b>{String(level).toUpperCase()} </b>}
+            {text}
+            {'\n'}
+          </span>
+        ))}
+      </pre>
+      {error && <p class="hint">Later lines may be missing. {error}</p>}
+    </>
+  );
+}

@@ -1,0 +1,156 @@
+import { join } from 'node:path';
+import { buildSync } from 'esbuild';
+import { describe, expect, test } from 'vitest';
+import { MINUTE, SECOND } from '../../lib/basics/time';
+import { createPage } from '../../lib/page';
+import { handlerFor } from '../../lib/page/handler';
+import { World } from '../simulation/world';
+import { ROOT } from '../support/project';
+
+const ADDRESS = 'https://app.example/admin/jobs';
+const ANA = { name: 'ana', canOperate: true };
+
+describe('createPage', () => {
+  test.each([undefined, {}, { table: 'T' }, { table: 'T', authorize: true }])(
+    'cannot be made from %j',
+    (options) => {
+      expect(() => createPage(options)).toThrow('createPage needs authorize');
+    },
+  );
+
+  test.each(['', '?file=script', '?api=overview', '/timeline.json'])(
+    'gives a stranger nothing at "%s"',
+    async (path) => {
+      const response = await createPage({ table: 'T', authorize: () => undefined })(
+        new Request(ADDRESS + path),
+      );
+      expect([response.status, await response.text()]).toEqual([403, 'Sign in to see this page.']);
+    },
+  );
+
+  test.each([true, 'ana', { canOperate: true }])('does not take %j for a person', async (verdict) => {
+    await expect(createPage({ table: 'T', authorize: () => verdict })(new Request(ADDRESS))).rejects.toThrow(
+      '{ name, canOperate }',
+    );
+  });
+
+  test('loads no CDK, no esbuild and no local engine', () => {
+    const { metafile } = buildSync({
+      entryPoints: [join(ROOT, 'dist/lib/page/index.js')],
+      bundle: true,
+      platform: 'node',
+      packages: 'external',
+      metafile: true,
+      write: false,
+    });
+    const packages = Object.values(metafile.inputs).flatMap(({ imports }) =>
+      imports.filter(({ external }) => external).map(({ path }) => path),
+    );
+    expect([
+      packages.includes('@aws-sdk/client-dynamodb'),
+      packages.filter((name) => /cdk|constructs|esbuild|swc|dynalite/.test(name)),
+    ]).toEqual([true, []]);
+  });
+});
+
+async function pageOf() {
+  const world = new World();
+  const calls = [];
+  const fanOut = { concurrency: 1 };
+  await world.deploy([
+    {
+      options: { name: 'job' },
+      run: ({ signal }, process) => calls.push('job') && process.clock.sleep(MINUTE, signal),
+    },
+    {
+      options: { name: 'items', fanOut },
+      run: (context) => context.fanOut(['a', 'b', 'token=abcdef123456'], { key: String }),
+      each: (item) => calls.push(item) && Promise.reject(new Error('no')),
+    },
+  ]);
+  await world.advance(MINUTE);
+  const client = world.client();
+  const handle = handlerFor(client);
+  const settle = async (work, ms = 15 * SECOND) => (await Promise.all([work, world.advance(ms)]))[0];
+  let ids = 0;
+  const newId = () => `${new Date(world.time.now).toISOString()}#0000000${ids++}`;
+  const post = (action, { viewer = ANA, headers = {} } = {}) =>
+    handle(
+      new Request(ADDRESS, {
+        method: 'POST',
+        headers: {
+          'onetick-action': encodeURIComponent(JSON.stringify({ id: newId(), ...action })),
+          ...headers,
+        },
+      }),
+      viewer,
+    );
+  /** As a double click sends it. */
+  const twice = async (action, id = newId()) =>
+    Promise.all(
+      (await settle(Promise.all([1, 2].map(() => post({ ...action, id }))))).map((response) =>
+        response.json(),
+      ),
+    );
+  const get = async (query) => (await settle(handle(new Request(`${ADDRESS}?${query}`), ANA), SECOND)).json();
+  const asked = async (job) =>
+    (await get(`api=actions&job=${job}`)).actions.map(({ by, action }) => `${by} ${action}`).reverse();
+  return { world, calls, client, settle, post, twice, get, asked };
+}
+
+test.each([
+  ['a viewer who may not operate', { viewer: { name: 'bo' } }],
+  ['another site', { headers: { 'sec-fetch-site': 'cross-site' } }],
+  ['a sibling domain', { headers: { 'sec-fetch-site': 'same-site' } }],
+  ['another origin over plain HTTP', { headers: { origin: 'http://other.example' } }],
+  ['a sandboxed frame', { headers: { origin: 'null' } }],
+])('%s changes nothing', async (_, options) => {
+  const { world, settle, post } = await pageOf();
+  expect([
+    (await settle(post({ type: 'pause', job: 'job' }, options))).status,
+    world.state('job').pause,
+  ]).toEqual([403, undefined]);
+});
+
+test('each action acts once on a double click, and is recorded with who asked', async () => {
+  const { world, calls, twice, asked } = await pageOf();
+  await twice({ type: 'pause', job: 'job', for: ' 2H ', reason: 'a move' });
+  expect(world.state('job').pause).toMatchObject({ askedBy: 'ana', reason: 'a move' });
+  const [{ tick }, second] = await twice({ type: 'run', job: 'job' });
+  await twice({ type: 'resume', job: 'job' });
+  await twice({ type: 'cancel', job: 'job', tick });
+  expect([second.tick, calls, await world.history('job')]).toMatchObject([
+    tick,
+    ['job'],
+    [{ askedBy: 'ana', note: 'cancelled by ana' }],
+  ]);
+  expect(await asked('job')).toEqual(['ana pause', 'ana run', 'ana resume', 'ana cancel']);
+});
+
+test('a cancel that comes late does not stop the next run', async () => {
+  const { world, twice } = await pageOf();
+  const [{ tick }] = await twice({ type: 'run', job: 'job' });
+  await twice({ type: 'run', job: 'job' });
+  await world.advance(50 * SECOND);
+  expect((await twice({ type: 'cancel', job: 'job', tick }))[0].message).toContain('Nothing was cancelled');
+  expect(world.state('job').run.phase.name).toBe('executing');
+});
+
+test('items can be redone, dismissed and unscheduled, even by a key that is shown masked', async () => {
+  const { calls, client, settle, twice, get, asked } = await pageOf();
+  await twice({ type: 'run', job: 'items' });
+  const open = async () => (await get('api=items&job=items&page=0')).rows;
+  const masked = (await open()).find(({ key }) => key === 'token=***');
+  await twice({ type: 'redo', job: 'items', item: 'a' });
+  await twice({ type: 'dismiss', job: 'items', item: masked.id });
+  expect([calls.filter((key) => key === 'a'), (await open()).map(({ key }) => key).sort()]).toEqual([
+    ['a', 'a'],
+    ['a', 'b'],
+  ]);
+
+  await settle(client.schedule('items', { key: 'token=abcdef123456', at: '2028-01-01T09:00' }));
+  const [{ id }] = (await get('api=schedules&job=items&page=0')).rows;
+  await twice({ type: 'unschedule', job: 'items', item: id });
+  expect((await get('api=schedules&job=items&page=0')).rows).toEqual([]);
+  expect(await asked('items')).toEqual(['ana run', 'ana redo', 'ana dismiss', 'ana unschedule']);
+});
