@@ -1,13 +1,13 @@
 // The manual's own recipes, behind a login, in a browser.
 import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { buildSync } from 'esbuild';
+import { buildSync, transformSync } from 'esbuild';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
 import { listen } from '../../lib/local/loopback';
 import { launchBrowser } from '../support/browser';
 import { start } from '../support/cli';
 import { deploy, tracedJobs } from '../support/deployment';
-import { project, projectWithLibraries } from '../support/project';
+import { project, projectWithLibraries, ROOT } from '../support/project';
 import { snippetsOf } from '../support/snippets';
 import { synth } from '../support/synth';
 import { freePort, until } from '../support/wait';
@@ -55,14 +55,12 @@ const SERVERS = {
     return serve(cwd, ['main.js']);
   },
   async next() {
-    const cwd = projectWithLibraries(
-      {
-        'app/admin/jobs/route.ts': NEXT,
-        'app/admin/jobs/login.ts': LOGIN,
-        'next.config.js': `module.exports = { typescript: { ignoreBuildErrors: true } };`,
-      },
-      ['typescript'],
-    );
+    // As JavaScript. For TypeScript, Next would run `npm install` here, and that prunes the packages that are linked in.
+    const plain = (code) => transformSync(code, { loader: 'ts' }).code;
+    const cwd = projectWithLibraries({
+      'app/admin/jobs/route.js': plain(NEXT),
+      'app/admin/jobs/login.js': plain(LOGIN),
+    });
     const next = 'node_modules/next/dist/bin/next';
     const built = await start(process.execPath, [next, 'build', '--webpack'], {
       cwd,
@@ -125,3 +123,18 @@ test.each(Object.keys(SERVERS))(
   },
   300_000,
 );
+
+test('the recipes type-check', async () => {
+  const compilerOptions = {
+    strict: true,
+    noEmit: true,
+    skipLibCheck: true,
+    module: 'preserve',
+    target: 'es2022',
+    typeRoots: [join(ROOT, 'node_modules/@types')],
+    types: ['node'],
+  };
+  const files = { 'express-app.ts': EXPRESS, 'route.ts': NEXT, 'handler.ts': LAMBDA, 'login.ts': LOGIN };
+  const cwd = projectWithLibraries({ ...files, 'tsconfig.json': JSON.stringify({ compilerOptions }) });
+  expect(await start('node_modules/.bin/tsc', [], { cwd }).done).toMatchObject({ code: 0, stdout: '' });
+});
