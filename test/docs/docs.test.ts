@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { cli, start } from '../support/cli';
 import { project, ROOT } from '../support/project';
-import { NEEDS_LIBRARY, snippetsOf } from '../support/snippets';
+import { filesOf, NEEDS_LIBRARY, snippetsOf } from '../support/snippets';
 
 const PAGES = [
   'README.md',
@@ -21,6 +21,7 @@ const GLOBALS = `
   declare const ledger: import('aws-cdk-lib/aws-dynamodb').Table;
   declare const topic: import('aws-cdk-lib/aws-sns').Topic;
   declare const vpc: import('aws-cdk-lib/aws-ec2').Vpc;
+  declare function test(name: string, body: () => Promise<void>, timeoutMs: number): void;
   declare const ctx: import('onetick').JobContext;
   declare const client: import('onetick').Queryable;
   declare const documentClient: import('@aws-sdk/lib-dynamodb').DynamoDBDocumentClient;`;
@@ -47,6 +48,7 @@ test.each([false, true])(
       ...Object.fromEntries(snippets),
       'lambdas/repo-mirror.ts': textOf('lambdas/repo-mirror.ts'),
       'lambdas/booking-reminder.ts': textOf('lambdas/booking-reminder.ts'),
+      'lambdas/report.ts': filesOf('docs/tutorial.md')['lambdas/report.ts'],
       'globals.d.ts': GLOBALS,
       'tsconfig.json': JSON.stringify({ compilerOptions }),
     });
@@ -57,7 +59,7 @@ test.each([false, true])(
     expect(
       await start(
         'node_modules/.bin/tsx',
-        ['--test', 'docs/testing.md.0.ts', 'docs/scheduled-items.md.3.ts'],
+        ['--test', 'docs/testing.md.0.ts', 'docs/scheduled-items.md.2.ts'],
         { cwd },
       ).done,
     ).toMatchObject({ code: 0, stdout: expect.stringContaining('pass 2') });
@@ -99,7 +101,7 @@ test('each folder of lib imports only from those above it in the architecture pa
     readdirSync(join(ROOT, 'lib', folder), { recursive: true })
       .filter((file) => /\.m?ts$/.test(file))
       .flatMap((file) =>
-        [...textOf(join('lib', folder, file)).matchAll(/from '(\.[^']+|aws-cdk-lib)/g)]
+        [...textOf(join('lib', folder, file)).matchAll(/^\S.*from '(\.[^']+|aws-cdk-lib)/gm)]
           .map(([, path]) =>
             path === 'aws-cdk-lib' ? 'cdk' : join(folder, dirname(file), path).split('/')[0],
           )

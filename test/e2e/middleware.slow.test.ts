@@ -11,7 +11,7 @@ import { jobFile, projectWithLibraries, ROOT } from '../support/project';
 import { snippetsOf } from '../support/snippets';
 import { synthForHere } from '../support/synth';
 
-const recipe = (library) => snippetsOf('docs/recipes.md').find((code) => code.includes(library));
+const recipe = (library) => snippetsOf('docs/tracing.md').find((code) => code.includes(library));
 const JOBS = {
   'lambdas/throws.ts': jobFile('throws', {}, `throw new Error('no disk')`),
   'lambdas/hangs.ts': jobFile(

@@ -12,7 +12,7 @@ import { snippetsOf } from '../support/snippets';
 import { synthForHere } from '../support/synth';
 import { until } from '../support/wait';
 
-const recipe = (library) => snippetsOf('docs/recipes.md').find((code) => code.includes(library));
+const recipe = (library) => snippetsOf('docs/tracing.md').find((code) => code.includes(library));
 const postgres = await startPostgres();
 afterAll(postgres.stop);
 

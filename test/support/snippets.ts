@@ -9,3 +9,12 @@ export const NEEDS_LIBRARY =
 export function snippetsOf(page: string) {
   return [...readFileSync(join(ROOT, page), 'utf8').matchAll(/```ts\n(.*?)```/gs)].map(([, code]) => code);
 }
+
+/** The snippets whose first line is a comment that names their file. */
+export function filesOf(page: string) {
+  return Object.fromEntries(
+    snippetsOf(page)
+      .map((code) => [/^\/\/ (\S+)\n/.exec(code)?.[1], code])
+      .filter(([path]) => path),
+  );
+}

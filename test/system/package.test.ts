@@ -5,6 +5,7 @@ import { pathToFileURL } from 'node:url';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { start } from '../support/cli';
 import { jobFile, ROOT, tempDir, writeFiles } from '../support/project';
+import { filesOf } from '../support/snippets';
 
 const LIMIT_MS = 900_000;
 const packed = tempDir();
@@ -117,6 +118,21 @@ describe.each([
     LIMIT_MS,
   );
 });
+
+test(
+  'the tutorial works as written, up to the deploy',
+  async () => {
+    const cwd = tempDir('shop');
+    await PROJECTS['cdk init'](cwd);
+    await sh(cwd, `npm install "${tarball}" && npx onetick init`);
+    writeFiles(cwd, filesOf('docs/tutorial.md'));
+
+    expect(await sh(cwd, 'npx onetick invoke report')).toContain('"orders"');
+    expect(await sh(cwd, 'npx onetick dev --every 2s --for 7s')).toMatch(/report .*skipped \(overlap\)/);
+    expect(await sh(cwd, 'npm test')).toMatch(/Tests: +3 passed/);
+  },
+  LIMIT_MS,
+);
 
 test(
   `under Yarn's Plug'n'Play, a job runs with a bundled and a shipped package`,
