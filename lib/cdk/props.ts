@@ -8,6 +8,16 @@ import type { BundlingOptions } from '../bundle/esbuild-options';
 import type { JobOptions } from '../job/options';
 import type { Secrets } from './secrets';
 
+export const NETWORK_PROPS = [
+  'vpc',
+  'vpcSubnets',
+  'securityGroups',
+  'allowAllOutbound',
+  'allowAllIpv6Outbound',
+  'allowPublicSubnet',
+  'ipv6AllowedForDualStack',
+] as const;
+
 /** The Lambda props that cannot undermine a lease, a log line or a retry count. */
 export const FUNCTION_PROP_NAMES = [
   'environment',
@@ -16,13 +26,7 @@ export const FUNCTION_PROP_NAMES = [
   'layers',
   'ephemeralStorageSize',
   'filesystem',
-  'vpc',
-  'vpcSubnets',
-  'securityGroups',
-  'allowAllOutbound',
-  'allowAllIpv6Outbound',
-  'allowPublicSubnet',
-  'ipv6AllowedForDualStack',
+  ...NETWORK_PROPS,
   'initialPolicy',
   'tracing',
   'insightsVersion',

@@ -1,6 +1,6 @@
 // Turns the crons of a vercel.json into jobs. Vercel sends a GET in UTC, with CRON_SECRET as the bearer token.
 import { InputError, messageOf } from '../basics/errors';
-import { blameInput, quote, readInput } from '../basics/input';
+import { blameInput, quote, readInput, readingAt } from '../basics/input';
 import { parseUrl } from '../executors/http/request';
 import { checkSchedule } from '../schedule/check';
 import { holdsCredential } from './credentials';
@@ -10,7 +10,7 @@ import { type ImportPlan, REQUEST_NOTES } from './plan';
 const BEARER = { secret: 'cron/CRON_SECRET', holds: `the value of the app's CRON_SECRET` };
 
 export function importVercel(text: string, origin: string | undefined): ImportPlan {
-  const { crons } = Object(blameInput(() => JSON.parse(text)));
+  const { crons } = Object(readingAt('it is not plain JSON', () => blameInput(() => JSON.parse(text))));
   if (!Array.isArray(crons) || crons.length === 0)
     throw new InputError('it has no "crons" list. Is this a vercel.json?');
   if (origin === undefined)

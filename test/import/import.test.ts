@@ -6,7 +6,7 @@ import { importCrontab } from '../../lib/import/crontab';
 import { stackCode } from '../../lib/import/stack-code';
 import { importVercel } from '../../lib/import/vercel';
 import { cli } from '../support/cli';
-import { ROOT, tempDir, writeFiles } from '../support/project';
+import { project, ROOT, tempDir, writeFiles } from '../support/project';
 
 const fixture = (name) => readFileSync(join(ROOT, 'test/fixtures/import', name), 'utf8');
 const convert = (text, options = {}) => importCrontab(text, { timezone: 'UTC', system: false, ...options });
@@ -173,6 +173,14 @@ test('vercel.json gives requests with its secret', () => {
   });
   expect(left).toMatchObject([{ source: 'crons[3]' }]);
   expect(() => importVercel(fixture('vercel.json'), undefined)).toThrow('--url');
+});
+
+test('a .json file that starts with a comment is not taken for a crontab', async () => {
+  const cwd = project({ 'vercel.json': `// crons\n${fixture('vercel.json')}` });
+  expect(await cli(['import', 'vercel.json'], { cwd })).toMatchObject({
+    code: 64,
+    stderr: expect.stringContaining('it is not plain JSON'),
+  });
 });
 
 test('the command asks for the zone, and reads a file that Windows saved as it reads a clean one', async () => {

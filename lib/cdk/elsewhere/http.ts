@@ -12,20 +12,11 @@ import { type HttpTarget, isLoopback, parseUrl, type Value } from '../../executo
 import type { JobOptions } from '../../job/options';
 import { ENV } from '../../lambda/environment';
 import type { Defaults, JobPlan } from '../plan';
-import type { JobFunctionProps } from '../props';
+import { type JobFunctionProps, NETWORK_PROPS } from '../props';
 import { checkSecrets, type Secrets } from '../secrets';
 import { resolveWork } from './settings';
 import type { WorkProps } from './work';
 
-const NETWORK_PROPS = [
-  'vpc',
-  'vpcSubnets',
-  'securityGroups',
-  'allowAllOutbound',
-  'allowAllIpv6Outbound',
-  'allowPublicSubnet',
-  'ipv6AllowedForDualStack',
-] as const;
 const REFUSED = { memory: 'The endpoint does the work.' };
 /** By default, an endpoint may work for this much longer than its `timeout`. */
 const OVERRUN_MS = 10 * MINUTE;

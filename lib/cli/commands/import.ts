@@ -27,7 +27,7 @@ export async function importFile(file: string, options: ImportOptions): Promise<
   const text = await readText(file);
   const system = options.system ?? (/^\/etc\/(crontab$|cron\.d\/)/.test(resolve(file)) || undefined);
   const plan = readingAt(file, () =>
-    /^\s*[{[]/.test(text)
+    /\.json$/i.test(file) || /^\s*[{[]/.test(text)
       ? importVercel(text, options.url)
       : importCrontab(text, { ...options, system, table, region }),
   );

@@ -11,7 +11,7 @@ import { clockOf, offsetMsAt } from './zone';
 /** Wide enough for a sign, and for a pointer or a finger. The style has the same rule. */
 const cellPx = (): number => (matchMedia('(pointer: coarse), (width < 640px)').matches ? 26 : 13);
 const STEPS_S = [
-  1, 5, 10, 30, 60, 300, 600, 1800, 3600, 10_800, 21_600, 43_200, 86_400, 172_800, 604_800, 2_592_000,
+  1, 5, 10, 30, 60, 300, 600, 900, 1800, 3600, 10_800, 21_600, 43_200, 86_400, 172_800, 604_800, 2_592_000,
   31_536_000,
 ];
 
