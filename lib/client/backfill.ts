@@ -9,7 +9,7 @@ import { type OutcomeReport, reportOutcome } from '../report/outcome-report';
 import { exceptedDate } from '../schedule/except';
 import { Timetable } from '../schedule/timetable';
 import { rangeOf } from './arguments';
-import { newId } from './operations';
+import { newId, refuseIfHeld } from './operations';
 import type { BackfillOptions, BackfillSummary } from './options';
 import type { RemoteJob } from './remote-job';
 
@@ -24,6 +24,7 @@ export async function backfill(
   requireRun(job.settings);
   const { from, to } = rangeOf({ from: options.from, to: options.to });
   const { state, now } = await job.read();
+  refuseIfHeld(job.settings.name, state);
   if (from === undefined || to === undefined || from > Math.min(to, now.earliest))
     throw new InputError(
       `Job '${job.settings.name}': a backfill runs past ticks only. Give a from that is not later than its to, or in the future.`,

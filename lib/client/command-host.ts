@@ -17,7 +17,7 @@ import { Renewal } from '../locks/renewal';
 import { describeOutcome } from '../report/wording';
 import { Timetable } from '../schedule/timetable';
 import { lookUpRows } from '../store/history';
-import { manualTick } from './operations';
+import { manualTick, refuseIfHeld } from './operations';
 import type { RemoteJob } from './remote-job';
 
 const FIRST_POLL_MS = 25;
@@ -94,8 +94,9 @@ export class CommandHost {
   private async chooseTick(): Promise<Tick | undefined> {
     const { job, options } = this;
     const { name, schedule, enabled, maxDelayMs } = job.settings;
-    const { now } = await job.read();
+    const { state, now } = await job.read();
     if (options.isManual) {
+      refuseIfHeld(name, state);
       const tick = manualTick(now.earliest, job.backend.clock, {});
       await job.apply({ type: 'request', ticks: [tick] });
       return tick;

@@ -3,17 +3,18 @@ import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { localConfig } from '../aws/local-config';
 import { InputError } from '../basics/errors';
-import { TABLE_VARIABLE } from '../store/table';
+import type { DynamoTable } from '../store/dynamo-table';
+import { TABLE_VARIABLE, type Table } from '../store/table';
 import { type Backend, backendOf } from './backend';
 import { type DevMarker, findRunningDev } from './dev-marker';
 import type { OnetickClientOptions } from './options';
 
-type Named = Backend & { name: string };
+export type Named<Store extends Table> = Backend<Store> & { name: string; dev?: DevMarker };
 
-const NO_TABLE = `OnetickClient needs the table's name. Pass { table }, set ${TABLE_VARIABLE}, or start \`onetick dev\` in this project.`;
+const NO_TABLE = `onetick needs the table's name. Pass { table }, set ${TABLE_VARIABLE}, or start \`onetick dev\` in this project.`;
 
 /** With no table, it looks for `onetick dev` at every call, since that may start later or start again. */
-export function findBackend({ table, clientConfig }: OnetickClientOptions): () => Named {
+export function findBackend({ table, clientConfig }: OnetickClientOptions): () => Named<DynamoTable> {
   const name = (table ?? process.env[TABLE_VARIABLE])?.trim();
   const project =
     clientConfig || process.env.AWS_LAMBDA_FUNCTION_NAME ? undefined : findProject(process.cwd());
@@ -22,14 +23,14 @@ export function findBackend({ table, clientConfig }: OnetickClientOptions): () =
     return () => backend;
   }
   if (!project || name === '') throw new InputError(NO_TABLE);
-  let backend: Named | undefined;
+  let backend: Named<DynamoTable> | undefined;
   return () => {
     const dev = findRunningDev(project);
-    if (!dev) throw new InputError(name ? '`onetick dev` has stopped. Start it again.' : NO_TABLE);
+    if (!dev) throw new InputError(name || backend ? '`onetick dev` has stopped. Start it again.' : NO_TABLE);
     if (backend?.config.endpoint !== dev.endpoint) {
       const chosen = name ?? onlyTableOf(dev);
       backend?.table.close();
-      backend = { ...backendOf(chosen, localConfig(dev.endpoint)), name: chosen };
+      backend = { ...backendOf(chosen, localConfig(dev.endpoint)), name: chosen, dev };
     }
     return backend;
   };

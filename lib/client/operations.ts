@@ -12,6 +12,7 @@ import { mayBeForced } from '../core/away';
 import type { OperatorEvent } from '../core/events';
 import { isPaused } from '../core/health';
 import { MAX_REQUESTED } from '../core/limits';
+import type { JobState } from '../core/state';
 import { findInState, leaseOf, openTicks } from '../core/state';
 import { type Tick, tickKey, tickLabel } from '../core/tick';
 import { requireRun } from '../job/methods';
@@ -71,6 +72,14 @@ export function manualTick(at: number, clock: Clock, { input, redo, byApp }: Req
   };
 }
 
+/** `formerly` takes the job back to its first state, and a run that waited in this one would be dropped. */
+export function refuseIfHeld(name: string, { hold }: JobState): void {
+  if (hold?.formerly !== undefined)
+    throw new InputError(
+      `Job '${name}' is held, since it seems to be ${quote(hold.formerly)} renamed. Add formerly: ${quote(hold.formerly)} and deploy, or if it is new: onetick resume ${name}`,
+    );
+}
+
 export async function requestRun(
   job: RemoteJob,
   request: Request,
@@ -78,7 +87,8 @@ export async function requestRun(
 ): Promise<RequestedRun> {
   const { settings, backend } = job;
   if (!request.redo) requireRun(settings);
-  const { now } = await job.read();
+  const { state: before, now } = await job.read();
+  refuseIfHeld(settings.name, before);
   // The earliest that it can be, so that the window never reaches into the future.
   const fresh = manualTick(now.earliest, backend.clock, request);
   const tick =
@@ -122,9 +132,13 @@ export async function changePause(
   const before = await job.read();
   const { state, now } = await job.apply(event);
   const { forMs, reason } = event.type === 'pause' ? event : {};
-  await job.record(event.type, [forMs && `for ${formatDuration(forMs)}`, reason].filter(Boolean).join(': '));
   const wasPaused =
     isPaused(before.state, before.now) || (before.state.hold?.formerly !== undefined && !state.hold);
+  if (event.type === 'pause' || (wasPaused && !isPaused(state, now)))
+    await job.record(
+      event.type,
+      [forMs && `for ${formatDuration(forMs)}`, reason].filter(Boolean).join(': '),
+    );
   return { ...reportJob(job.entry, state, now), wasPaused };
 }
 

@@ -11,7 +11,8 @@ import type { Table } from '../store/table';
 import { parseOperator, parseTick, rangeOf } from './arguments';
 import type { Backend } from './backend';
 import { CachedCatalog } from './cached-catalog';
-import { findBackend } from './find-backend';
+import type { DevMarker } from './dev-marker';
+import { findBackend, type Named } from './find-backend';
 import { type ItemReport, readItems, readOpenItems } from './items';
 import { type JobReport, readReport } from './job-report';
 import { type LockReport, readLockReports } from './lock-report';
@@ -25,7 +26,7 @@ export type ActionReport = Omit<Action, 'at'> & { at: string };
 export class JobReader {
   protected caller: Caller;
   protected readonly catalog = new CachedCatalog(() => this.backend);
-  private readonly connect: () => Backend<Table> & { name: string };
+  private readonly connect: () => Named<Table>;
 
   constructor(options?: OnetickClientOptions);
   /** @internal The test kit and the simulator bring a table and a clock of their own. */
@@ -49,6 +50,11 @@ export class JobReader {
 
   get table(): string {
     return this.connect().name;
+  }
+
+  /** @internal The `onetick dev` that it speaks to, if any. */
+  get dev(): DevMarker | undefined {
+    return this.connect().dev;
   }
 
   private get backend(): Backend<Table> {

@@ -82,8 +82,9 @@ export function createApi(client: OnetickClient, flags: string | undefined): Api
     async overview(_, viewer) {
       const status = await client.status();
       latest = { status, atMs: monotonicMs() };
-      const { table } = client;
-      return { ...status, table, flags: flags ?? `--table ${table}`, viewer, jobs: withWords(status.jobs) };
+      const { table, dev } = client;
+      const own = [dev && '--dev', dev?.tables.length !== 1 && `--table ${table}`].filter(Boolean).join(' ');
+      return { ...status, table, flags: flags ?? own, viewer, jobs: withWords(status.jobs) };
     },
     async track(query) {
       const { job, cells, span } = await cellsIn(query);

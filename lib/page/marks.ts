@@ -84,7 +84,11 @@ export function openMarks({ run, waiting, settleMs }: JobReport, now: number): C
     };
   };
   const marks = waiting.map((tick) =>
-    open(tick, 'waiting', tick.pending ? `waiting for ${tick.pending.join(', ')}` : 'waiting for its turn'),
+    open(
+      tick,
+      'waiting',
+      `waiting for ${tick.pending?.join(', ') ?? (now < dueOf(tick, settleMs) ? 'its window to settle' : 'its turn')}`,
+    ),
   );
   if (!run) return marks;
   const summary = [run.state, run.note].filter(Boolean).join(': ');

@@ -49,7 +49,7 @@ async function carryOut(client: OnetickClient, request: ActionRequest): Promise<
       return {
         message: busyUntil
           ? `Its endpoint may be at work, so it ends at ${busyUntil}.`
-          : 'It has been told to stop.',
+          : 'It is being cancelled.',
       };
     }
     case 'unschedule': {

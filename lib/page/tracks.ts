@@ -83,7 +83,8 @@ export class Tracks {
   async cellsIn(job: JobReport, view: View, now: number): Promise<Cell[]> {
     const { spanMs, to = now } = view;
     const span = { from: to - spanMs, to };
-    const key = `${job.job} ${spanMs} ${view.to}`;
+    // Each start of `onetick dev` has a history of its own.
+    const key = `${job.job} ${spanMs} ${view.to} ${this.client.dev?.pid}`;
     const { track = new Track(this.limits.marks), turn } = this.held.get(key) ?? {};
     // After a read that failed halfway, the track is dropped, and so are the updates that wait for it.
     const updating = Promise.resolve(turn).then(() => track.update(this.client, job, span, now));

@@ -43,7 +43,7 @@ const WHAT: Record<
   missed: ['was missed', 'history'],
   expired: ['could not start within maxDelay, and was dropped', 'history'],
   'backlog-full': ['was dropped, as too many ticks are waiting', 'history'],
-  skipping: ['was lost, as the job was still busy', 'history'],
+  skipping: ['was skipped, as the job was still busy', 'history'],
   behind: ['has yet to start', 'history'],
   dependency: ['waits for another job', 'history'],
   'out-of-sight': ['keeps the job busy, as the state of its work is unknown', 'logs'],

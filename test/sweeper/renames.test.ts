@@ -49,9 +49,10 @@ test.each([
   const { world, calls, jobOf, status } = await worldWithUsage();
   await world.deploy([jobOf({ name: 'billing' }, sources)]);
   await world.advance(MINUTE);
-  void world.client().run('billing');
+  const refusal = expect(world.client().run('billing')).rejects.toThrow(/is held.*Add formerly: 'usage'/);
   void world.client().resumeAll();
   await world.advance(3 * MINUTE);
+  await refusal;
   expect([calls, await status(), world.posted.topic]).toMatchObject([
     [],
     [{ health: 'unhealthy' }],

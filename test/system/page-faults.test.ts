@@ -78,6 +78,15 @@ test('open items can be dismissed from the page, after a question, and it shows 
   await press(page, 'Dismiss 301');
   expect(await page.textContent('dialog')).toContain('Dismiss the item 301?');
   await page.keyboard.press('Escape');
+  // The second half of a double click lands on the question, as soon as that is there.
+  await page.evaluate(async () => {
+    document.querySelector('[aria-label="Dismiss 901"]').click();
+    while (!document.querySelector('dialog .confirm')) await new Promise(requestAnimationFrame);
+    document
+      .querySelector('dialog .confirm')
+      .dispatchEvent(new MouseEvent('click', { detail: 2, cancelable: true }));
+  });
+  await press(page, 'Go back', 'dialog');
   await press(page, 'Dismiss 601');
   expect(await accessibilityFaults(page)).toEqual([]);
   await page.dblclick('dialog .confirm');

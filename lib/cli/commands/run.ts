@@ -51,7 +51,6 @@ export async function run(name: string, options: RunOptions): Promise<number> {
     );
     if (settleMs > 0) say(`It settles for ${formatDuration(settleMs)} first.`);
   }
-  if (report.trouble?.kind === 'renamed') warn(`It waits while the job is held. ${report.trouble.message}`);
   if (!options.wait) return EXIT.ok;
 
   const bar = new ProgressBar();

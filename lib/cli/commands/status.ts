@@ -61,7 +61,7 @@ function rowOf(
     when(run?.checkpoint?.savedAt),
     waiting.length,
     last && `${last.outcome}${last.reason ? ` (${last.reason})` : ''} ${when(last.endedAt)}`,
-    when(nextTick ?? scheduled?.nextAt),
+    health === 'paused' ? undefined : when(nextTick ?? scheduled?.nextAt),
   ];
 }
 

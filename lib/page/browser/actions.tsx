@@ -9,6 +9,8 @@ import { type Question, questionOf } from './questions';
 import { go } from './route';
 
 const ASKED = 'onetick:asked';
+/** The question may open under the pointer, where the second half of a double click would confirm it. */
+const DOUBLE_CLICK_MS = 500;
 
 interface Asked extends Question {
   action: Action;
@@ -45,7 +47,8 @@ export function ActionButton({
   ) : null;
 }
 
-export const canRun = ({ hasNoRun, runsOn }: Job): boolean => !hasNoRun && runsOn !== 'command';
+export const canRun = ({ hasNoRun, runsOn, trouble }: Job): boolean =>
+  !hasNoRun && runsOn !== 'command' && trouble?.kind !== 'renamed';
 
 /** What can be asked of a job as it stands. */
 export function JobActions({ scene, job }: { scene: Scene; job: Job }): JSX.Element {
@@ -97,7 +100,12 @@ function Dialog({ asked, onEnd }: { asked: Asked; onEnd(reply?: ActionReply): vo
   const dialog = useRef<HTMLDialogElement>(null);
   const reply = useRef<ActionReply>(undefined);
   const [{ isSending, error }, setState] = useState<{ isSending?: boolean; error?: string }>({});
-  useEffect(() => dialog.current?.showModal(), []);
+  const [isReady, setReady] = useState(false);
+  useEffect(() => {
+    dialog.current?.showModal();
+    const timer = setTimeout(() => setReady(true), DOUBLE_CLICK_MS);
+    return () => clearTimeout(timer);
+  }, []);
   const submit = async (event: SubmitEvent): Promise<void> => {
     event.preventDefault();
     if (isSending) return;
@@ -126,7 +134,7 @@ function Dialog({ asked, onEnd }: { asked: Asked; onEnd(reply?: ActionReply): vo
               Reason <input name="reason" maxLength={300} />
             </label>
             <label>
-              For how long <input name="for" placeholder="2h, 3d, or empty for no end" />
+              For <input name="for" placeholder="2h, 3d, or empty for no end" />
             </label>
           </>
         )}
@@ -139,7 +147,12 @@ function Dialog({ asked, onEnd }: { asked: Asked; onEnd(reply?: ActionReply): vo
           <button type="button" class="action" disabled={isSending} onClick={() => dialog.current?.close()}>
             Go back
           </button>
-          <button type="submit" class="action confirm" aria-disabled={isSending}>
+          <button
+            type="submit"
+            class="action confirm"
+            aria-disabled={isSending || !isReady}
+            onClick={(event) => event.detail > 0 && !isReady && event.preventDefault()}
+          >
             {isSending ? 'Sending…' : label}
           </button>
         </p>

@@ -21,6 +21,10 @@ const URGENCY: Job['health'][] = [
   'disabled',
 ];
 
+/** A job that was stopped on purpose still needs a look if it has a fault. */
+const rankOf = ({ health, trouble }: Job): number =>
+  URGENCY.indexOf(trouble && health === 'disabled' ? 'paused' : health);
+
 export function JobList(scene: Scene): JSX.Element {
   const { text = '', show, stack } = scene.route;
   const jobs = scene.overview.jobs.filter((job) => !stack || job.stack === stack);
@@ -28,7 +32,7 @@ export function JobList(scene: Scene): JSX.Element {
   const matches = ({ job, health, trouble }: Job): boolean =>
     health === (show ?? health) &&
     `${job} ${trouble?.message ?? ''}`.toLowerCase().includes(text.trim().toLowerCase());
-  const shown = jobs.filter(matches).sort((a, b) => URGENCY.indexOf(a.health) - URGENCY.indexOf(b.health));
+  const shown = jobs.filter(matches).sort((a, b) => rankOf(a) - rankOf(b));
   const list = pageOf(shown, page, JOBS_A_PAGE);
   const counts = URGENCY.map(
     (health) => [health, jobs.filter((job) => job.health === health).length] as const,

@@ -29,14 +29,17 @@ export function questionOf(action: Action, job: Job, key: string | undefined): Q
     case 'redo':
       return {
         title: `Redo ${items}?`,
-        effects: ['Each runs again, with the window and the key that it had.', follows],
+        effects: [
+          `${key === undefined ? 'Each' : 'It'} runs again, with the window and the key that it had.`,
+          follows,
+        ],
       };
     case 'dismiss':
       return {
         title: `Dismiss ${items}?`,
         effects: [
-          'Their work is given up, and will not be done. This cannot be undone.',
-          'Jobs that run after this one stop waiting for them.',
+          'The work is given up, and will not be done. This cannot be undone.',
+          'Jobs that run after this one stop waiting for it.',
           follows,
         ],
       };
@@ -57,18 +60,22 @@ export function questionOf(action: Action, job: Job, key: string | undefined): Q
             : 'Whatever is waiting starts at once, and its ticks run again.',
         ],
       };
-    case 'cancel':
+    case 'cancel': {
+      const isWaiting = action.tick !== undefined && action.tick !== run?.tick;
       return {
         title: action.tick
           ? `Cancel ${tickLabel(action.tick)} of ${name}?`
           : `Cancel the work under way in ${name}?`,
         effects: [
-          'Work that has begun is stopped, and what it has done is not undone.',
-          run?.items || !action.tick
+          isWaiting
+            ? 'It will not start.'
+            : 'Work that has begun is stopped, and what it has done is not undone.',
+          !isWaiting && (run?.items || !action.tick)
             ? 'Items that are not done stay open, to redo or dismiss.'
             : `The next run's window covers its time.`,
         ],
       };
+    }
     case 'unschedule':
       return {
         title: `Unschedule ${key}?`,
