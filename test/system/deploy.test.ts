@@ -2,6 +2,7 @@
 
 import { join } from 'node:path';
 import { CloudFormationClient, DescribeStacksCommand } from '@aws-sdk/client-cloudformation';
+import { DynamoDBClient, ListTablesCommand } from '@aws-sdk/client-dynamodb';
 import { LambdaClient, ListFunctionsCommand } from '@aws-sdk/client-lambda';
 import { expect, test } from 'vitest';
 import { tickMessage } from '../../lib/core/messages';
@@ -32,7 +33,11 @@ test('cdk bootstrap, deploy and destroy work, and the CLI finds the stack', asyn
   const onetick = (...args) => cli([...args, '--stack', 'OnetickExample'], { env });
 
   await cdk('bootstrap');
-  await cdk('deploy', '--all', '--require-approval', 'never');
+  await cdk('deploy', '--require-approval', 'never');
+  const { TableNames } = await new DynamoDBClient({ endpoint }).send(new ListTablesCommand());
+  flags.push('--context', `table=${TableNames.find((name) => name.includes('JobsTable'))}`);
+  // The CLI finds a shared table in the stack's outputs, and moto makes none from a change set.
+  await cdk('deploy', 'Second', '--method', 'direct', '--require-approval', 'never');
   expect(await onetick('status')).toMatchObject({
     code: 0,
     stdout: expect.stringContaining('No jobs are registered'),
@@ -56,7 +61,10 @@ test('cdk bootstrap, deploy and destroy work, and the CLI finds the stack', asyn
   expect(await cloud.lambda.invoke(name, tickMessage('ledger-rollup', settled, 'cron'))).toEqual({});
   expect((await onetick('status')).stdout).toMatch(/ledger-rollup +healthy .* succeeded/);
   expect((await onetick('history', 'ledger-rollup')).stdout).toContain('succeeded after');
-  expect((await cli(['status', '--stack', 'Second'], { env })).stdout).toContain('ledger-rollup');
+  expect(await cli(['status', '--stack', 'Second'], { env })).toMatchObject({
+    stderr: '',
+    stdout: expect.stringContaining('ledger-rollup'),
+  });
 
   await cdk('destroy', '--all', '--force');
   const { Stacks } = await new CloudFormationClient({ endpoint }).send(new DescribeStacksCommand());

@@ -6,7 +6,7 @@ import { tickLabel } from '../../core/tick';
 import { APPLIED_NOTHING } from '../../job/attempt';
 import { connect, timeContextOf } from '../connect';
 import { EXIT } from '../exit';
-import { printJson, say, warn } from '../output';
+import { printJson, say } from '../output';
 import { ProgressBar } from '../progress';
 import { readJsonInput } from '../read-input';
 import type { TargetOptions } from '../target';
