@@ -3,14 +3,14 @@ import { systemClock } from '../../lib/basics/clock';
 import { DAY, MINUTE } from '../../lib/basics/time';
 import { emptyState } from '../../lib/core/state';
 import { tickKey } from '../../lib/core/tick';
-import { createTables } from '../../lib/local/engine';
+import { createTables, createTables, startEngine, stateTable } from '../../lib/local/engine';
 import { DueIndex, dueAttributes } from '../../lib/store/due-index';
 import { DynamoTable } from '../../lib/store/dynamo-table';
 import { historyKey } from '../../lib/store/format';
 import { readHistory, writeRow } from '../../lib/store/history';
 import type { Table } from '../../lib/store/table';
 import { MemoryTable } from '../../lib/testing/memory-table';
-import { openEngine, tableNamed } from '../support/engine';
+import { openEngine } from '../support/engine';
 import { NOW } from '../support/settings';
 import { collect, until } from '../support/wait';
 
@@ -150,7 +150,7 @@ describe.each([
 test.runIf(process.env.ONETICK_TEST_ENDPOINT)(
   'a table of an earlier release gains the index, and keeps its rows',
   async () => {
-    const wanted = tableNamed(`earlier-${Date.now()}`);
+    const wanted = stateTable(`earlier-${Date.now()}`);
     const AttributeDefinitions = wanted.AttributeDefinitions.slice(0, 2);
     await createTables(engine.url, [{ ...wanted, AttributeDefinitions, GlobalSecondaryIndexes: undefined }]);
     const table = new DynamoTable(wanted.TableName, { endpoint: engine.url });
