@@ -3,7 +3,7 @@ import { systemClock } from '../../lib/basics/clock';
 import { DAY, MINUTE } from '../../lib/basics/time';
 import { emptyState } from '../../lib/core/state';
 import { tickKey } from '../../lib/core/tick';
-import { createTables, createTables, startEngine, stateTable } from '../../lib/local/engine';
+import { createTables, stateTable } from '../../lib/local/engine';
 import { DueIndex, dueAttributes } from '../../lib/store/due-index';
 import { DynamoTable } from '../../lib/store/dynamo-table';
 import { historyKey } from '../../lib/store/format';
