@@ -1,12 +1,12 @@
 // Turns a crontab into jobs, and into the crontab that is to take its place.
-import { InputError, messageOf } from '../basics/errors';
-import { quote, readInput } from '../basics/input';
-import { checkSchedule } from '../schedule/check';
+import { InputError } from '../basics/errors';
+import { readInput } from '../basics/input';
 import { parseZone } from '../schedule/zone';
 import { convertLine, readLine } from './convert';
 import { type CronLine, readCrontab } from './crontab-lines';
 import { nameJobs } from './names';
 import { type ImportPlan, REQUEST_NOTES } from './plan';
+import { whyRefused } from './schedule';
 
 export interface CrontabOptions {
   timezone?: string;
@@ -92,12 +92,7 @@ function whyLeft({ schedule, command }: CronLine, zone: string): string | undefi
     return `crons disagree on a range that runs backwards, such as ${backwards[0]}. Write it as a list`;
   if (schedule.includes('~')) return 'cron picks its time at random. Choose one';
   if (/[?#]|\d[LW]|\sL(\s|$)/i.test(schedule)) return 'cron does not know ?, #, L or W';
-  try {
-    checkSchedule(schedule, zone, 0);
-    return undefined;
-  } catch (error) {
-    return `schedule ${quote(schedule)}: ${messageOf(error).replace(/\.$/, '')}`;
-  }
+  return whyRefused(schedule, zone);
 }
 
 function readMail(entries: CronLine[], plan: ImportPlan): void {

@@ -3,7 +3,7 @@ import { isIP } from 'node:net';
 import { parseArgs } from 'node:util';
 import { attempt } from '../basics/errors';
 import { SECOND } from '../basics/time';
-import { isLoopback, parseUrl } from '../executors/http/request';
+import { isLoopback, isOwnHeader, parseUrl } from '../executors/http/request';
 import type { SimpleCommand, Word } from './shell';
 import { programOf } from './wrappers';
 
@@ -158,7 +158,7 @@ function headersOf(found: [Role | 'url', Word][]): HttpCommand['headers'] | unde
       /^([\w-]+):\s*(\S.*)$/s.exec(role === 'agent' ? `user-agent: ${word.raw}` : word.raw) ?? [];
     // A value that the host reads from a file or a variable can be stored as a secret. One that it works out cannot.
     const isStatic = word.value !== undefined || /^(\w+ )?(\$\{?\w+\}?|\$\((cat |< ?)[^()]+\))$/.test(text);
-    if (!name || !isStatic || /^(onetick-.*|idempotency-key|content-length)$/i.test(name)) return undefined;
+    if (!name || !isStatic || isOwnHeader(name)) return undefined;
     headers.push([name.toLowerCase(), { ...word, raw: text, value: word.value && text }]);
   }
   return headers;

@@ -1,11 +1,11 @@
 // Turns the crons of a vercel.json into jobs. Vercel sends a GET in UTC, with CRON_SECRET as the bearer token.
-import { InputError, messageOf } from '../basics/errors';
+import { InputError } from '../basics/errors';
 import { blameInput, quote, readInput, readingAt } from '../basics/input';
 import { parseUrl } from '../executors/http/request';
-import { checkSchedule } from '../schedule/check';
 import { holdsCredential } from './credentials';
 import { nameJobs, wordsOfUrl } from './names';
 import { type ImportPlan, REQUEST_NOTES } from './plan';
+import { whyRefused } from './schedule';
 
 const BEARER = { secret: 'cron/CRON_SECRET', holds: `the value of the app's CRON_SECRET` };
 
@@ -61,10 +61,5 @@ function readOrigin(text: string): string {
 function whyLeft(path: string, schedule: string): string | undefined {
   if (!path.startsWith('/')) return 'its path must start with /';
   if (schedule.split(/\s+/).length !== 5) return `schedule ${quote(schedule)}: Vercel takes five fields`;
-  try {
-    checkSchedule(schedule, 'UTC', 0);
-    return undefined;
-  } catch (error) {
-    return `schedule ${quote(schedule)}: ${messageOf(error).replace(/\.$/, '')}`;
-  }
+  return whyRefused(schedule, 'UTC');
 }

@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { cli, start } from '../support/cli';
 import { project, ROOT } from '../support/project';
-import { filesOf, NEEDS_LIBRARY, snippetsOf } from '../support/snippets';
+import { filesOf, NEEDS_LIBRARY, STRICT, snippetsOf } from '../support/snippets';
 
 const PAGES = [
   'README.md',
@@ -34,16 +34,7 @@ test.each([false, true])(
         .filter((code) => !NEEDS_LIBRARY.test(code))
         .map((code, index) => [`docs/${page.replace('docs/', '')}.${index}.ts`, code]),
     );
-    const compilerOptions = {
-      strict: true,
-      noEmit: true,
-      skipLibCheck: true,
-      module: 'preserve',
-      moduleDetection: 'force',
-      target: 'es2022',
-      types: ['node'],
-      experimentalDecorators,
-    };
+    const compilerOptions = { ...STRICT, moduleDetection: 'force', experimentalDecorators };
     const cwd = project({
       ...Object.fromEntries(snippets),
       'lambdas/repo-mirror.ts': textOf('lambdas/repo-mirror.ts'),

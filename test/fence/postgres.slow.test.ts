@@ -11,7 +11,7 @@ import { cli, start } from '../support/cli';
 import { deploy, minutesAgo } from '../support/deployment';
 import { startPostgres } from '../support/postgres';
 import { projectWithLibraries } from '../support/project';
-import { NEEDS_LIBRARY, snippetsOf } from '../support/snippets';
+import { NEEDS_LIBRARY, STRICT, snippetsOf } from '../support/snippets';
 import { synth } from '../support/synth';
 
 const ROLES = ['job', 'other_job', 'writer', 'analyst', 'visitor', 'gateway', 'clerk'];
@@ -339,20 +339,12 @@ test(`the manual's recipes type-check and work as deployed jobs, and a backfill 
      const ctx = { job: '${name}', fence: 1, trigger: 'schedule' as const, window: { from: undefined, to: new Date(1000) }, remainingMs: () => 60_000 };
      void (async () => { console.log(JSON.stringify([await ${transact(claim)}, await ${transact(page)}])); process.kill(process.pid); })();`,
   ]);
-  const compilerOptions = {
-    strict: true,
-    noEmit: true,
-    skipLibCheck: true,
-    module: 'preserve',
-    target: 'es2022',
-    types: ['node'],
-  };
   const cwd = projectWithLibraries({
     ...Object.fromEntries(recipes),
     'lambdas/archive.ts': snippets
       .find((code) => code.includes('class Archive'))
       .replace('@hourly', '* * * * *'),
-    'tsconfig.json': JSON.stringify({ compilerOptions }),
+    'tsconfig.json': JSON.stringify({ compilerOptions: STRICT }),
   });
   expect(await start('node_modules/.bin/tsc', [], { cwd }).done).toMatchObject({ code: 0, stdout: '' });
   for (const [file] of recipes) {

@@ -18,3 +18,13 @@ export function filesOf(page: string) {
       .filter(([path]) => path),
   );
 }
+
+/** How the manual's snippets are type-checked. */
+export const STRICT = {
+  strict: true,
+  noEmit: true,
+  skipLibCheck: true,
+  module: 'preserve',
+  target: 'es2022',
+  types: ['node'],
+};

@@ -8,7 +8,7 @@ import { launchBrowser } from '../support/browser';
 import { start } from '../support/cli';
 import { deploy, tracedJobs } from '../support/deployment';
 import { project, projectWithLibraries, ROOT } from '../support/project';
-import { snippetsOf } from '../support/snippets';
+import { STRICT, snippetsOf } from '../support/snippets';
 import { synth } from '../support/synth';
 import { freePort, until } from '../support/wait';
 
@@ -125,15 +125,7 @@ test.each(Object.keys(SERVERS))(
 );
 
 test('the recipes type-check', async () => {
-  const compilerOptions = {
-    strict: true,
-    noEmit: true,
-    skipLibCheck: true,
-    module: 'preserve',
-    target: 'es2022',
-    typeRoots: [join(ROOT, 'node_modules/@types')],
-    types: ['node'],
-  };
+  const compilerOptions = { ...STRICT, typeRoots: [join(ROOT, 'node_modules/@types')] };
   const files = { 'express-app.ts': EXPRESS, 'route.ts': NEXT, 'handler.ts': LAMBDA, 'login.ts': LOGIN };
   const cwd = projectWithLibraries({ ...files, 'tsconfig.json': JSON.stringify({ compilerOptions }) });
   expect(await start('node_modules/.bin/tsc', [], { cwd }).done).toMatchObject({ code: 0, stdout: '' });

@@ -8,7 +8,7 @@ import { redact, redactJson } from '../../basics/redact';
 import { oneOf, refuseUnknownKeys } from '../../basics/suggest';
 import { MINUTE } from '../../basics/time';
 import { buildHttp } from '../../bundle/own-code';
-import { type HttpTarget, isLoopback, parseUrl, type Value } from '../../executors/http/request';
+import { type HttpTarget, isLoopback, isOwnHeader, parseUrl, type Value } from '../../executors/http/request';
 import type { JobOptions } from '../../job/options';
 import { ENV } from '../../lambda/environment';
 import type { Defaults, JobPlan } from '../plan';
@@ -147,8 +147,7 @@ function readUrl(text: string): string {
 function readHeaderName(given: string): string {
   const name = given.trim().toLowerCase();
   if (!attempt(() => validateHeaderName(name) ?? true)) throw new InputError(`that is not a header's name.`);
-  if (/^(onetick-.*|idempotency-key|content-length)$/.test(name))
-    throw new InputError('onetick sets it. Leave it out.');
+  if (isOwnHeader(name)) throw new InputError('onetick sets it. Leave it out.');
   return name;
 }
 

@@ -71,6 +71,10 @@ export function localTarget(target: HttpTarget, sources: Sources): HttpTarget | 
   return url && !isLoopback(url) ? undefined : target;
 }
 
+/** A job may not set these, since onetick does. */
+export const isOwnHeader = (name: string): boolean =>
+  /^(onetick-.*|idempotency-key|content-length)$/i.test(name);
+
 function headersOf({
   job,
   tick,

@@ -31,11 +31,14 @@ export function isCovered({ coveredThrough }: Job, { scheduledAt }: AnyRun): boo
   return coveredThrough !== undefined && Date.parse(coveredThrough) >= Date.parse(scheduledAt);
 }
 
-/** It ended without doing its work, and only a new run can. */
+/** It ended without doing its work, and neither its items nor a job that it waited for are the cause. */
+function isLost({ outcome, reason, pending }: AnyRun, hasItems: boolean): boolean {
+  return outcome !== undefined && outcome !== 'succeeded' && reason !== 'declined' && !hasItems && !pending;
+}
+
+/** Only a new run can do its work. */
 export function needsRun(job: Job, run: AnyRun, hasItems: boolean): boolean {
-  const { outcome, reason, pending } = run;
-  const isDone = !outcome || outcome === 'succeeded' || reason === 'declined';
-  return !isDone && !hasItems && !pending && !isCovered(job, run);
+  return isLost(run, hasItems) && !isCovered(job, run);
 }
 
 /** Only commands that would work. */
@@ -43,10 +46,12 @@ export function commandsFor(job: Job, run: AnyRun, hasItems: boolean): [why: str
   const { job: name, runsOn, hasKnownTicks, openItems, pause } = job;
   const { tick, outcome, reason, state, trigger, scheduledAt, startedAt, pending } = run;
   const backfill = `onetick backfill ${name} --from ${scheduledAt} --to ${scheduledAt}`;
-  const isLost =
-    outcome !== undefined && outcome !== 'succeeded' && reason !== 'declined' && !hasItems && !pending;
   const canBackfill =
-    isLost && hasKnownTicks && runsOn !== 'command' && trigger !== 'manual' && trigger !== 'deploy';
+    isLost(run, hasItems) &&
+    hasKnownTicks &&
+    runsOn !== 'command' &&
+    trigger !== 'manual' &&
+    trigger !== 'deploy';
   const again = runsOn === 'command' ? `onetick exec --job ${name} --now` : `onetick run ${name} --wait`;
   const advice: [applies: unknown, why: string, command: string][] = [
     [
