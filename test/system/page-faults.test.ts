@@ -73,20 +73,39 @@ test('a run of 1,000 items shows each error first, in pages, with counts that ad
   await page.waitForSelector('#details :text("51 to 100 of 1,000")');
 });
 
+test('a question is open as soon as it is asked, and outlasts a double click and the end of the one before', async () => {
+  const page = await open('job=many');
+  await press(page, 'Dismiss 301');
+  await page.waitForSelector('dialog[open]');
+  const wasOpen = await page.evaluate(async () => {
+    // A dialog tells that it has closed only later.
+    const before = document.querySelector('dialog');
+    const told = new Promise((resolve) => before.addEventListener('close', resolve));
+    const asked = new Promise((resolve) =>
+      new MutationObserver(resolve).observe(document.body, { childList: true }),
+    );
+    before.close();
+    document.querySelector('[aria-label="Dismiss 901"]').click();
+    await asked;
+    const { open } = document.querySelector('dialog');
+    document
+      .querySelector('dialog .confirm')
+      .dispatchEvent(new MouseEvent('click', { detail: 2, cancelable: true }));
+    await told;
+    return open;
+  });
+  expect(await textsOf(page, 'dialog :is(h2, .confirm)')).toEqual(['Dismiss the item 901?', 'Dismiss']);
+  expect(wasOpen).toBe(true);
+  await press(page, 'Go back', 'dialog');
+  await page.waitForSelector('dialog', { state: 'detached' });
+});
+
 test('open items can be dismissed from the page, after a question, and it shows who did', async () => {
   const page = await open('job=many');
   await press(page, 'Dismiss 301');
   expect(await page.textContent('dialog')).toContain('Dismiss the item 301?');
   await page.keyboard.press('Escape');
-  // The second half of a double click lands on the question, as soon as that is there.
-  await page.evaluate(async () => {
-    document.querySelector('[aria-label="Dismiss 901"]').click();
-    while (!document.querySelector('dialog .confirm')) await new Promise(requestAnimationFrame);
-    document
-      .querySelector('dialog .confirm')
-      .dispatchEvent(new MouseEvent('click', { detail: 2, cancelable: true }));
-  });
-  await press(page, 'Go back', 'dialog');
+  await page.waitForSelector('dialog', { state: 'detached' });
   await press(page, 'Dismiss 601');
   expect(await accessibilityFaults(page)).toEqual([]);
   await page.dblclick('dialog .confirm');

@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import { useEffect, useRef, useState } from 'preact/hooks';
+import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { messageOf } from '../../basics/errors';
 import type { Action, ActionReply } from '../action';
 import type { Job } from '../api';
@@ -80,7 +80,8 @@ export function Confirmation(): JSX.Element {
     return () => clearTimeout(timer);
   }, [done]);
   const end = (reply?: ActionReply): void => {
-    setAsked(undefined);
+    // A dialog tells that it has closed a frame later, when the next question may be open.
+    setAsked((open) => (open === asked ? undefined : open));
     setDone(reply?.message);
     if (asked && reply?.tick && asked.action.type === 'run')
       go({ of: asked.action.job, tick: reply.tick, to: '' });
@@ -101,7 +102,7 @@ function Dialog({ asked, onEnd }: { asked: Asked; onEnd(reply?: ActionReply): vo
   const reply = useRef<ActionReply>(undefined);
   const [{ isSending, error }, setState] = useState<{ isSending?: boolean; error?: string }>({});
   const [isReady, setReady] = useState(false);
-  useEffect(() => {
+  useLayoutEffect(() => {
     dialog.current?.showModal();
     const timer = setTimeout(() => setReady(true), DOUBLE_CLICK_MS);
     return () => clearTimeout(timer);
