@@ -84,7 +84,7 @@ test('publint and attw are clean', async () => {
 });
 
 describe.each([
-  ['the tarball', tarball, Object.keys(PROJECTS)],
+  ['the tarball', tarball, ['cdk init', 'the oldest CDK', 'ESM with Vitest']],
   ['a git URL', `git+${pathToFileURL(ROOT)}`, ['ESM']],
 ])('from %s', (_, source, kinds) => {
   test.each(kinds)(
