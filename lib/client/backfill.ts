@@ -24,7 +24,7 @@ export async function backfill(
   requireRun(job.settings);
   const { from, to } = rangeOf({ from: options.from, to: options.to });
   const { state, now } = await job.read();
-  refuseIfHeld(job.settings.name, state);
+  refuseIfHeld(job.settings.name, state.hold?.formerly);
   if (from === undefined || to === undefined || from > Math.min(to, now.earliest))
     throw new InputError(
       `Job '${job.settings.name}': a backfill runs past ticks only. Give a from that is not later than its to, or in the future.`,

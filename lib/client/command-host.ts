@@ -96,7 +96,7 @@ export class CommandHost {
     const { name, schedule, enabled, maxDelayMs } = job.settings;
     const { state, now } = await job.read();
     if (options.isManual) {
-      refuseIfHeld(name, state);
+      refuseIfHeld(name, state.hold?.formerly);
       const tick = manualTick(now.earliest, job.backend.clock, {});
       await job.apply({ type: 'request', ticks: [tick] });
       return tick;

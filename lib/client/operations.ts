@@ -12,7 +12,6 @@ import { mayBeForced } from '../core/away';
 import type { OperatorEvent } from '../core/events';
 import { isPaused } from '../core/health';
 import { MAX_REQUESTED } from '../core/limits';
-import type { JobState } from '../core/state';
 import { findInState, leaseOf, openTicks } from '../core/state';
 import { type Tick, tickKey, tickLabel } from '../core/tick';
 import { requireRun } from '../job/methods';
@@ -72,11 +71,11 @@ export function manualTick(at: number, clock: Clock, { input, redo, byApp }: Req
   };
 }
 
-/** `formerly` takes the job back to its first state, and a run that waited in this one would be dropped. */
-export function refuseIfHeld(name: string, { hold }: JobState): void {
-  if (hold?.formerly !== undefined)
+/** `formerly` takes the job back to its first state, and what waited in this one would be left behind. */
+export function refuseIfHeld(name: string, formerly: string | undefined): void {
+  if (formerly !== undefined)
     throw new InputError(
-      `Job '${name}' is held, since it seems to be ${quote(hold.formerly)} renamed. Add formerly: ${quote(hold.formerly)} and deploy, or if it is new: onetick resume ${name}`,
+      `Job '${name}' is held, since it seems to be ${quote(formerly)} renamed. Add formerly: ${quote(formerly)} and deploy. If it is new, run \`onetick resume ${name}\`, and try again in a minute.`,
     );
 }
 
@@ -88,7 +87,7 @@ export async function requestRun(
   const { settings, backend } = job;
   if (!request.redo) requireRun(settings);
   const { state: before, now } = await job.read();
-  refuseIfHeld(settings.name, before);
+  refuseIfHeld(settings.name, before.hold?.formerly);
   // The earliest that it can be, so that the window never reaches into the future.
   const fresh = manualTick(now.earliest, backend.clock, request);
   const tick =

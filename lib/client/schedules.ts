@@ -8,6 +8,7 @@ import type { ScheduledKey } from '../core/scheduled/state';
 import { storedName } from '../job/options';
 import { KeyStore } from '../store/key-store';
 import type { DueNotifier } from './due-notifier';
+import { refuseIfHeld } from './operations';
 import type { RemoteJob } from './remote-job';
 import { type ItemKey, readKeys, readRequests, type ScheduleOptions } from './schedule-input';
 import { reportKey, type ScheduleReport } from './schedule-report';
@@ -90,6 +91,7 @@ export class Schedules {
     rule: (stored: ScheduledKey | undefined, request: Request, now: number) => PlanChange,
   ): Promise<ScheduleResult[]> {
     const { store, job, notifier } = this;
+    refuseIfHeld(job.settings.name, job.entry.renamedFrom);
     const results: ScheduleResult[] = [];
     try {
       for (const chunk of chunksOf([...requests.entries()], KEYS_A_READ)) {

@@ -28,7 +28,7 @@ export interface CatalogEntry extends DeployedJob {
   clearedAt?: number;
   /** When it last woke the function, to keep it active. */
   wokenAt?: number;
-  /** The stored name of a job that was removed as this one was added, and that it seems to be. */
+  /** While this job is held: the stored name of the removed job that it seems to be. */
   renamedFrom?: string;
   /** So it may have scheduled items. */
   hadFanOut?: true;

@@ -40,6 +40,7 @@ export async function serveJob(sweep: Sweep, check: JobCheck): Promise<void> {
     if (canRetire(entry, state, now.at)) entry.retiredAt = now.at;
     if (entry.removed) return;
 
+    if (!state.hold) entry.renamedFrom = undefined;
     await keepActive(sweep, entry, applied);
     entry.checkedThrough = check.checkedThrough;
     reportHealth(sweep.journal, entry, applied);

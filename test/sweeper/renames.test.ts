@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { HOUR, MINUTE, SECOND } from '../../lib/basics/time';
 import { readStatus } from '../../lib/client/status';
 import { World } from '../simulation/world';
+import { scheduledWorld } from '../support/scheduled';
 
 async function worldWithUsage() {
   const world = new World();
@@ -61,6 +62,23 @@ test.each([
   await world.deploy([jobOf({ name: 'billing', formerly: 'usage' }, sources)]);
   await world.advance(MINUTE);
   expect([calls, await status()]).toMatchObject([['billing 1-6 usage'], [{ health: 'healthy' }]]);
+});
+
+test('a held job refuses changes to its items, which formerly would leave behind', async () => {
+  const { world, calls, ask, deploy, schedule, inMs } = await scheduledWorld();
+  await schedule({ key: 'old', at: inMs(HOUR) });
+  await world.advance(MINUTE);
+  await deploy({ name: 'new' });
+  await world.advance(2 * MINUTE);
+  const refusal = /Job 'new' is held.*Add formerly: 'job'/;
+  await expect(schedule({ key: 'a' }, 'new')).rejects.toThrow(refusal);
+  await expect(ask((client) => client.unschedule('new', 'old'))).rejects.toThrow(refusal);
+
+  await ask((client) => client.resume('new'));
+  await world.advance(MINUTE);
+  await schedule({ key: 'a' }, 'new');
+  await world.advance(MINUTE);
+  expect(calls).toMatchObject([{ key: 'a' }]);
 });
 
 test('resume starts a held job afresh', async () => {
