@@ -86,6 +86,11 @@ export function blockerOf({
   return reason === 'superseded' ? (waitedFor ?? holder?.tick) : (holder?.tick ?? waitedFor);
 }
 
+/** To a job's code, a redo and a dismissal are manual runs. People tell them apart. */
+export function describeTrigger({ trigger, redo }: Pick<Outcome, 'trigger' | 'redo'>): string {
+  return redo === 'dismiss' ? 'dismissal' : redo === 'retry' || redo === 'rerun' ? 'redo' : trigger;
+}
+
 /** What AWS calls the work, and how its container exited. */
 export interface WorkId {
   arn: string;

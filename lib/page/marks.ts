@@ -1,6 +1,6 @@
 // What a track shows. The server and the browser share it.
 import type { JobReport } from '../client/job-report';
-import { blockerOf } from '../core/outcome';
+import { blockerOf, describeTrigger } from '../core/outcome';
 import type { OutcomeReport, TickReport } from '../report/outcome-report';
 
 /** Least urgent first. Where ticks crowd together, the most urgent stands for them all. */
@@ -55,7 +55,7 @@ export function markOfOutcome(outcome: OutcomeReport, settleMs: number): Cell {
     trigger === 'backfill' || redoes ? (start ?? end) : Math.min(dueOf(outcome, settleMs), start ?? end);
   return {
     tick,
-    trigger,
+    trigger: describeTrigger(outcome),
     kind: kindOf(outcome),
     summary: message,
     due,

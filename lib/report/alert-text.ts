@@ -167,7 +167,7 @@ function linesOf(
   return [
     type === 'lost'
       ? `${job} lost a tick. A later run has succeeded, and its window covered that time.`
-      : `${headline}, since ${start}.`,
+      : `${headline}. The trouble began at ${start}.`,
     describeFault(fault),
     `${labelOfCommand(fault.kind)}: ${commandFor(job, fault)} ${flags}`,
     ...(hasOpenItems && type === 'unhealthy' ? adviceOnOpenItems(job, flags) : []),

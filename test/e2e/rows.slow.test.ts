@@ -124,6 +124,7 @@ test('an order that always fails is one open item, and each receipt is sent once
   aws.open('receipts');
   expect((await onetick('run', 'receipts', '--failed', '--wait')).code).toBe(0);
   expect([await idsIn('receipts'), (await onetick('status', 'receipts')).code]).toEqual([ALL, 0]);
+  expect((await onetick('history', 'receipts')).stdout).toMatch(/ redo, by \S+ +succeeded/);
   expect(await onetick('dismiss', 'receipts', '--all')).toMatchObject({
     code: 64,
     stderr: expect.stringContaining('no open item'),

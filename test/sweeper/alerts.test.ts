@@ -23,7 +23,7 @@ test('an alert has the job, tick, error, cause and next command, and is repeated
     {
       subject: 'job is unhealthy (sim)',
       text: [
-        'job is unhealthy, since 2027-01-01T00:01:10Z.',
+        'job is unhealthy. The trouble began at 2027-01-01T00:01:10Z.',
         'Tick 2027-01-01T00:01:00Z failed: Error: fetch failed; caused by Error: ECONNREFUSED',
         'Next: onetick logs job --tick 2027-01-01T00:01:00Z --stack sim',
       ].join('\n'),

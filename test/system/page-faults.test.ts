@@ -113,6 +113,7 @@ test('open items can be dismissed from the page, after a question, and it shows 
   await eventually(() => textsOf(page, '#asked td:last-child')).toEqual([
     expect.stringMatching(/^dismiss: .*, 601$/),
   ]);
+  await page.waitForSelector('main td:text-is("dismissal")');
 });
 
 test('failures show while a fan-out runs, and it can be cancelled there', async () => {

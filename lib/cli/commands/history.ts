@@ -3,7 +3,7 @@ import { InputError } from '../../basics/errors';
 import { readInput } from '../../basics/input';
 import { oneOf } from '../../basics/suggest';
 import type { ActionReport } from '../../client/reader';
-import { OUTCOMES, SKIP_REASONS } from '../../core/outcome';
+import { describeTrigger, OUTCOMES, SKIP_REASONS } from '../../core/outcome';
 import { tickLabel, tickTime } from '../../core/tick';
 import { plainLines } from '../../report/log-lines';
 import { readCount } from '../arguments';
@@ -71,7 +71,7 @@ export async function history(name: string, options: HistoryOptions): Promise<nu
       ['TICK', 'TRIGGER', 'OUTCOME', ...extras.map((key) => key.toUpperCase())],
       outcomes.map((each) => [
         tickLabel(each.tick),
-        each.askedBy ? `${each.trigger}, by ${each.askedBy}` : each.trigger,
+        describeTrigger(each) + (each.askedBy ? `, by ${each.askedBy}` : ''),
         each.message,
         ...extras.map((key) => clip(JSON.stringify(each[key]) ?? '-', MAX_CELL_LENGTH)),
       ]),

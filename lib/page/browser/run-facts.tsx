@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import { formatDuration } from '../../basics/duration';
-import { blockerOf } from '../../core/outcome';
+import { blockerOf, describeTrigger } from '../../core/outcome';
 import { tickLabel } from '../../core/tick';
 import type { Job } from '../api';
 import { viewOf } from './job-row';
@@ -27,7 +27,7 @@ export function RunFacts({ scene, job, run, blocker }: FactsProps): JSX.Element 
     <dl>
       <Fact term="Due">{clockOf(run.scheduledAt)}</Fact>
       <Fact term="Started by">
-        {run.askedBy ? `${run.askedBy} (${run.trigger})` : run.trigger}
+        {run.askedBy ? `${run.askedBy} (${describeTrigger(run)})` : describeTrigger(run)}
         {run.partial && ', as partial work'}
       </Fact>
       <Fact term="Took">{run.durationMs !== undefined && formatDuration(run.durationMs)}</Fact>
