@@ -38,8 +38,10 @@ export interface Decision {
   effects: Effect[];
 }
 
-/** Every change to a job's state is made here. Pure: no clock, no store, and `before` is left alone. */
-export function decide(before: JobState, event: JobEvent, facts: Facts): Decision {
+/** Every change to a job's state is made here. Pure: no clock, no store, and its arguments are left alone. */
+export function decide(before: JobState, given: JobEvent, facts: Facts): Decision {
+  // Parts of it join the state, and change there. A writer that loses a race decides the same event again.
+  const event = structuredClone(given);
   const json = JSON.stringify(before);
   const draft: Draft = { ...facts, state: JSON.parse(json), effects: [], admitted: [] };
   takeOwnership(draft);

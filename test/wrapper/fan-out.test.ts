@@ -192,3 +192,21 @@ test.each([
   await world.advance(10 * MINUTE);
   expect(await world.history('job')).toMatchObject([{ outcome }]);
 });
+
+test('items start at once, though something else wrote to the job while it listed them', async () => {
+  const world = new World();
+  const calls = [];
+  await world.deploy([
+    {
+      options: { name: 'job', fanOut: { concurrency: 2 } },
+      run: (ctx, process) => process.clock.sleep(5 * SECOND).then(() => ctx.fanOut(numbers(3), byItself)),
+      each: (item) => void calls.push(item),
+    },
+  ]);
+  await world.advance(MINUTE);
+  void world.client().run('job');
+  while (!world.state('job')?.run) await world.advance(SECOND);
+  void world.client().pause('job');
+  await world.advance(10 * SECOND);
+  expect(calls.sort()).toEqual([0, 1, 2]);
+});
