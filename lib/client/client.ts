@@ -106,7 +106,10 @@ export class OnetickClient extends JobReader {
     idempotencyKey?: string,
   ): Promise<RequestedRun> {
     const job = await this.find(name);
-    return requestRun(job, { redo: await planDismissal(await job.itemSource(), options) }, idempotencyKey);
+    const redo = await planDismissal(await job.itemSource(), options);
+    // It may wait for a run, and nobody has seen what that will leave open.
+    const asOf = options.all ? job.catalog.clock().latest : undefined;
+    return requestRun(job, { redo: { ...redo, asOf } }, idempotencyKey);
   }
 
   async pause(job: string, options: PauseOptions = {}): Promise<PauseChange> {

@@ -50,6 +50,8 @@ export interface Redo {
   action?: 'dismiss' | 'rerun' | 'adopt';
   /** Only the items with these ids. */
   keys?: string[];
+  /** Only the items that were open at this time. */
+  asOf?: number;
   /** Only the items of this run. */
   tick?: Tick;
   listing?: Listing;

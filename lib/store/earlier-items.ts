@@ -15,7 +15,7 @@ export async function* readEarlierItems(
   job: string,
   redo: Redo,
 ): AsyncIterable<EarlierItem[]> {
-  const { action, keys, tick, listing, window } = redo;
+  const { action, keys, tick, listing, window, asOf = Infinity } = redo;
   const isNamed = ({ key }: Listed): boolean => keys?.includes(idOfKey(key)) ?? true;
   if ((action === 'rerun' || action === 'adopt') && listing && tick) {
     const store = new ItemStore(table, clock, job, listing);
@@ -28,8 +28,10 @@ export async function* readEarlierItems(
     }
     return;
   }
-  for await (const { id, origin, items } of new OpenItemStore(table, clock, job).batches()) {
+  for await (const { id, origin, items, openedAt = 0 } of new OpenItemStore(table, clock, job).batches()) {
     yield items
+      // An item that fails again moves to a newer batch, and is no news.
+      .filter(({ result }) => openedAt <= asOf || result.closes !== undefined)
       .map((item) => ({
         ...item,
         key: parseEntry(item.entry).key,

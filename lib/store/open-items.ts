@@ -23,7 +23,7 @@ export class OpenItemStore {
 
   /** To repeat this is harmless, as it is for `close`. */
   add(id: string, batch: OpenBatch): Promise<void> {
-    return this.change(id, (stored) => (stored ? undefined : batch));
+    return this.change(id, (stored, now) => (stored ? undefined : { ...batch, openedAt: now }));
   }
 
   close(id: string, keys: string[]): Promise<void> {
@@ -70,9 +70,12 @@ export class OpenItemStore {
   }
 
   /** The record first, and then its row. A batch only loses items, so the row with the lowest count is the latest. */
-  private async change(id: string, edit: (stored?: OpenBatch) => OpenBatch | undefined): Promise<void> {
+  private async change(
+    id: string,
+    edit: (stored: OpenBatch | undefined, now: number) => OpenBatch | undefined,
+  ): Promise<void> {
     const { snapshot, now } = await this.record(id).update((stored, clock) => {
-      const write = edit(stored);
+      const write = edit(stored, clock().earliest);
       return { write, deleteAfter: expiryOf(write?.items.length, clock().at), result: undefined };
     });
     if (!snapshot.state) return;

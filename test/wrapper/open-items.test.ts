@@ -248,3 +248,24 @@ test('an open item can be named by its id', async () => {
   await kit.runNow({ keys: [idOfKey(keys[1])] });
   expect(done).toEqual([keys[1]]);
 });
+
+test('a dismissal of all that waits for a run leaves the items that this run is the first to fail', async () => {
+  const world = new World();
+  const lists = [['old'], ['old', 'new']];
+  await world.deploy([
+    {
+      options: { name: 'job', fanOut: { concurrency: 1 } },
+      run: (ctx, process) =>
+        process.clock.sleep(MINUTE / 2).then(() => ctx.fanOut(lists.shift(), { key: String })),
+      each: (_, { window }) => Promise.reject(new Error(`nothing up to ${window.to}`)),
+    },
+  ]);
+  await world.advance(MINUTE);
+  void world.client().run('job');
+  await world.advance(MINUTE);
+  void world.client().run('job');
+  await world.advance(MINUTE / 4);
+  void world.client().dismiss('job', { all: true });
+  await world.advance(MINUTE);
+  expect(world.state('job').open).toMatchObject({ count: 1, detail: expect.stringContaining(`'new'`) });
+});

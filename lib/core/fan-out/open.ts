@@ -18,6 +18,7 @@ const GROWTH = 10;
 export interface OpenBatch {
   /** Of the entries that have none of their own. */
   origin: Origin;
+  openedAt?: number;
   items: { entry: ItemEntry; result: ItemResult }[];
 }
 
