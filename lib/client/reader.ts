@@ -138,7 +138,8 @@ export class JobReader {
     const found: ActionReport[] = [];
     for await (const action of readActions(this.backend.table, storedName((await this.find(name)).settings)))
       if (found.push({ ...action, at: isoTime(action.at) }) >= limit) break;
-    return found;
+    // The page's rows are stored in the order of its questions, and a question may stay open for a while.
+    return found.sort((a, b) => Date.parse(b.at) - Date.parse(a.at));
   }
 
   /** The items of a run that fanned out, or with no tick, the job's open items. They are read as you iterate. */

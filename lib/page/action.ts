@@ -1,4 +1,5 @@
 // What a person can ask for on the page. The server and the browser share it.
+import type { JobReport } from '../client/job-report';
 
 /** It carries the action as JSON. A header, since a form on another site cannot set one, and no body parser eats it. */
 export const ACTION_HEADER = 'onetick-action';
@@ -14,7 +15,17 @@ export type Action = { job: string } & (
 );
 
 /** `id` is made when the question is shown, so a second click repeats it. */
-export type ActionRequest = Action & { id: string };
+export type ActionRequest = Action & { id: string; basis: string };
+
+/** The fact that a question rests on, which may change before it is confirmed. Empty if nothing is at stake. */
+export function basisOf(
+  action: Action,
+  { openItems, pause, run }: Pick<JobReport, 'openItems' | 'pause' | 'run'>,
+): string {
+  if (action.type === 'dismiss' && action.item === undefined) return String(openItems?.count ?? '');
+  if (action.type === 'resume') return pause?.since ?? '';
+  return action.type === 'cancel' && run && action.tick === run.tick ? 'begun' : '';
+}
 
 export interface ActionReply {
   message: string;

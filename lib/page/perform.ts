@@ -4,7 +4,7 @@ import type { OnetickClient } from '../client/client';
 import type { RequestedRun } from '../client/operations';
 import { idOfKey } from '../core/fan-out/listing';
 import { tickLabel } from '../core/tick';
-import type { ActionReply, ActionRequest } from './action';
+import { type ActionReply, type ActionRequest, basisOf } from './action';
 import { MAX_LISTED } from './lists';
 
 /** To send one request twice has the effect of sending it once. */
@@ -13,6 +13,11 @@ export async function perform(shared: OnetickClient, given: unknown, operator: s
   const isText = Object.values(request).every((value) => typeof value === 'string');
   if (!isText || !request.job || !/^\d{4}-[\d:.TZ-]{1,30}#\w{8,40}$/.test(request.id))
     throw new InputError('That is not an action of this page. Reload it.');
+  const basis = basisOf(request, await shared.job(request.job));
+  if (basis && basis !== request.basis)
+    throw new InputError(
+      `Nothing was done, since ${request.job} has changed after this question. Go back, and look again.`,
+    );
   const warnings: string[] = [];
   const client = shared.as({
     operator,

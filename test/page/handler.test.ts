@@ -3,6 +3,7 @@ import { buildSync } from 'esbuild';
 import { describe, expect, test } from 'vitest';
 import { MINUTE, SECOND } from '../../lib/basics/time';
 import { createPage } from '../../lib/page';
+import { basisOf } from '../../lib/page/action';
 import { handlerFor } from '../../lib/page/handler';
 import { World } from '../simulation/world';
 import { ROOT } from '../support/project';
@@ -85,17 +86,23 @@ async function pageOf() {
       }),
       viewer,
     );
-  /** As a double click sends it. */
-  const twice = async (action, id = newId()) =>
-    Promise.all(
-      (await settle(Promise.all([1, 2].map(() => post({ ...action, id }))))).map((response) =>
-        response.json(),
-      ),
-    );
+  /** Opens the question. What it returns confirms it, as a double click does. */
+  const question = async (action) => {
+    const request = {
+      ...action,
+      id: newId(),
+      basis: basisOf(action, await settle(client.job(action.job), 500)),
+    };
+    return async () =>
+      Promise.all(
+        (await settle(Promise.all([1, 2].map(() => post(request))))).map((response) => response.json()),
+      );
+  };
+  const twice = async (action) => (await question(action))();
   const get = async (query) => (await settle(handle(new Request(`${ADDRESS}?${query}`), ANA), SECOND)).json();
   const asked = async (job) =>
     (await get(`api=actions&job=${job}`)).actions.map(({ by, action }) => `${by} ${action}`).reverse();
-  return { world, calls, client, settle, post, twice, get, asked };
+  return { world, calls, client, settle, post, question, twice, get, asked };
 }
 
 test.each([
@@ -153,4 +160,32 @@ test('items can be redone, dismissed and unscheduled, even by a key that is show
   await twice({ type: 'unschedule', job: 'items', item: id });
   expect((await get('api=schedules&job=items&page=0')).rows).toEqual([]);
   expect(await asked('items')).toEqual(['ana run', 'ana redo', 'ana dismiss', 'ana unschedule']);
+});
+
+test('an action is refused if it would no longer do what its question said', async () => {
+  const { world, client, settle, question, twice } = await pageOf();
+  const refused = Array(2).fill({ error: expect.stringContaining('has changed after this question') });
+  await twice({ type: 'run', job: 'items' });
+  const dismiss = await question({ type: 'dismiss', job: 'items' });
+  await settle(client.schedule('items', { key: 'unseen' }), MINUTE);
+  expect([await dismiss(), world.state('items').open.count]).toEqual([refused, 4]);
+
+  await twice({ type: 'run', job: 'job' });
+  const [{ tick }] = await twice({ type: 'run', job: 'job' });
+  const cancel = await question({ type: 'cancel', job: 'job', tick });
+  await world.advance(40 * SECOND);
+  expect([await cancel(), world.state('job').run.phase.name]).toEqual([refused, 'executing']);
+
+  await twice({ type: 'pause', job: 'job' });
+  const resume = await question({ type: 'resume', job: 'job' });
+  await twice({ type: 'pause', job: 'job', reason: 'a migration' });
+  expect([await resume(), world.state('job').pause.reason]).toEqual([refused, 'a migration']);
+});
+
+test('actions are listed in the order in which they were confirmed', async () => {
+  const { question, twice, asked } = await pageOf();
+  const pause = await question({ type: 'pause', job: 'job' });
+  await twice({ type: 'run', job: 'job' });
+  await pause();
+  expect(await asked('job')).toEqual(['ana run', 'ana pause']);
 });

@@ -100,6 +100,17 @@ test('a question is open as soon as it is asked, and outlasts a double click and
   await page.waitForSelector('dialog', { state: 'detached' });
 });
 
+test('a held Enter answers no question', async () => {
+  const page = await open('job=daily');
+  await page.getByRole('button', { name: 'Pause', exact: true }).focus();
+  await page.keyboard.down('Enter');
+  await page.waitForSelector('dialog .confirm[aria-disabled="false"]');
+  await page.keyboard.down('Enter');
+  expect(await textsOf(page, 'dialog .confirm')).toEqual(['Pause']);
+  await press(page, 'Go back', 'dialog');
+  expect((await aws.state('daily')).pause).toBeUndefined();
+});
+
 test('open items can be dismissed from the page, after a question, and it shows who did', async () => {
   const page = await open('job=many');
   await press(page, 'Dismiss 301');

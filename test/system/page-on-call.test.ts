@@ -148,7 +148,9 @@ test('a selected run stays in view through a zoom, and a link leads to it', asyn
 });
 
 test('a page past the end is the last, and a tick that is no time is refused aloud', async () => {
-  await (await open('span=2h&job=ledger&page=99')).waitForSelector('.filters:has-text("101 to 12")');
+  const last = await open('span=2h&job=ledger&page=99');
+  // The clock runs on, so the oldest ticks leave the span.
+  await eventually(() => last.textContent('main')).toMatch(/101 to (\d+) of \1/);
   expect(await (await open('of=ledger&tick=junk')).textContent('header [role=alert]')).toContain('no time');
 });
 

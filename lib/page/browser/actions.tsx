@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { messageOf } from '../../basics/errors';
-import type { Action, ActionReply } from '../action';
+import { type Action, type ActionReply, basisOf } from '../action';
 import type { Job } from '../api';
 import { send } from './data';
 import type { Scene } from './parts';
@@ -9,13 +9,14 @@ import { type Question, questionOf } from './questions';
 import { go } from './route';
 
 const ASKED = 'onetick:asked';
-/** The question may open under the pointer, where the second half of a double click would confirm it. */
+/** Or else the second half of a double click, or a second Enter, could confirm a question that nobody has read. */
 const DOUBLE_CLICK_MS = 500;
 
 interface Asked extends Question {
   action: Action;
   label: string;
   id: string;
+  basis: string;
 }
 
 interface ButtonProps {
@@ -37,7 +38,13 @@ export function ActionButton({
 }: ButtonProps): JSX.Element | null {
   const ask = (): void => {
     const id = `${new Date(overview.now).toISOString()}#${crypto.getRandomValues(new BigUint64Array(1))[0]?.toString(16).padStart(16, '0')}`;
-    const detail: Asked = { ...questionOf(action, job, itemKey), action, label, id };
+    const detail: Asked = {
+      ...questionOf(action, job, itemKey),
+      action,
+      label,
+      id,
+      basis: basisOf(action, job),
+    };
     dispatchEvent(new CustomEvent(ASKED, { detail }));
   };
   return overview.viewer.canOperate && !job.removed ? (
@@ -97,7 +104,7 @@ export function Confirmation(): JSX.Element {
 }
 
 function Dialog({ asked, onEnd }: { asked: Asked; onEnd(reply?: ActionReply): void }): JSX.Element {
-  const { title, effects, action, label, id } = asked;
+  const { title, effects, action, label, id, basis } = asked;
   const dialog = useRef<HTMLDialogElement>(null);
   const reply = useRef<ActionReply>(undefined);
   const [{ isSending, error }, setState] = useState<{ isSending?: boolean; error?: string }>({});
@@ -109,11 +116,11 @@ function Dialog({ asked, onEnd }: { asked: Asked; onEnd(reply?: ActionReply): vo
   }, []);
   const submit = async (event: SubmitEvent): Promise<void> => {
     event.preventDefault();
-    if (isSending) return;
+    if (isSending || !isReady) return;
     const fields = Object.fromEntries(new FormData(event.target as HTMLFormElement));
     setState({ isSending: true });
     try {
-      reply.current = await send({ ...fields, ...action, id });
+      reply.current = await send({ ...fields, ...action, id, basis });
       dialog.current?.close();
     } catch (fault) {
       setState({ error: messageOf(fault) });
@@ -148,12 +155,7 @@ function Dialog({ asked, onEnd }: { asked: Asked; onEnd(reply?: ActionReply): vo
           <button type="button" class="action" disabled={isSending} onClick={() => dialog.current?.close()}>
             Go back
           </button>
-          <button
-            type="submit"
-            class="action confirm"
-            aria-disabled={isSending || !isReady}
-            onClick={(event) => event.detail > 0 && !isReady && event.preventDefault()}
-          >
+          <button type="submit" class="action confirm" aria-disabled={isSending || !isReady}>
             {isSending ? 'Sending…' : label}
           </button>
         </p>

@@ -71,6 +71,8 @@ function View(scene: Scene): JSX.Element {
 }
 
 addEventListener('keydown', (event) => {
+  // A key that is held down would answer one question, and then ask the next.
+  if (event.repeat && event.key === 'Enter') event.preventDefault();
   if (document.querySelector('dialog')) return;
   if (event.key === 'Escape' && here().tick) go({ of: '', tick: '' });
   if (event.metaKey || event.ctrlKey || event.altKey || (event.target as Element).matches('input, select'))
