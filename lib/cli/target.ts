@@ -22,8 +22,8 @@ export async function resolveTarget(options: TargetOptions): Promise<Backend> {
   );
   if (stack === '' || table === '')
     throw new InputError(`--${stack === '' ? 'stack' : 'table'} is empty. Give a name.`);
-  if (stack && (table || options.dev))
-    throw new InputError(`--stack and ${table ? '--table' : '--dev'} each name a deployment. Give one.`);
+  if (stack && table && !options.dev)
+    throw new InputError('--stack and --table each name a deployment. Give one.');
   const dev = findRunningDev();
   if (options.dev) {
     if (!dev) throw new InputError('No `onetick dev` is running in this folder.');

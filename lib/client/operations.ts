@@ -85,9 +85,9 @@ export async function requestRun(
   idempotencyKey?: string,
 ): Promise<RequestedRun> {
   const { settings, backend } = job;
-  if (!request.redo) requireRun(settings);
   const { state: before, now } = await job.read();
   refuseIfHeld(settings.name, before.hold?.formerly);
+  if (!request.redo) requireRun(settings);
   // The earliest that it can be, so that the window never reaches into the future.
   const fresh = manualTick(now.earliest, backend.clock, request);
   const tick =

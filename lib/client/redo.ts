@@ -106,7 +106,10 @@ async function requireOpen(source: ItemSource, base: Redo, keys: string[] | unde
   }
   for await (const items of readEarlierItems(source, storedName(settings), redo))
     if (items.length > 0) return redo;
-  const remedy = isUnhealthy(state) ? ` \`onetick run ${name}\` lists all time since its last list.` : '';
+  const remedy =
+    isUnhealthy(state) && !settings.hasNoRun
+      ? ` \`onetick run ${name}\` lists all time since its last list.`
+      : '';
   throw new InputError(`Job '${name}' has no open item${ofRun}.${others || remedy}`);
 }
 

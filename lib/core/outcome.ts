@@ -83,7 +83,8 @@ export function blockerOf({
   pending,
 }: Pick<Outcome, 'reason' | 'holder' | 'waitedFor' | 'pending'>): TickKey | undefined {
   if (pending) return undefined;
-  return reason === 'superseded' ? (waitedFor ?? holder?.tick) : (holder?.tick ?? waitedFor);
+  if (reason !== 'superseded') return holder?.tick ?? waitedFor;
+  return waitedFor ?? (holder?.fence === undefined ? undefined : holder.tick);
 }
 
 /** To a job's code, a redo and a dismissal are manual runs. People tell them apart. */

@@ -263,6 +263,7 @@ describe.concurrent('commands', () => {
     [['backfill', 'rated', '--from', '1h', '--to', 'now'], 64, 'due times are unknown'],
     [['backfill', 'past', '--from', '2001-01-01', '--to', 'now'], 64, 'over 20000 ticks'],
     [['status', '--stack', 'Test', '--table', 'x'], 64, 'Give one'],
+    [['pause', '--all', '--stack', 'Test', '--dev'], 64, 'No `onetick dev` is running'],
     [['status', '--stack', 'Test'], 74, 'serves only DynamoDB'],
     [['stats'], 64, 'Did you mean status?'],
   ])('%j exits %i', async (args, code, message) => {
