@@ -27,7 +27,7 @@ export async function backfill(
   refuseIfHeld(job.settings.name, state.hold?.formerly);
   if (from === undefined || to === undefined || from > Math.min(to, now.earliest))
     throw new InputError(
-      `Job '${job.settings.name}': a backfill runs past ticks only. Give a from that is not later than its to, or in the future.`,
+      `${job.place}: a backfill runs past ticks only. Give a from that is not later than its to, or in the future.`,
     );
   const { rerun, covered } = options;
   const range = { from, to: Math.min(to, now.earliest), now: now.earliest, rerun, covered };

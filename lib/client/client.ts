@@ -9,9 +9,8 @@ import type { ItemOf, ResultOf } from '../job/types';
 import type { OutcomeReport } from '../report/outcome-report';
 import { parseKey, pauseEvent } from './arguments';
 import { backfill } from './backfill';
-import { DueNotifier } from './due-notifier';
 import { type ForgetOptions, type Forgotten, forget } from './forget';
-import { type GroupRemoval, releaseGroups, unscheduleGroup } from './groups';
+import { listKeys, listOpen, listPending } from './list-keys';
 import {
   type Cancellation,
   cancelTicks,
@@ -40,7 +39,16 @@ import { isRedo, planDismissal, planRedo } from './redo';
 import type { RemoteJob } from './remote-job';
 import type { ItemKey, ScheduleFields, ScheduleOptions } from './schedule-input';
 import type { ScheduleReport } from './schedule-report';
-import { type RelayedCall, type ScheduleResult, Schedules } from './schedules';
+import {
+  endGroupDelays,
+  type GroupRemoval,
+  type RelayedCall,
+  relay,
+  type ScheduleResult,
+  schedule,
+  unschedule,
+  unscheduleGroup,
+} from './schedules';
 import { entriesOfStack } from './stack-report';
 import { isInTransaction, scheduleIn, unscheduleIn } from './transaction';
 import type {
@@ -114,8 +122,8 @@ export class OnetickClient<Jobs extends object = AnyJobs> extends JobReader<Jobs
     call?: ChangeOptions,
   ): Promise<unknown> {
     if (isInTransaction(job, call)) return scheduleIn(call.transaction, job, [options].flat());
-    const results = await this.change(job, call, (remote, notifier) =>
-      new Schedules(remote, notifier).schedule([options].flat(), call?.signal),
+    const results = await this.change(job, call, (remote) =>
+      schedule(remote, [options].flat(), call?.signal),
     );
     return Array.isArray(options) ? results : results[0];
   }
@@ -143,14 +151,10 @@ export class OnetickClient<Jobs extends object = AnyJobs> extends JobReader<Jobs
         throw new InputError(
           `Job '${job}': a transaction takes keys. Unschedule the group after the commit.`,
         );
-      return this.change(job, call, (remote, notifier) =>
-        unscheduleGroup(remote, notifier, keys.group, call?.signal),
-      );
+      return this.change(job, call, (remote) => unscheduleGroup(remote, keys.group, call?.signal));
     }
     if (isInTransaction(job, call)) return unscheduleIn(call.transaction, job, [keys].flat());
-    const results = await this.change(job, call, (remote, notifier) =>
-      new Schedules(remote, notifier).unschedule([keys].flat(), call?.signal),
-    );
+    const results = await this.change(job, call, (remote) => unschedule(remote, [keys].flat(), call?.signal));
     return Array.isArray(keys) ? results : results[0];
   }
 
@@ -160,10 +164,7 @@ export class OnetickClient<Jobs extends object = AnyJobs> extends JobReader<Jobs
     key: string,
     calledAt: number,
   ): Promise<ScheduleResult | undefined> {
-    const results = await this.change(job, {}, (remote, notifier) =>
-      new Schedules(remote, notifier).unschedule([key], undefined, calledAt),
-    );
-    return results[0];
+    return (await this.change(job, {}, (remote) => unschedule(remote, [key], undefined, calledAt)))[0];
   }
 
   /** @internal For the page. Aborts the attempt at a scheduled key that has this fence. */
@@ -176,14 +177,13 @@ export class OnetickClient<Jobs extends object = AnyJobs> extends JobReader<Jobs
   /** @internal For the page. A group's pending keys, and then those that have only an open item. */
   async *keysOfGroup(name: string, group: string): AsyncIterable<ScheduleReport> {
     const job = await this.find(name);
-    const schedules = new Schedules(job, this.notifierOf(job));
-    yield* schedules.pending({ group });
-    yield* schedules.open(group);
+    yield* listPending(job, { group });
+    yield* listOpen(job, group);
   }
 
   /** @internal For the outbox's relay. Resolves to the errors of the calls that are bad, by their id. */
   relay(job: string, calls: RelayedCall[]): Promise<Map<string, unknown>> {
-    return this.change(job, {}, (remote, notifier) => new Schedules(remote, notifier).relay(calls, job));
+    return this.change(job, {}, (remote) => relay(remote, calls, job));
   }
 
   /** The pending keys, or a group's, earliest first. Or these keys even if they have ended. They are read as you iterate. */
@@ -198,8 +198,10 @@ export class OnetickClient<Jobs extends object = AnyJobs> extends JobReader<Jobs
         throw new InputError('give keys or group, not both.');
     });
     const remote = await this.find(job);
-    const schedules = new Schedules(remote, this.notifierOf(remote));
-    yield* options.keys === undefined ? schedules.pending(options) : schedules.find([options.keys].flat());
+
+    yield* options.keys === undefined
+      ? listPending(remote, options)
+      : listKeys(remote, [options.keys].flat());
   }
 
   /** Unschedules keys or a group, and erases all that the table has of them. It scans the table, and is safe to repeat. */
@@ -244,7 +246,7 @@ export class OnetickClient<Jobs extends object = AnyJobs> extends JobReader<Jobs
   async cancel(job: NameIn<Jobs>, options: CancelOptions = {}): Promise<Cancellation> {
     const remote = await this.find(job);
     const cancellation = await cancelTicks(remote, options);
-    if (cancellation.hasScheduled) await releaseGroups(remote, this.notifierOf(remote));
+    if (cancellation.hasScheduled) await endGroupDelays(remote);
     return cancellation;
   }
 
@@ -260,7 +262,7 @@ export class OnetickClient<Jobs extends object = AnyJobs> extends JobReader<Jobs
     event: OperatorEvent & { type: 'pause' | 'resume' },
     stack?: string,
   ): Promise<PauseChange[]> {
-    const jobs = entriesOfStack(await this.session.catalog.read(), stack).map(({ settings }) =>
+    const jobs = entriesOfStack(await this.catalog.read(), stack).map(({ settings }) =>
       this.find(settings.name),
     );
     return changePauses(await Promise.all(jobs), event);
@@ -269,21 +271,13 @@ export class OnetickClient<Jobs extends object = AnyJobs> extends JobReader<Jobs
   private change<Results>(
     job: string,
     call: CallOptions = {},
-    change: (job: RemoteJob, notifier: DueNotifier) => Promise<Results>,
+    change: (job: RemoteJob) => Promise<Results>,
   ): Promise<Results> {
     return raceSignal(call.signal, async () => {
-      const remote = await this.find(job);
-      const results = await change(remote, this.notifierOf(remote));
+      const results = await change(await this.find(job));
       // The job may have moved to another table meanwhile.
       await this.find(job);
       return results;
     });
-  }
-
-  private notifierOf(job: RemoteJob): DueNotifier {
-    const { notifiers } = this.session;
-    const notifier = notifiers.get(job.settings.name) ?? new DueNotifier(this.caller.onWarning);
-    notifiers.set(job.settings.name, notifier);
-    return notifier;
   }
 }

@@ -15,7 +15,6 @@ import { failed } from '../core/retry';
 import { findInState, type Result, type Run } from '../core/state';
 import { settledAt, type Tick, tickKey, tickLabel } from '../core/tick';
 import type { Briefing } from '../executors/launch/briefing';
-import { storedName } from '../job/options';
 import { Renewal } from '../locks/renewal';
 import { describeOutcome } from '../report/wording';
 import { Timetable } from '../schedule/timetable';
@@ -167,7 +166,7 @@ export class CommandHost {
         tell('is waiting for its turn.');
       return undefined;
     }
-    const outcomes = [...state.outbox, ...(await lookUpRows(table, storedName(job.settings), [key]))];
+    const outcomes = [...state.outbox, ...(await lookUpRows(table, job.storedName, [key]))];
     const outcome = outcomes.find((each) => each.tick === key);
     if (outcome && (tick.id || wait.isOwn || outcome.outcome !== 'missed')) {
       if (!wait.isOwn) tell(`has ended, and is not run here: ${describeOutcome(outcome)}`);
@@ -183,10 +182,10 @@ export class CommandHost {
     }
     if (tick.id || this.isOutOfTime(wait.heardMs))
       throw new FinalFault(
-        `Job '${job.settings.name}' has not taken the tick ${tickLabel(key)}, so nothing ran. See \`onetick status\`.`,
+        `${job.place} has not taken the tick ${tickLabel(key)}, so nothing ran. See \`onetick status\`.`,
       );
     if (tick.at > now.latest || clock.monotonicMs() - wait.sentMs < RESEND_MS) return undefined;
-    await invoke(job.entry.functionName, tickMessage(storedName(job.settings), isoTime(tick.at), 'cron'));
+    await invoke(job.entry.functionName, tickMessage(job.storedName, isoTime(tick.at), 'cron'));
     wait.sentMs = clock.monotonicMs();
     return 'moved';
   }
@@ -246,7 +245,7 @@ export class CommandHost {
       } catch (cause) {
         if (!mayPass(cause) || this.isOutOfTime(endedMs))
           throw new FinalFault(
-            `Job '${this.job.settings.name}': the command has ended, but its outcome could not be stored, and will be recorded as crashed. ${messageOf(cause)}`,
+            `${this.job.place}: the command has ended, but its outcome could not be stored, and will be recorded as crashed. ${messageOf(cause)}`,
           );
         await clock.sleep(SECOND);
       }

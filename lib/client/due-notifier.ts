@@ -1,16 +1,16 @@
-import { messageOf } from '../basics/errors';
 import { DISPATCH_EVERY_MS, EXPECTS_MS } from '../core/items/dispatch';
-import type { ScheduledKey } from '../core/items/key';
-import { indexTimeOf, TO_FILE } from '../core/items/key';
+import { indexTimeOf, type ScheduledKey, TO_FILE } from '../core/items/key';
 import type { StoreTime } from '../core/lease';
 import { dueMessage, timerMessage } from '../core/messages';
-import { storedName } from '../job/options';
 import { heartbeatOf } from '../store/catalog';
+import type { Table } from '../store/table';
 import type { RemoteJob } from './remote-job';
 
 /** Calls that come faster than this share a message, so that a loop of them does not start a sandbox each. */
 const GAP_MS = 100;
 const MAX_IDS = 10;
+
+const notifiers = new WeakMap<Table, Map<string, DueNotifier>>();
 
 /** Tells one job's function of its new items. If a message is lost, the sweep finds them. */
 export class DueNotifier {
@@ -20,7 +20,13 @@ export class DueNotifier {
   /** The job keeps looking for items until then, so it need not hear of those that are far off. */
   private expectedUntil = 0;
 
-  constructor(private readonly onWarning: (message: string) => void) {}
+  /** It outlasts a call, and each table has its own. */
+  static of({ backend: { table }, settings: { name } }: RemoteJob): DueNotifier {
+    const byJob = notifiers.get(table) ?? new Map<string, DueNotifier>();
+    const notifier = byJob.get(name) ?? new DueNotifier();
+    notifiers.set(table, byJob.set(name, notifier));
+    return notifier;
+  }
 
   note(id: string, key: ScheduledKey | undefined, now: StoreTime): void {
     const at = indexTimeOf(key);
@@ -37,7 +43,7 @@ export class DueNotifier {
       named.push(group?.id ?? id);
   }
 
-  /** A group's hold has ended. */
+  /** A group is no longer delayed. */
   noteGroups(now: StoreTime): void {
     this.news = { ids: [], groups: [], ...this.news, at: now.at };
   }
@@ -60,7 +66,7 @@ export class DueNotifier {
     this.news = undefined;
     if (news.ids.length > 0 || news.groups?.length) this.sentAtMs = clock.monotonicMs();
     const { functionName } = job.entry;
-    const message = dueMessage(storedName(job.settings), news.at, news.ids, news.groups);
+    const message = dueMessage(job.storedName, news.at, news.ids, news.groups);
     // Whoever may invoke a job's function can make it run any tick. The timer of 0.3.0 has no name here.
     const { timerName } = heartbeatOf(job.catalog, job.settings) ?? {};
     const sending = timerName
@@ -68,7 +74,7 @@ export class DueNotifier {
       : invoke(functionName, message);
     await sending.catch((error) => {
       this.expectedUntil = 0;
-      this.onWarning(`Could not wake the job, so the sweeper will within a minute: ${messageOf(error)}`);
+      job.warn('wake the job', error);
     });
   }
 }

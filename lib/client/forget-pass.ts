@@ -3,15 +3,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Group } from '../core/items/group';
 import type { KeyState } from '../core/items/key';
+import { keyOfBatch } from '../core/items/listing';
 import type { OpenBatch } from '../core/items/open';
-import { storedName } from '../job/options';
-import type { Eraser } from '../store/eraser';
-import { ERASED } from '../store/eraser';
-import { actionPartition, groupKey, jobPartition, keyPartition } from '../store/format';
+import { ERASED, type Eraser } from '../store/eraser';
+import { actionPartition, groupKey, keyPartition } from '../store/format';
 import { OpenItemStore } from '../store/open-items';
 import { editRow } from '../store/revised-row';
-import type { Row } from '../store/table';
-import { keyText } from '../store/table';
+import { keyText, type Row } from '../store/table';
 import type { RemoteJob } from './remote-job';
 
 const ERASED_ENTRY = JSON.stringify([ERASED, null]);
@@ -23,6 +21,7 @@ export class ForgetPass {
   /** A run that is open has listed one of the keys, under this id. */
   openListing?: number;
   private readonly name: string;
+  private readonly open: OpenItemStore;
   private readonly groupRows = new Map<string, Row>();
 
   static async isOpen(job: RemoteJob, listing: number): Promise<boolean> {
@@ -38,7 +37,8 @@ export class ForgetPass {
     private readonly groups: Set<string>,
     private readonly group?: Group,
   ) {
-    this.name = storedName(job.settings);
+    this.name = job.storedName;
+    this.open = new OpenItemStore(job.backend.table, job.backend.clock, this.name);
   }
 
   /** The records of the groups that have no other key. */
@@ -48,13 +48,11 @@ export class ForgetPass {
 
   async take(row: Row): Promise<void> {
     const { eraser, name } = this;
-    // The open item of a scheduled key has that key's id in its own.
-    const [, openId] =
-      /#\d+#key-([^#]+)$/.exec(`${row.pk}${row.pk.endsWith('#open') ? `#${row.sk}` : ''}`) ?? [];
+    const batch = this.open.batchOf(row);
     if (row.sk === 'key') this.takeKey(row);
     else if (row.sk === 'group') this.takeGroup(row);
-    else if (openId !== undefined && eraser.ids.has(openId)) await this.remove(row);
-    else if (row.sk === 'open') await this.close(row);
+    else if (batch && eraser.ids.has(keyOfBatch(batch) ?? '')) await this.remove(row);
+    else if (batch && row.sk === 'open') await this.close(batch, row);
     else if (row.sk === 'items') await this.eraseEntries(row);
     else if (row.pk === actionPartition(name) && eraser.isInList(String(row.detail ?? '')))
       await this.edit(row, (action) => ({ ...action, detail: ERASED }));
@@ -80,11 +78,9 @@ export class ForgetPass {
     this.hasClosed = true;
   }
 
-  private async close(row: Row): Promise<void> {
-    const { table, clock } = this.job.backend;
+  private async close(batch: string, row: Row): Promise<void> {
     if (!(row as Row & OpenBatch).items.some(({ entry }) => this.eraser.has(entry))) return;
-    const batch = row.pk.slice(`${jobPartition(this.name)}#`.length);
-    await new OpenItemStore(table, clock, this.name).close(batch, [...this.eraser.ids]);
+    await this.open.close(batch, [...this.eraser.ids]);
     this.changed.add(keyText(row));
     this.hasClosed = true;
   }

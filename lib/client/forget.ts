@@ -5,15 +5,14 @@ import { readingAt } from '../basics/input';
 import { chunksOf, inParallel } from '../basics/parallel';
 import { refuseUnknownKeys } from '../basics/suggest';
 import { SECOND } from '../basics/time';
-import type { Group } from '../core/items/group';
-import { nameOf, SHARED_WRITE_MS } from '../core/items/group';
+import { type Group, nameOf, SHARED_WRITE_MS } from '../core/items/group';
 import type { KeyState } from '../core/items/key';
 import { idOfKey } from '../core/items/listing';
 import { storedName } from '../job/options';
 import { Eraser } from '../store/eraser';
 import { markForgotten } from '../store/forgotten';
 import { jobOfPartition } from '../store/format';
-import { KEYS_A_READ, KeyStore, WRITES_AT_ONCE } from '../store/key-store';
+import { BadRecord, KEYS_A_READ, type KeyStore, WRITES_AT_ONCE } from '../store/key-store';
 import type { Snapshot } from '../store/revised-row';
 import type { Row } from '../store/table';
 import { ForgetPass } from './forget-pass';
@@ -69,7 +68,7 @@ class Forgetting {
     private readonly job: RemoteJob,
     private readonly options: ForgetOptions,
   ) {
-    this.store = new KeyStore(job.backend.table, job.backend.clock, job.settings);
+    this.store = job.newKeyStore();
   }
 
   async run(keys: string[], group: Group | undefined): Promise<Forgotten> {
@@ -97,13 +96,13 @@ class Forgetting {
       else if (pass.changed.size === 0 && eraser.ids.size === known) break;
       if (tries === MAX_PASSES)
         throw new StoreError(
-          `Job '${job.settings.name}' keeps storing these keys anew. Stop listing or scheduling them, and forget them again.`,
+          `${job.place} keeps storing these keys anew. Stop listing or scheduling them, and forget them again.`,
         );
     }
     const { state } = await job.read();
     const erase = async ([id, row]: [string, Snapshot<KeyState>]): Promise<void> => {
       const at = (state.uses?.each ?? row.state?.scheduled?.isKept) && row.state?.next?.from;
-      if (at) await markForgotten(job.backend.table, storedName(job.settings), { kind: 'window', id, at });
+      if (at) await markForgotten(job.backend.table, job.storedName, { kind: 'window', id, at });
       await store.erase(id, row);
     };
     await inParallel([...records], erase, WRITES_AT_ONCE);
@@ -130,16 +129,13 @@ class Forgetting {
     for (let ids = [...this.eraser.ids]; ids.length > 0; ) {
       const busy: string[] = [];
       for (const chunk of chunksOf(ids, KEYS_A_READ)) {
-        const rows = await store.read(chunk);
-        const empty = async ([index, id]: [number, string]): Promise<void> => {
-          const from = rows[index] as Snapshot<KeyState>;
-          if (!(from instanceof Error) && !from.state) return;
+        await store.forEach(chunk, undefined, async (id, from) => {
+          const before = from instanceof BadRecord ? undefined : from.state;
           const { key, row } = await store.apply(id, { type: 'forget' }, from, { outlastsRaces: true });
-          endedAt = Math.max(endedAt, from.state?.scheduled?.history[0]?.endedAt ?? 0);
+          endedAt = Math.max(endedAt, before?.scheduled?.history[0]?.endedAt ?? 0);
           if (key.scheduled?.current) busy.push(id);
-          records.set(id, row);
-        };
-        await inParallel([...chunk.entries()], empty, WRITES_AT_ONCE);
+          if (row.state) records.set(id, row);
+        });
       }
       ids = busy;
       if (busy.length > 0) await this.wait(SECOND, 'attempt');
@@ -159,7 +155,7 @@ class Forgetting {
     this.progress = { pass: this.progress.pass + 1, rows: 0, total: this.progress.rows || undefined };
     for await (const page of job.backend.table.scan()) {
       options.signal?.throwIfAborted();
-      const own = page.filter(({ pk }) => jobOfPartition(pk) === storedName(job.settings));
+      const own = page.filter(({ pk }) => jobOfPartition(pk) === job.storedName);
       await inParallel(own, (row) => pass.take(row));
       this.progress.rows += page.length;
       options.onProgress?.({ ...this.progress });

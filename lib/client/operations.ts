@@ -171,7 +171,7 @@ export async function cancelTicks(
   const { state: before } = await job.read();
   if (force && (waiting || !mayBeForced(before.run?.away))) {
     throw new InputError(
-      `Job '${job.settings.name}': force is only for a run whose work cannot be seen, and it has none. Cancel it without force.`,
+      `${job.place}: force is only for a run whose work cannot be seen, and it has none. Cancel it without force.`,
     );
   }
   const named = tick === undefined ? undefined : [readInput('The tick', tick, parseTick)];

@@ -3,7 +3,6 @@ import { oneNamed, oneOf, refuseUnknownKeys } from '../basics/suggest';
 import { HOUR, isoTime } from '../basics/time';
 import { OUTCOMES, SKIP_REASONS } from '../core/outcome';
 import { tickKey } from '../core/tick';
-import { storedName } from '../job/options';
 import { type OutcomeReport, reportOutcome } from '../report/outcome-report';
 import { type Action, hasAction, readActions } from '../store/actions';
 import { readActivity } from '../store/history';
@@ -12,7 +11,6 @@ import { parseOperator, parseTick, rangeOf } from './arguments';
 import type { Backend } from './backend';
 import { CachedCatalog } from './cached-catalog';
 import type { DevMarker } from './dev-marker';
-import type { DueNotifier } from './due-notifier';
 import { findBackend, type Named } from './find-backend';
 import { type ItemReport, readItems, readOpenItems } from './items';
 import { type JobReport, readReport } from './job-report';
@@ -25,16 +23,11 @@ import type { AnyJobs, NameIn, OutcomeOf } from './types';
 
 export type ActionReport = Omit<Action, 'at'> & { at: string };
 
-/** What a client remembers of one table. `dev` may start again, and each test has a kit of its own. */
-interface Session {
-  catalog: CachedCatalog;
-  notifiers: Map<string, DueNotifier>;
-}
-
 /** The half of the client that changes nothing. */
 export class JobReader<Jobs extends object = AnyJobs> {
   protected caller: Caller;
-  private readonly sessions = new WeakMap<Table, Session>();
+  /** By table, since `dev` may start again, and each test has a kit of its own. */
+  private readonly catalogs = new WeakMap<Table, CachedCatalog>();
   private readonly connect: () => Named<Table>;
 
   constructor(options?: OnetickClientOptions);
@@ -71,14 +64,11 @@ export class JobReader<Jobs extends object = AnyJobs> {
     return this.connect();
   }
 
-  protected get session(): Session {
-    const { backend, sessions } = this;
-    const session = sessions.get(backend.table) ?? {
-      catalog: new CachedCatalog(backend),
-      notifiers: new Map(),
-    };
-    sessions.set(backend.table, session);
-    return session;
+  protected get catalog(): CachedCatalog {
+    const { backend, catalogs } = this;
+    const catalog = catalogs.get(backend.table) ?? new CachedCatalog(backend);
+    catalogs.set(backend.table, catalog);
+    return catalog;
   }
 
   /** Of every job, or of one. */
@@ -154,7 +144,7 @@ export class JobReader<Jobs extends object = AnyJobs> {
     const { from = 0, to = Date.now() } = rangeOf(period);
     const job = await this.find(name);
     const { state } = await job.read();
-    for await (const outcome of readActivity(this.backend.table, storedName(job.settings), state, {
+    for await (const outcome of readActivity(this.backend.table, job.storedName, state, {
       from,
       to,
     }))
@@ -164,7 +154,7 @@ export class JobReader<Jobs extends object = AnyJobs> {
   /** What people have asked of a job, newest first. */
   async actions(name: NameIn<Jobs>, { limit = 50 } = {}): Promise<ActionReport[]> {
     const found: ActionReport[] = [];
-    for await (const action of readActions(this.backend.table, storedName((await this.find(name)).settings)))
+    for await (const action of readActions(this.backend.table, (await this.find(name)).storedName))
       if (found.push({ ...action, at: isoTime(action.at) }) >= limit) break;
     // The page's rows are stored in the order of its questions, and a question may stay open for a while.
     return found.sort((a, b) => Date.parse(b.at) - Date.parse(a.at));
@@ -210,8 +200,8 @@ export class JobReader<Jobs extends object = AnyJobs> {
   }
 
   protected async find(name: string): Promise<RemoteJob> {
-    const { backend, session } = this;
-    if (await backend.adopt?.(name)) session.catalog = new CachedCatalog(backend);
-    return RemoteJob.find(backend, await session.catalog.read(name), name, this.caller);
+    const { backend } = this;
+    if (await backend.adopt?.(name)) this.catalogs.delete(backend.table);
+    return RemoteJob.find(backend, await this.catalog.read(name), name, this.caller);
   }
 }

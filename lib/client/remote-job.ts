@@ -13,8 +13,8 @@ import { type Action, writeAction } from '../store/actions';
 import { type Catalog, heartbeatOf } from '../store/catalog';
 import { lookUpRows, readHistory, type TimeRange } from '../store/history';
 import { type Applied, JobStore } from '../store/job-store';
-import type { Table } from '../store/table';
-import { TABLE_VARIABLE } from '../store/table';
+import { KeyStore } from '../store/key-store';
+import { TABLE_VARIABLE, type Table } from '../store/table';
 import { readVerdicts } from '../sweeper/dependencies';
 import { Interpreter } from '../wrapper/interpreter';
 import type { Backend } from './backend';
@@ -40,7 +40,7 @@ export interface Caller {
 
 type Seen = Omit<Applied, 'effects'>;
 
-/** A deployed job, as an operator handles it: through its item and its own function, never around the lease. */
+/** A deployed job, as an operator handles it: through its state and its own function, never around the lease. */
 export class RemoteJob {
   readonly settings: JobSettings;
   private readonly store: JobStore;
@@ -73,6 +73,20 @@ export class RemoteJob {
     stores.set(entry, this.store);
   }
 
+  /** Starts a message about it. */
+  get place(): string {
+    return `Job '${this.settings.name}'`;
+  }
+
+  get storedName(): string {
+    return storedName(this.settings);
+  }
+
+  /** It remembers the groups that it has read, so each call has its own. */
+  newKeyStore(): KeyStore {
+    return new KeyStore(this.backend.table, this.backend.clock, this.settings);
+  }
+
   read(): Promise<Seen> {
     return this.store.read();
   }
@@ -87,14 +101,12 @@ export class RemoteJob {
   }
 
   history(state: JobState, range?: TimeRange): AsyncIterable<Outcome> {
-    return readHistory(this.backend.table, storedName(this.settings), state, range);
+    return readHistory(this.backend.table, this.storedName, state, range);
   }
 
   requireDeployed(): void {
     if (this.entry.removed)
-      throw new InputError(
-        `Job '${this.settings.name}' is no longer deployed. Only its history and logs remain.`,
-      );
+      throw new InputError(`${this.place} is no longer deployed. Only its history and logs remain.`);
   }
 
   async apply(event: OperatorEvent | HostEvent | WorkedEvent): Promise<Seen> {
@@ -139,11 +151,13 @@ export class RemoteJob {
       ...backend,
       functionName: entry.removed ? undefined : entry.functionName,
       sweeperName: heartbeatOf(catalog, entry.settings)?.functionName ?? '',
-      onFault: (action, error) =>
-        this.caller.onWarning(
-          `Could not ${action}, so the sweeper will within a minute: ${messageOf(error)}`,
-        ),
+      onFault: (action, error) => this.warn(action, error),
     });
+  }
+
+  /** Of a fault that only delays a change. */
+  warn(action: string, error: unknown): void {
+    this.caller.onWarning(`Could not ${action}, so the sweeper will within a minute: ${messageOf(error)}`);
   }
 
   async wait(ms: number, signal?: AbortSignal): Promise<void> {
@@ -158,13 +172,13 @@ export class RemoteJob {
     const seen = await this.read();
     const open = new Set(openTicks(seen.state).map(tickKey));
     const ended = ticks.filter((key) => !open.has(key));
-    const rows = await lookUpRows(this.backend.table, storedName(this.settings), ended);
+    const rows = await lookUpRows(this.backend.table, this.storedName, ended);
     return ended.map((key) => {
       const outcome =
         seen.state.outbox.find(({ tick }) => tick === key) ?? rows.find(({ tick }) => tick === key);
       if (!outcome)
         throw new StoreError(
-          `Job '${this.settings.name}' has no record of the run ${key}. Has its history expired, or was its table restored?`,
+          `${this.place} has no record of the run ${key}. Has its history expired, or was its table restored?`,
         );
       return outcome;
     });

@@ -3,19 +3,16 @@
 import { InputError, messageOf, StoreError } from '../basics/errors';
 import { blameInput, quote, readingAt } from '../basics/input';
 import { chunksOf, inParallel } from '../basics/parallel';
-import type { KeyState, ScheduledKey } from '../core/items/key';
+import { type Group, indexedBy, nameOf } from '../core/items/group';
+import type { ScheduledKey } from '../core/items/key';
 import type { Answer, KeyEvent } from '../core/items/key-events';
-import { idOfKey, parseEntry } from '../core/items/listing';
-import { storedName } from '../job/options';
+import { idOfKey, shortName } from '../core/items/listing';
 import { heartbeatOf } from '../store/catalog';
-import { DueIndex, shardOfGroup } from '../store/due-index';
+import { DueIndex, shardOfGroup, WAITING_GROUPS } from '../store/due-index';
 import { readForgotten } from '../store/forgotten';
-import { BadRecord, KEYS_A_READ, KeyStore, WRITES_AT_ONCE } from '../store/key-store';
-import type { Snapshot } from '../store/revised-row';
-import type { DueNotifier } from './due-notifier';
-import { readKeyReport } from './key-report';
+import { BadRecord, KEYS_A_READ } from '../store/key-store';
+import { DueNotifier } from './due-notifier';
 import { refuseIfHeld } from './operations';
-import { idsOf, inChunks, pendingIds } from './pending-keys';
 import type { RemoteJob } from './remote-job';
 import {
   type ItemKey,
@@ -41,222 +38,228 @@ export interface RelayedCall {
   madeAtMs: number;
 }
 
-type Call = [key: string, event: KeyEvent];
+export interface GroupRemoval {
+  group: string;
+  /** How many keys had something pending or open. */
+  keys: number;
+}
 
-export class Schedules {
-  private readonly store: KeyStore;
-  private readonly place: string;
+interface Call {
+  key: string;
+  event: KeyEvent & { type: 'schedule' | 'unschedule' };
+  /** With this, a bad record fails only its own call. */
+  onBadRecord?(error: BadRecord): void;
+}
 
-  constructor(
-    private readonly job: RemoteJob,
-    private readonly notifier: DueNotifier,
-  ) {
-    const { backend, settings } = job;
-    this.store = new KeyStore(backend.table, backend.clock, settings);
-    this.place = `Job '${settings.name}'`;
-  }
+export async function schedule(
+  job: RemoteJob,
+  given: ScheduleFields[],
+  signal?: AbortSignal,
+): Promise<ScheduleResult[]> {
+  const { settings, place } = job;
+  requireItems(job);
+  const requests = readingAt(place, () => readRequests(given, readerFor(job)));
+  const heartbeat = heartbeatOf(job.catalog, settings);
+  // Its functions would take a group's keys for those of no group, or never find them.
+  if (given.some(({ group }) => group !== undefined) && heartbeat && !heartbeat.timerName)
+    throw new InputError(
+      `${place} is deployed with a onetick that has no groups. Deploy it with this one first.`,
+    );
+  for (const options of given) job.backend.onCall?.({ job: settings.name, call: 'schedule', ...options });
+  const calls = [...requests].map(([key, request]): Call => ({ key, event: { type: 'schedule', request } }));
+  return makeCalls(job, 'schedule', calls, signal);
+}
 
-  async schedule(given: ScheduleFields[], signal?: AbortSignal): Promise<ScheduleResult[]> {
-    const { job, place } = this;
-    const { settings } = job;
-    this.requireItems();
-    const requests = readingAt(place, () => readRequests(given, this.reader()));
-    const heartbeat = heartbeatOf(job.catalog, settings);
-    // Its functions would take a group's keys for those of no group, or never find them.
-    if (given.some(({ group }) => group !== undefined) && heartbeat && !heartbeat.timerName)
-      throw new InputError(
-        `${place} is deployed with a onetick that has no groups. Deploy it with this one first.`,
-      );
-    for (const options of given) job.backend.onCall?.({ job: settings.name, call: 'schedule', ...options });
-    const events = [...requests].map(([key, request]): Call => [key, { type: 'schedule', request }]);
-    return this.change('schedule', events, signal);
-  }
+export function unschedule(
+  job: RemoteJob,
+  given: ItemKey[],
+  signal?: AbortSignal,
+  ifCalledAt?: number,
+): Promise<ScheduleResult[]> {
+  const keys = readingAt(job.place, () => readKeys(given));
+  for (const key of given) job.backend.onCall?.({ job: job.settings.name, call: 'unschedule', key });
+  const calls = keys.map((key): Call => ({ key, event: { type: 'unschedule', ifCalledAt } }));
+  return makeCalls(job, 'unschedule', calls, signal);
+}
 
-  /** Resolves to the errors of the calls that are bad, by their id. They hold up no other. */
-  async relay(rows: RelayedCall[], name: string): Promise<Map<string, unknown>> {
-    const { backend, catalog } = this.job;
-    if (rows.some(({ options }) => options !== undefined)) this.requireItems();
-    const errors = new Map<string, unknown>();
-    const ids = new Map<string, string>();
-    const read = this.reader();
-    const callOf = ({ id, key: json, options, madeAtMs }: RelayedCall): Call => {
-      const [key = ''] = readKeys([blameInput(() => JSON.parse(json))]);
-      const relayed = { id, name, madeAt: catalog.clock().at - (backend.clock.monotonicMs() - madeAtMs) };
-      ids.set(key, id);
-      if (options === undefined) return [key, { type: 'unschedule', relayed }];
-      return [
-        key,
-        { type: 'schedule', request: read(key, Object(blameInput(() => JSON.parse(options)))), relayed },
-      ];
+/** Resolves to the errors of the rows that are bad, by their id. They delay no other. */
+export async function relay(
+  job: RemoteJob,
+  rows: RelayedCall[],
+  name: string,
+): Promise<Map<string, unknown>> {
+  const { backend, catalog } = job;
+  if (rows.some(({ options }) => options !== undefined)) requireItems(job);
+  const errors = new Map<string, unknown>();
+  const read = readerFor(job);
+  const callOf = ({ id, key: json, options, madeAtMs }: RelayedCall): Call => {
+    const [key = ''] = readKeys([blameInput(() => JSON.parse(json))]);
+    const relayed = { id, name, madeAt: catalog.clock().at - (backend.clock.monotonicMs() - madeAtMs) };
+    const request =
+      options === undefined ? undefined : read(key, Object(blameInput(() => JSON.parse(options))));
+    return {
+      key,
+      event: request ? { type: 'schedule', request, relayed } : { type: 'unschedule', relayed },
+      onBadRecord: (error) => errors.set(id, error),
     };
-    const calls = rows.flatMap((row) => {
-      try {
-        return [readingAt(this.place, () => callOf(row))];
-      } catch (error) {
-        errors.set(row.id, error);
-        return [];
-      }
-    });
-    await this.change('schedule', await this.withoutForgotten(calls), undefined, (key, error) =>
-      errors.set(ids.get(key) ?? '', error),
-    );
-    return errors;
-  }
-
-  unschedule(given: ItemKey[], signal?: AbortSignal, ifCalledAt?: number): Promise<ScheduleResult[]> {
-    const keys = readingAt(this.place, () => readKeys(given));
-    for (const key of given)
-      this.job.backend.onCall?.({ job: this.job.settings.name, call: 'unschedule', key });
-    return this.change(
-      'unschedule',
-      keys.map((key) => [key, { type: 'unschedule', ifCalledAt }]),
-      signal,
-    );
-  }
-
-  /** Those of the keys that it knows, whether or not they are pending. */
-  async *find(given: ItemKey[]): AsyncIterable<ScheduleReport> {
-    for (const keys of chunksOf(
-      readingAt(this.place, () => readKeys(given)),
-      KEYS_A_READ,
-    )) {
-      const rows = await this.store.read(keys.map(idOfKey), this.job.catalog.clock);
-      yield* keys.flatMap((key, index) => {
-        const row = rows[index];
-        if (row instanceof BadRecord) throw row;
-        const { scheduled } = row?.state ?? {};
-        return scheduled && (scheduled.plan ?? scheduled.current ?? scheduled.history[0])
-          ? reportKey(key, scheduled)
-          : [];
-      });
-    }
-  }
-
-  /** Earliest first. */
-  async *pending(options: { group?: unknown }): AsyncIterable<ScheduleReport> {
-    const [{ table }, job] = [this.job.backend, storedName(this.job.settings)];
-    // A group that is `undefined` by mistake must not list every tenant's items.
-    const group = 'group' in options ? readingAt(this.place, () => readGroup(options.group)) : undefined;
-    const source = group ? idsOf(DueIndex.ofKeysIn(table, job, group.id)) : pendingIds(table, job);
-    for await (const ids of inChunks(source, 100)) {
-      for (const row of await this.store.read(ids, this.job.catalog.clock)) {
-        const { scheduled } = (row instanceof BadRecord ? undefined : row.state) ?? {};
-        const { entry } = scheduled?.plan ?? scheduled?.current ?? {};
-        if (entry && scheduled && (!group || scheduled.group?.id === group.id))
-          yield reportKey(parseEntry(entry).key, scheduled);
-      }
-    }
-  }
-
-  private async withoutForgotten(calls: Call[]): Promise<Call[]> {
-    const [{ table }, job] = [this.job.backend, storedName(this.job.settings)];
-    const groupOf = (event: KeyEvent): string | undefined =>
-      event.type === 'schedule' ? event.request.group?.id : undefined;
-    const [keys, groups] = await Promise.all([
-      readForgotten(
-        table,
-        job,
-        'key',
-        calls.map(([key]) => idOfKey(key)),
-      ),
-      readForgotten(
-        table,
-        job,
-        'group',
-        calls.flatMap(([, event]) => groupOf(event) ?? []),
-      ),
-    ]);
-    return calls.filter(([key, event]) => {
-      const forgottenAt = Math.max(keys.get(idOfKey(key)) ?? 0, groups.get(groupOf(event) ?? '') ?? 0);
-      return 'relayed' in event && (event.relayed?.madeAt ?? 0) > forgottenAt;
-    });
-  }
-
-  async *open(given: unknown): AsyncIterable<ScheduleReport> {
-    const { id } = readingAt(this.place, () => readGroup(given));
-    const index = new DueIndex(this.job.backend.table, storedName(this.job.settings), [
-      shardOfGroup(id, 'open'),
-    ]);
-    for await (const ids of inChunks(idsOf(index), 25))
-      yield* (await Promise.all(ids.map((each) => readKeyReport(this.job, each)))).flatMap(
-        (report) => report ?? [],
-      );
-  }
-
-  private reader(): ReturnType<typeof requestReader> {
-    const { settings, catalog, backend } = this.job;
-    return requestReader(settings, catalog.clock().at, backend.clock.token());
-  }
-
-  private requireItems(): void {
-    const { job, place } = this;
-    job.requireDeployed();
-    if (!job.settings.fanOut)
-      throw new InputError(
-        `${place} takes no items. Give it an each method, and fanOut: {} if it has run too, and deploy it.`,
-      );
-    if (job.settings.lock !== undefined)
-      throw new InputError(
-        `${place} has a lock, which only its runs hold. Take the option out, and call ctx.withLock() in each().`,
-      );
-  }
-
-  /** A key keeps the time at which its group was last cleared, so that only a later clearing voids it. */
-  private async readGroups(calls: Call[]): Promise<void> {
-    const { groups: store } = this.store;
-    const groups = calls.flatMap(([, event]) => (event.type === 'schedule' && event.request.group) || []);
-    await store.read(
-      groups.map(({ id }) => id),
-      this.job.catalog.clock,
-    );
-    for (const group of groups) group.clearedAt = store.stateOf(group.id)?.clearedAt;
-  }
-
-  private async change(
-    action: 'schedule' | 'unschedule',
-    calls: Call[],
-    signal?: AbortSignal,
-    onBadRecord?: (key: string, error: BadRecord) => void,
-  ): Promise<ScheduleResult[]> {
-    const { store, job, notifier } = this;
-    refuseIfHeld(job.settings.name, job.entry.renamedFrom);
-    const results = new Map<string, ScheduleResult>();
+  };
+  const calls: Call[] = [];
+  for (const row of rows) {
     try {
-      for (const chunk of chunksOf(calls, KEYS_A_READ)) {
-        signal?.throwIfAborted();
-        const [rows] = await Promise.all([
-          store.read(chunk.map(([key]) => idOfKey(key))),
-          this.readGroups(chunk),
-        ]);
-        const changeOne = async ([index, [key, event]]: [number, Call]): Promise<void> => {
-          const id = idOfKey(key);
-          const from = rows[index] as Snapshot<KeyState> | BadRecord;
-          if (onBadRecord && from instanceof BadRecord) return onBadRecord(key, from);
-          const {
-            key: { scheduled },
-            answer,
-            row,
-          } = await store.apply(id, event, from, { outlastsRaces: true, signal }).catch((error) => {
-            throw error instanceof InputError
-              ? new InputError(`${this.place}: key ${quote(key)}: ${error.message}`)
-              : error;
-          });
-          results.set(key, { ...reportKey(key, scheduled as ScheduledKey), ...(answer as Answer) });
-          // For a repeat too, in case the first caller died before it could.
-          notifier.note(id, scheduled, row.clock());
-        };
-        await inParallel([...chunk.entries()], changeOne, WRITES_AT_ONCE).finally(() => notifier.send(job));
-      }
-    } catch (cause) {
-      if (calls.length === 1) throw cause;
-      const Kind = cause instanceof InputError ? InputError : StoreError;
-      throw new Kind(
-        `${this.place}: only ${results.size} of ${calls.length} keys are known to be done. Make the call again. ${messageOf(cause)}`,
-        { cause },
-      );
+      calls.push(readingAt(job.place, () => callOf(row)));
+    } catch (error) {
+      errors.set(row.id, error);
     }
-    const keys = calls.map(([key]) => key);
-    await job.record(action, keys.slice(0, 100).join(', '));
-    return keys.map((key) => results.get(key) as ScheduleResult);
   }
+  await makeCalls(job, 'schedule', await withoutForgotten(job, calls));
+  return errors;
+}
+
+/** The write to the group's record voids its keys, even any that the index does not show. The rest only tidies up. */
+export async function unscheduleGroup(
+  job: RemoteJob,
+  given: ItemKey,
+  signal?: AbortSignal,
+): Promise<GroupRemoval> {
+  const { settings, backend, catalog } = job;
+  const group = readingAt(job.place, () => readGroup(given));
+  backend.onCall?.({ job: settings.name, call: 'unschedule', group: given });
+  refuseIfHeld(settings.name, job.entry.renamedFrom);
+  const [store, notifier] = [job.newKeyStore(), DueNotifier.of(job)];
+  await store.groups.read([group.id], catalog.clock);
+  const before = store.groups.stateOf(group.id);
+  const { clearedAt } = await store.groups.apply(group, { type: 'clear' }, { signal });
+  const event = { type: 'clear', group: { ...group, clearedAt } } as const;
+  const lagMs = (before ? indexedBy(before) : 0) - catalog.clock().at;
+  if (lagMs > 0) await job.wait(lagMs, signal);
+
+  const shards = [shardOfGroup(group.id, 'pending'), shardOfGroup(group.id, 'open')];
+  let keys = 0;
+  for await (const ids of new DueIndex(backend.table, job.storedName, shards).ids(KEYS_A_READ)) {
+    signal?.throwIfAborted();
+    const clearing = store.forEach(ids, catalog.clock, async (id, from) => {
+      const { key, answer, row } = await store.apply(id, event, from, { outlastsRaces: true, signal });
+      if (answer) keys++;
+      notifier.note(id, key.scheduled, row.clock());
+    });
+    await clearing.finally(() => notifier.send(job));
+  }
+  await job.record('unschedule', `the group ${shortName(nameOf(group))}`);
+  return { group: nameOf(group), keys };
+}
+
+/** Those that `RetryAfterError`s have asked for. */
+export async function endGroupDelays(job: RemoteJob): Promise<void> {
+  const { backend, catalog } = job;
+  const [{ groups }, notifier] = [job.newKeyStore(), DueNotifier.of(job)];
+  for await (const ids of DueIndex.ofGroups(backend.table, job.storedName, [WAITING_GROUPS]).ids(
+    KEYS_A_READ,
+  )) {
+    await groups.read(ids, catalog.clock);
+    await inParallel(ids, async (id) => {
+      const { name, heldUntil } = groups.stateOf(id) ?? {};
+      if (name && heldUntil) await groups.apply({ id, name }, { type: 'release' });
+    });
+    notifier.noteGroups(catalog.clock());
+  }
+  await notifier.send(job);
+}
+
+async function makeCalls(
+  job: RemoteJob,
+  action: Call['event']['type'],
+  calls: Call[],
+  signal?: AbortSignal,
+): Promise<ScheduleResult[]> {
+  refuseIfHeld(job.settings.name, job.entry.renamedFrom);
+  const results = new Map<string, ScheduleResult>();
+  try {
+    for (const chunk of chunksOf(calls, KEYS_A_READ)) {
+      signal?.throwIfAborted();
+      await makeChunk(job, chunk, results, signal).finally(() => DueNotifier.of(job).send(job));
+    }
+  } catch (cause) {
+    if (calls.length === 1) throw cause;
+    const Kind = cause instanceof InputError ? InputError : StoreError;
+    throw new Kind(
+      `${job.place}: only ${results.size} of ${calls.length} keys are known to be done. Make the call again. ${messageOf(cause)}`,
+      { cause },
+    );
+  }
+  const keys = calls.map(({ key }) => key);
+  await job.record(action, keys.slice(0, 100).join(', '));
+  return keys.map((key) => results.get(key) as ScheduleResult);
+}
+
+async function makeChunk(
+  job: RemoteJob,
+  calls: Call[],
+  results: Map<string, ScheduleResult>,
+  signal?: AbortSignal,
+): Promise<void> {
+  const store = job.newKeyStore();
+  const byId = new Map(calls.map((call) => [idOfKey(call.key), call]));
+  const groups = calls.flatMap((call) => groupOf(call) ?? []);
+  // A key keeps the time at which its group was last cleared, so that only a later clearing voids it.
+  const dating = store.groups
+    .read(
+      groups.map(({ id }) => id),
+      job.catalog.clock,
+    )
+    .then(() => {
+      for (const group of groups) group.clearedAt = store.groups.stateOf(group.id)?.clearedAt;
+    });
+  const writing = store.forEach([...byId.keys()], undefined, async (id, from) => {
+    const { key, event, onBadRecord } = byId.get(id) as Call;
+    if (onBadRecord && from instanceof BadRecord) return onBadRecord(from);
+    await dating;
+    const applied = await store.apply(id, event, from, { outlastsRaces: true, signal }).catch((error) => {
+      throw error instanceof InputError
+        ? new InputError(`${job.place}: key ${quote(key)}: ${error.message}`)
+        : error;
+    });
+    const scheduled = applied.key.scheduled as ScheduledKey;
+    results.set(key, { ...reportKey(key, scheduled), ...(applied.answer as Answer) });
+    // For a repeat too, in case the first caller died before it could.
+    DueNotifier.of(job).note(id, scheduled, applied.row.clock());
+  });
+  await Promise.all([dating, writing]);
+}
+
+function groupOf({ event }: Call): Group | undefined {
+  return event.type === 'schedule' ? event.request.group : undefined;
+}
+
+/** Leaves out the rows that were made before their key or group was forgotten. */
+async function withoutForgotten(
+  { backend: { table }, storedName }: RemoteJob,
+  calls: Call[],
+): Promise<Call[]> {
+  const keyIds = calls.map(({ key }) => idOfKey(key));
+  const groupIds = calls.flatMap((call) => groupOf(call)?.id ?? []);
+  const [keys, groups] = await Promise.all([
+    readForgotten(table, storedName, 'key', keyIds),
+    readForgotten(table, storedName, 'group', groupIds),
+  ]);
+  return calls.filter((call) => {
+    const forgottenAt = Math.max(keys.get(idOfKey(call.key)) ?? 0, groups.get(groupOf(call)?.id ?? '') ?? 0);
+    return (call.event.relayed?.madeAt ?? 0) > forgottenAt;
+  });
+}
+
+function readerFor({ settings, catalog, backend }: RemoteJob): ReturnType<typeof requestReader> {
+  return requestReader(settings, catalog.clock().at, backend.clock.token());
+}
+
+function requireItems(job: RemoteJob): void {
+  const { settings, place } = job;
+  job.requireDeployed();
+  if (!settings.fanOut)
+    throw new InputError(
+      `${place} takes no items. Give it an each method, and fanOut: {} if it has run too, and deploy it.`,
+    );
+  if (settings.lock !== undefined)
+    throw new InputError(
+      `${place} has a lock, which only its runs hold. Take the option out, and call ctx.withLock() in each().`,
+    );
 }

@@ -8,9 +8,10 @@ import { record } from './record';
 import { failed } from './retry';
 import { reviewIdleRun, takeResult } from './run';
 import { leaseOf, openTicks, type Result, type Run } from './state';
+import type { Asked } from './tick';
 import { noteTried } from './window';
 
-export const cancelledBy = (name = 'an operator'): string => `cancelled by ${name}`;
+export const cancelledBy = ({ askedBy = 'an operator' }: Asked = {}): string => `cancelled by ${askedBy}`;
 
 /** Records what the passing of time, or a request to cancel, has already decided. */
 export function applyElapsed(draft: Draft): void {
@@ -30,7 +31,7 @@ export function applyElapsed(draft: Draft): void {
 
   state.waiting = state.waiting.filter((tick) => {
     if (!tick.cancelled) return !skipIfStale(draft, tick);
-    record(draft, tick, { outcome: 'cancelled', note: cancelledBy(tick.cancelledBy) });
+    record(draft, tick, { outcome: 'cancelled', note: cancelledBy(tick.cancelled) });
     return false;
   });
 }

@@ -6,7 +6,7 @@ import type { OpenSummary, ScheduledTally } from './items/summary';
 import type { Grant, LeaseRequest, StoreTime } from './lease';
 import type { Outcome, OutcomeKind } from './outcome';
 import type { ItemsAway, JobState, LaunchAway, Result, ScheduledItems, StopRequest, Usage } from './state';
-import type { Dependency, Tick, TickKey } from './tick';
+import type { Asked, Dependency, Tick, TickKey } from './tick';
 
 export interface SweepEvent {
   type: 'sweep';
@@ -90,15 +90,16 @@ export type HostEvent =
   | { type: 'take'; fence: number; host: string; digest?: string; lease: LeaseRequest }
   | { type: 'report'; grant: Grant; result: Result };
 
-export type OperatorEvent = { askedBy?: string } & (
-  | { type: 'request'; ticks: Tick[] }
-  | { type: 'pause'; forMs?: number; reason?: string; all?: boolean }
-  | { type: 'resume'; all?: boolean }
-  /** `forget` has changed its history. */
-  | { type: 'erased' }
-  /** Naming the run keeps a slow command from cancelling its successor. */
-  | { type: 'cancel'; ticks: TickKey[]; force?: boolean; items?: 'running' | 'due'; attempt?: string }
-);
+export type OperatorEvent = Asked &
+  (
+    | { type: 'request'; ticks: Tick[] }
+    | { type: 'pause'; forMs?: number; reason?: string; all?: boolean }
+    | { type: 'resume'; all?: boolean }
+    /** `forget` has changed its history. */
+    | { type: 'erased' }
+    /** Naming the run keeps a slow command from cancelling its successor. */
+    | { type: 'cancel'; ticks: TickKey[]; force?: boolean; items?: 'running' | 'due'; attempt?: string }
+  );
 
 export interface FinishEvent {
   type: 'finish';

@@ -7,20 +7,21 @@ import type { Tick } from './tick';
 /** The version of every event. */
 const FORMAT = 1;
 
-/** What Scheduler sends. */
-export interface TickMessage {
+interface Message<Type> {
   onetick: typeof FORMAT;
-  type: 'tick';
+  type: Type;
+}
+
+/** What Scheduler sends. */
+export interface TickMessage extends Message<'tick'> {
   job: string;
   scheduledAt: string;
-  /** Unless it is a rate's, a tick's time is cut to the minute. */
+  /** `cover` is a cron that stands in for a rate with `startAt`. Unless it is a rate's, a tick's time is cut to the minute. */
   kind: Delivery['kind'];
 }
 
 /** Tells a job to look for due work. */
-export interface WakeMessage {
-  onetick: typeof FORMAT;
-  type: 'wake';
+export interface WakeMessage extends Message<'wake'> {
   job: string;
   /** The job's fence as the sender saw it. */
   fence: number;
@@ -31,9 +32,7 @@ export interface WakeMessage {
 }
 
 /** From a client that has scheduled items. The earliest is due at `at`. */
-export interface DueMessage {
-  onetick: typeof FORMAT;
-  type: 'due';
+export interface DueMessage extends Message<'due'> {
   job: string;
   at: number;
   /** Of a few keys that are due now. */
@@ -43,39 +42,29 @@ export interface DueMessage {
 }
 
 /** Tells the sweeper that the lock or the `after` of these jobs may be ready. Jobs do not invoke each other. */
-export interface NudgeMessage {
-  onetick: typeof FORMAT;
-  type: 'nudge';
+export interface NudgeMessage extends Message<'nudge'> {
   jobs: string[];
 }
 
 /** Tells the timer function to send a wake-up after a delay. */
-export interface TimerMessage {
-  onetick: typeof FORMAT;
-  type: 'timer';
+export interface TimerMessage extends Message<'timer'> {
   functionName: string;
   inMs: number;
   wake: WakeMessage | DueMessage;
 }
 
 /** On a job's queue: work in the lane of this number, for which the listing has items. */
-export interface BatchMessage {
-  onetick: typeof FORMAT;
-  type: 'batch';
+export interface BatchMessage extends Message<'batch'> {
   listing: number;
   batch: number;
 }
 
 /** On a job's queue: work in this lane, since scheduled items are due. */
-export interface LaneMessage {
-  onetick: typeof FORMAT;
-  type: 'lane';
+export interface LaneMessage extends Message<'lane'> {
   lane: number;
 }
 
-export interface SweepMessage {
-  onetick: typeof FORMAT;
-  type: 'sweep';
+export interface SweepMessage extends Message<'sweep'> {
   /** The manifest whose schedules are all in place. */
   manifest: string;
   /** `onetick dev --every` does not keep the schedules, so there is nothing to compare them with. */

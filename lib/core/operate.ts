@@ -11,7 +11,6 @@ import { askToStop } from './run';
 import { findInState, type JobState } from './state';
 import { isScheduled, tickKey } from './tick';
 
-/** Operators only leave requests and flags. Outcomes are decided in Lambda, where CloudWatch sees them. */
 export function operate(draft: Draft, event: OperatorEvent): void {
   const { state, history } = draft;
   switch (event.type) {
@@ -38,14 +37,13 @@ export function operate(draft: Draft, event: OperatorEvent): void {
       break;
     case 'cancel':
       if (state.run && event.ticks.includes(tickKey(state.run.tick))) {
-        askToStop(state.run, { note: cancelledBy(event.askedBy) });
+        askToStop(state.run, { note: cancelledBy(event) });
         endItemsHold(draft);
         if (event.force && mayBeForced(state.run.away))
           Object.assign(state.run.away, { abandoned: true, watchAt: 0 });
       }
       for (const tick of [...state.waiting, ...state.settling]) {
-        if (event.ticks.includes(tickKey(tick)))
-          Object.assign(tick, { cancelled: true, cancelledBy: event.askedBy });
+        if (event.ticks.includes(tickKey(tick))) tick.cancelled = { askedBy: event.askedBy };
       }
       if (event.items) cancelItems(draft, event.items);
       if (event.attempt) cancelAttempt(draft, event.attempt);

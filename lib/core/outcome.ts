@@ -1,6 +1,6 @@
 import type { Trigger, Window } from '../job/context';
 import type { ItemsSummary, ScheduledTally } from './items/summary';
-import type { Redo, TickKey } from './tick';
+import type { Asked, Redo, TickKey } from './tick';
 
 export const OUTCOMES = [
   'succeeded',
@@ -34,7 +34,7 @@ export interface RunId {
 }
 
 /** How a tick ended: a row of history. */
-export interface Outcome {
+export interface Outcome extends Asked {
   tick: TickKey;
   /** `items`: it is no run, and sums up the scheduled items that ended from its tick's time on. */
   trigger: Trigger | 'items';
@@ -48,7 +48,7 @@ export interface Outcome {
   attempts?: number;
   fence?: number;
   window?: Window<number>;
-  askedBy?: string;
+
   waitedFor?: TickKey;
   /** The lock that it had to wait for. */
   waitedForLock?: string;

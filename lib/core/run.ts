@@ -10,7 +10,6 @@ import { notify } from './effects';
 import type { Draft } from './events';
 import { judgeDuration, judgeRetry, judgeWarning } from './faults';
 import { noteOpenItemsChanged } from './items/dispatch';
-import { PAST_MAX_DURATION } from './items/item-result';
 import { noteOpenItems } from './items/open';
 import { grantAfter, type LeaseRequest, type StoreTime } from './lease';
 import { storedText } from './limits';
@@ -217,7 +216,7 @@ export function reviewIdleRun(draft: Draft, run: Run): void {
 }
 
 export function pastMaxDuration({ maxDurationMs }: JobSettings): string {
-  return `${PAST_MAX_DURATION} of ${formatDuration(maxDurationMs)}.`;
+  return `The attempt passed its maxDuration of  ${formatDuration(maxDurationMs)}.`;
 }
 
 function cancel(draft: Draft, run: Run, details: Details = {}): void {

@@ -3,7 +3,7 @@ import type { HealthRecord } from './health-record';
 import type { ItemsSummary, Listing, OpenItems, OpenSummary } from './items/summary';
 import type { Lease } from './lease';
 import type { CommandEnd, Failure, Outcome, OutcomeKind, Repeated, RunId, WorkId } from './outcome';
-import { type Tick, type TickKey, tickKey } from './tick';
+import { type Asked, type Tick, type TickKey, tickKey } from './tick';
 
 /** How one invocation of a job's code ended, or its work that was away. `value` is JSON. */
 export type Result = {
@@ -41,6 +41,7 @@ export type Result = {
       retryable: boolean;
       retryAfterMs?: number;
       holdsJob?: true;
+      isPastMaxDuration?: true;
       refused?: true;
     }
 );
@@ -187,11 +188,11 @@ export interface Unpublished {
   count: number;
 }
 
-export interface Pause {
+export interface Pause extends Asked {
   since: number;
   until?: number;
   reason?: string;
-  askedBy?: string;
+
   remindedAt?: number;
   /** By `pauseOnFailure`, or by `pause --all`. */
   by?: 'failure' | 'all';

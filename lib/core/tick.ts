@@ -6,7 +6,12 @@ import type { Listing } from './items/summary';
 /** A tick's identity within its job. Keys sort by time. */
 export type TickKey = string;
 
-export interface Tick {
+/** What a person has asked for carries their name. An application's calls have none. */
+export interface Asked {
+  askedBy?: string;
+}
+
+export interface Tick extends Asked {
   at: number;
   trigger: Trigger;
   /** Gives a manual, backfill or deploy run an identity of its own. */
@@ -35,10 +40,7 @@ export interface Tick {
   /** The application asked for it, so it waits while the job is paused. */
   byApp?: true;
   /** An operator has cancelled it, and the outcome is yet to be recorded. */
-  cancelled?: true;
-  cancelledBy?: string;
-  /** The person who asked for it. */
-  askedBy?: string;
+  cancelled?: Asked;
 }
 
 /** A run that takes its items from earlier runs, and does not call `run`. */

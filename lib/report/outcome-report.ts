@@ -5,17 +5,16 @@ import { redactValue } from '../basics/redact';
 import { isoTime, isoTimeOf } from '../basics/time';
 import type { ScheduledTally, Tally } from '../core/items/summary';
 import type { Outcome } from '../core/outcome';
-import { tickTime } from '../core/tick';
+import { type Asked, tickTime } from '../core/tick';
 import type { Window } from '../job/context';
 import { describeOutcome, durationMsOf } from './wording';
 
-export interface TickReport {
+export interface TickReport extends Asked {
   tick: string;
   scheduledAt: string;
   /** `items`: it is no run, and sums up the scheduled items that ended from `scheduledAt` to `endedAt`. */
   trigger: Outcome['trigger'];
-  /** The person who asked for it. */
-  askedBy?: string;
+
   waitedFor?: string;
   waitedForLock?: string;
   /** The jobs in its `after` that it has had to wait for. */

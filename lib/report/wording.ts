@@ -29,7 +29,11 @@ export function durationMsOf({
   return command?.durationMs ?? (startedAt === undefined ? undefined : Math.max(0, endedAt - startedAt));
 }
 
-function describeItems({ total, succeeded, failed, skipped }: ScheduledTally, isDismissal: boolean): string {
+function describeItems(
+  { total, succeeded, failed, skipped }: ScheduledTally,
+  noun: string,
+  isDismissal = false,
+): string {
   const counts = {
     succeeded,
     failed,
@@ -37,7 +41,7 @@ function describeItems({ total, succeeded, failed, skipped }: ScheduledTally, is
     unfinished: total - succeeded - failed - skipped,
   };
   const parts = Object.entries(counts).flatMap(([word, count]) => (count > 0 ? `${count} ${word}` : []));
-  return `${total} item${total === 1 ? '' : 's'}${succeeded < total ? ` (${parts.join(', ')})` : ''}`;
+  return `${total} ${noun}${total === 1 ? '' : 's'}${succeeded < total ? ` (${parts.join(', ')})` : ''}`;
 }
 
 /** An outcome in one sentence, the same in logs, the CLI and the status page. */
@@ -55,8 +59,8 @@ export function describeOutcome(outcome: Omit<Outcome, 'trigger'>): string {
     outcome.command && ` on ${outcome.command.host}`,
     attempts > 1 && ` and ${attempts} attempts`,
     holder && !(outcome.pending && link !== 'by') && `, ${link} ${describeHolder(holder)}`,
-    outcome.items && `, ${describeItems(outcome.items, outcome.redo === 'dismiss')}`,
-    outcome.scheduled && `, ${describeItems(outcome.scheduled, false).replace(' item', ' scheduled item')}`,
+    outcome.items && `, ${describeItems(outcome.items, 'item', outcome.redo === 'dismiss')}`,
+    outcome.scheduled && `, ${describeItems(outcome.scheduled, 'scheduled item')}`,
     outcome.repeated && `, having repeated the window of ${tickLabel(outcome.repeated.tick)}`,
     endsEarly && `, up to ${isoTime(window.to)}, where the jobs in its after have got to`,
     outcome.pending

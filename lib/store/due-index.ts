@@ -1,9 +1,9 @@
 // Finds a job's scheduled keys, and its groups, by their due time. A row's own write puts it in the index, or takes it out.
+// `dueShard` is `job#<name>#due#<shard>`, and `dueTime` is the time and the id. A shard is a number for a key with no group,
+// `pending#<group>` or `open#<group>` for one with a group, and `groups-…` for a group itself.
 
-import type { GroupState } from '../core/items/group';
-import { isIdle, turnAtOf } from '../core/items/group';
-import type { KeyState } from '../core/items/key';
-import { indexTimeOf, TO_FILE } from '../core/items/key';
+import { type GroupState, isIdle, turnAtOf } from '../core/items/group';
+import { indexTimeOf, type KeyState, TO_FILE } from '../core/items/key';
 import { hashOf } from '../core/items/listing';
 import { groupKey, jobPartition, keyKey } from './format';
 import type { IndexRow, Key, Table } from './table';
@@ -105,7 +105,7 @@ export class DueIndex {
   }
 
   /** In order of time. */
-  async *all(): AsyncIterable<DueKey> {
+  async *all(): AsyncGenerator<DueKey> {
     const sources = this.shards.map((shard) => this.shard(shard, 25));
     const heads = await Promise.all(sources.map(async (source) => ({ source, next: await source.next() })));
     for (;;) {
@@ -116,6 +116,11 @@ export class DueIndex {
       yield first.next.value;
       first.next = await first.source.next();
     }
+  }
+
+  /** Earliest first. A row that moves meanwhile may be in the index twice, but is in no chunk twice. */
+  ids(chunkSize: number): AsyncIterable<string[]> {
+    return idsInChunks(this.all(), chunkSize);
   }
 
   /** It counts no more than `limit` keys of a shard. */
@@ -135,4 +140,14 @@ export class DueIndex {
         yield { id: row.pk.slice(pk.length), shard, at, isHeld: row.dueTime.includes(HELD) };
     }
   }
+}
+
+export async function* idsInChunks(entries: AsyncIterable<DueKey>, size: number): AsyncIterable<string[]> {
+  let chunk = new Set<string>();
+  for await (const { id } of entries) {
+    if (chunk.add(id).size < size) continue;
+    yield [...chunk];
+    chunk = new Set();
+  }
+  if (chunk.size > 0) yield [...chunk];
 }

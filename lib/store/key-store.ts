@@ -1,20 +1,18 @@
 import type { Clock } from '../basics/clock';
 import { InputError, messageOf, StoreError } from '../basics/errors';
+import { inParallel } from '../basics/parallel';
 import { decideKey } from '../core/items/decide-key';
 import { SHARED_WRITE_MS } from '../core/items/group';
-import type { KeyState } from '../core/items/key';
-import { indexTimeOf, mayExpire, TO_FILE } from '../core/items/key';
+import { indexTimeOf, type KeyState, mayExpire, TO_FILE } from '../core/items/key';
 import type { KeyDecision, KeyEvent } from '../core/items/key-events';
 import type { JobState } from '../core/state';
-import type { JobSettings } from '../job/options';
-import { storedName } from '../job/options';
+import { type JobSettings, storedName } from '../job/options';
 import type { StoreClock } from './clock';
 import { dueAttributes, dueTimeText } from './due-index';
 import { keyKey, keyPartition } from './format';
 import { GroupStore } from './group-store';
 import { migrateKey } from './migrations';
-import type { Change, Snapshot, UpdateOptions } from './revised-row';
-import { RevisedRow, toSnapshot } from './revised-row';
+import { type Change, RevisedRow, type Snapshot, toSnapshot, type UpdateOptions } from './revised-row';
 import type { Key, Table } from './table';
 
 /** For a client. */
@@ -50,6 +48,16 @@ export class KeyStore {
         return this.badRecord(ids[index], cause);
       }
     });
+  }
+
+  /** For a client. It reads up to `KEYS_A_READ` keys together, and works on a few at a time. */
+  async forEach(
+    ids: string[],
+    clock: StoreClock | undefined,
+    work: (id: string, row: Snapshot<KeyState> | BadRecord) => Promise<void>,
+  ): Promise<void> {
+    const rows = (await this.read(ids, clock)).map((row, index) => ({ id: ids[index] as string, row }));
+    await inParallel(rows, ({ id, row }) => work(id, row), WRITES_AT_ONCE);
   }
 
   /** `job` is asked afresh for each try. A record that is needed no more expires with the job's history. */

@@ -10,15 +10,14 @@ import {
   type OpenFault,
   RULES,
 } from '../core/health-record';
-import type { BatchState } from '../core/items/batch';
-import { newBatch } from '../core/items/batch';
-import type { ItemResult } from '../core/items/item-result';
-import { isFinal, isUnfinished } from '../core/items/item-result';
+import { type BatchState, newBatch } from '../core/items/batch';
+import { type ItemResult, isFinal, isUnfinished } from '../core/items/item-result';
 import type { KeyState } from '../core/items/key';
+import { keyOfBatch } from '../core/items/listing';
 import type { Lease } from '../core/lease';
 import type { RunId } from '../core/outcome';
 import type { Away, ItemsAway, JobState, LaunchAway, Phase, Result, Run, StopRequest } from '../core/state';
-import { type Tick, type TickKey, tickKey, tickTime } from '../core/tick';
+import { type Asked, type Tick, type TickKey, tickKey, tickTime } from '../core/tick';
 import { FORMAT } from './format';
 
 type OldTick = Tick & { behind?: TickKey };
@@ -49,6 +48,7 @@ interface OldJob
 }
 
 export function migrateJob(old: OldJob, format: unknown): JobState {
+  for (const tick of [...old.waiting, ...(old.settling ?? [])]) migrateCancel(tick);
   if (format === FORMAT) return old as unknown as JobState;
   const { lease, run, waiting, settling = [], covered, ...rest } = old;
   const { trouble, degraded, skips, recoveredAt, lost, told, alerts, ...unchanged } = rest;
@@ -100,6 +100,11 @@ function migrateAway(away: NonNullable<OldRun['away']>): Away {
     : { ...away, kind: 'launch', service: away.kind, watchAt: 0 };
 }
 
+/** 0.3.0 stored `true`, with the name beside it. */
+function migrateCancel(tick: { cancelled?: Asked | true; cancelledBy?: string }): void {
+  if (tick.cancelled === true) tick.cancelled = { askedBy: tick.cancelledBy };
+}
+
 function migrateTick({ behind, ...tick }: OldTick): Tick {
   return { ...tick, waitedFor: behind };
 }
@@ -132,7 +137,7 @@ export function migrateKey({
   if (openIn === undefined) return key;
   const ref = { batch: openIn, item: openItem, to: key.tried?.to ?? 0, since: 0 };
   const { current, history = [], since = 0 } = key.scheduled ?? {};
-  if (!openIn.includes('#key-')) return { ...key, open: { ...key.open, listed: ref } };
+  if (keyOfBatch(openIn) === undefined) return { ...key, open: { ...key.open, listed: ref } };
   const isFiling = current?.result && isFinal(current.result);
   const tick = isFiling
     ? tickKey(current.tick)

@@ -6,14 +6,12 @@ import type { Clock } from '../basics/clock';
 import { inParallel } from '../basics/parallel';
 import { DAY } from '../basics/time';
 import { originOf, wasCutShort } from '../core/items/item-result';
-import type { Origin } from '../core/items/listing';
-import { idOfKey, parseEntry } from '../core/items/listing';
-import type { OpenBatch } from '../core/items/open';
-import { summariseBatch, sumOfOpen } from '../core/items/open';
+import { idOfKey, type Origin, parseEntry } from '../core/items/listing';
+import { type OpenBatch, summariseBatch, sumOfOpen } from '../core/items/open';
 import type { OpenSummary } from '../core/items/summary';
 import { fromRow, jobPartition } from './format';
 import { RevisedRow } from './revised-row';
-import type { Table } from './table';
+import type { Key, Table } from './table';
 
 /** A record that has become empty is kept this long, so that a write that arrives late cannot bring its items back. */
 const EMPTY_RETENTION_MS = DAY;
@@ -25,6 +23,12 @@ export class OpenItemStore {
     private readonly clock: Clock,
     private readonly job: string,
   ) {}
+
+  /** The batch that a row is the record or the summary of, if it is either. */
+  batchOf({ pk, sk }: Key): string | undefined {
+    if (pk === this.indexPartition) return sk;
+    return sk === 'open' ? pk.slice(`${jobPartition(this.job)}#`.length) : undefined;
+  }
 
   /** To repeat this is harmless, as it is for `close`. */
   add(id: string, batch: OpenBatch): Promise<void> {

@@ -67,12 +67,16 @@ export function limitOf(
   const timeoutMs = forMs - reserveMsOf(settings);
   const maxDurationMs =
     (run?.attemptStartedAt ?? Number.POSITIVE_INFINITY) + settings.maxDurationMs - scope.now();
-  const timedOut = `The ${noun} reached its timeout of ${formatDuration(settings.timeoutMs)}.`;
-  return {
-    stopAtMs: nowMs + Math.min(timeoutMs, maxDurationMs),
-    deadlineMs: nowMs + forMs,
-    error: timeoutMs <= maxDurationMs ? timedOut : pastMaxDuration(settings),
-  };
+  const deadlineMs = nowMs + forMs;
+  if (maxDurationMs < timeoutMs)
+    return {
+      stopAtMs: nowMs + maxDurationMs,
+      deadlineMs,
+      error: pastMaxDuration(settings),
+      isMaxDuration: true,
+    };
+  const error = `The ${noun} reached its timeout of ${formatDuration(settings.timeoutMs)}.`;
+  return { stopAtMs: nowMs + timeoutMs, deadlineMs, error };
 }
 
 export async function callCode(scope: JobScope, call: CodeCall): Promise<CallEnd> {

@@ -12,6 +12,8 @@ export interface Limit {
   /** The work is timed out then, with this `error`. */
   stopAtMs: number;
   error: string;
+  /** That is before its timeout. */
+  isMaxDuration?: true;
   /** By then its outcome should be recorded. */
   deadlineMs: number;
 }
@@ -69,9 +71,9 @@ function watch(
   const startedMs = clock.monotonicMs();
   return new Promise((resolve) => {
     void clock.sleep(limit.stopAtMs - clock.monotonicMs(), over).then((elapsed) => {
-      const { error } = limit;
-      if (elapsed)
-        resolve({ result: failed('timed-out', error), reason: { name: 'TimeoutError', message: error } });
+      const { error, isMaxDuration } = limit;
+      const result = { ...failed('timed-out', error), isPastMaxDuration: isMaxDuration };
+      if (elapsed) resolve({ result, reason: { name: 'TimeoutError', message: error } });
     });
     void (async () => {
       while (await clock.sleep(checkEveryMs?.(clock.monotonicMs() - startedMs) ?? pollMs, over)) {

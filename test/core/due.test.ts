@@ -14,7 +14,7 @@ test.each([
   ['a planned tick', { planned: { at: at(20), through: at(99) } }, 30],
   ['a waiting tick', { waiting: [tick(-60)] }, -50],
   ['a tick behind a run', { waiting: [tick(-60)], run: run(EXECUTING) }, undefined],
-  ['a cancelled tick behind a run', { waiting: [tick(-9, { cancelled: true })], run: run(EXECUTING) }, 0],
+  ['a cancelled tick behind a run', { waiting: [tick(-9, { cancelled: {} })], run: run(EXECUTING) }, 0],
   ['a retry', { run: run({ name: 'waiting', step: 'retry', at: at(40.7) }) }, 40],
   ['a run that is stopping, with a holder', { run: run({ name: 'stopping', lease: lease(9) }) }, undefined],
   ['a run that is stopping, with none', { run: run({ name: 'stopping' }) }, 0],

@@ -66,7 +66,7 @@ test.each([
 test.each([
   ['a live lease', { run: run(EXECUTING) }, []],
   ['a lapsed one', { run: run({ ...EXECUTING, lease: lease(0) }) }, ['crashed']],
-  ['a cancelled tick', { waiting: [tick(-20, { cancelled: true })] }, ['cancelled']],
+  ['a cancelled tick', { waiting: [tick(-20, { cancelled: {} })] }, ['cancelled']],
   ['a tick that settles beside a run', { run: run(EXECUTING), settling: [tick(-10), tick(-9)] }, ['overlap']],
   [
     'a continuation past maxDuration',

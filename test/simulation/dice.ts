@@ -1,3 +1,11 @@
+/**
+ * Some faults show only where one feature meets certain mishaps, which chance alone brings together too seldom.
+ * So the seeds take these meetings in turn. The rest of a seed stays random, and the other seeds are wholly so.
+ */
+export function focusOf(seed: number, meetings: string[]) {
+  return meetings[seed % 7];
+}
+
 /** Seeded choices, from splitmix32. */
 export function dice(seed: number) {
   let state = seed >>> 0;

@@ -20,10 +20,12 @@ export class Endpoint {
             headers: reply = {},
             breaksAfterMs,
             answersAfterMs = ms,
+            crashesCaller,
           } = this.behave(call);
           if (ms === undefined) return reject(new Error('connect ECONNREFUSED'));
           onConnect();
           this.calls.push(Object.assign(call, { to: time.now + ms, isDone: status === 200 }));
+          if (crashesCaller) process.end(new Error('Crashed'));
           signal.addEventListener('abort', () => reject(new Error('aborted')));
           if (breaksAfterMs < ms) time.after(breaksAfterMs, () => reject(new Error('socket hang up')));
           time.after(answersAfterMs, () =>

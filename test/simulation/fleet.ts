@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { floorTo, MINUTE, SECOND } from '../../lib/basics/time';
 import { openTicks } from '../../lib/core/state';
 import { tickKey, tickTime } from '../../lib/core/tick';
+import { focusOf } from './dice';
 import { startHost } from './hosts';
 import { FAULTS } from './scenario';
 import { World } from './world';
@@ -13,6 +14,8 @@ export async function playFleet(seed) {
   const world = new World(seed);
   const other = world.addStack('other');
   const { dice, time, faults } = world;
+  const focus = focusOf(seed, ['a crash in the middle of a request', 'a move']);
+  const losesCallers = focus === 'a crash in the middle of a request';
   const runs = [];
   const optionsOf = (name) => ({
     name,
@@ -50,6 +53,7 @@ export async function playFleet(seed) {
     },
   };
   world.endpoint.behave = () => {
+    if (world.happens('lostCaller')) return { ms: 85 * SECOND, crashesCaller: true };
     if (!world.happens('badJob')) return { ms: dice.between(0, 5 * SECOND) };
     const ms = dice.between(SECOND, 80 * SECOND);
     return dice.pick([
@@ -82,8 +86,9 @@ export async function playFleet(seed) {
   const watchedFrom = time.now;
   for (const [fault, probability] of Object.entries(FAULTS))
     if (dice.chance(0.5)) faults[fault] = probability * (0.3 + dice.next());
+  if (losesCallers) faults.lostCaller = 0.4;
   const sometime = (work) => time.after(dice.between(0, 8 * MINUTE), work);
-  const moves = dice.chance(0.6);
+  const moves = focus === 'a move' || dice.chance(0.6);
   if (moves) {
     sometime(() => world.deploy([url], dice.between(SECOND, 30 * SECOND)));
     sometime(() => other.deploy([command, moving], dice.between(SECOND, 30 * SECOND)));

@@ -1,3 +1,8 @@
+// Drives the production wrapper, sweeper and client on a virtual clock, with a checker for each promise.
+// The faults: duplicate, late, reordered and lost deliveries; a crash before or after any request; lost replies; requests
+// applied minutes late; throttling and outages; skewed clocks; sandboxes that thaw after their lease; jobs that cannot be
+// killed; refused alerts; a lagging index; tasks that are slow to appear or to stop; operators and deploys.
+// The ledger check's table of claims is a model. e2e/rows has the real one, on PostgreSQL.
 // npm run simulate [-- [--ledger | --scheduled | --fleet] --ticks N | --seed N]
 import { parseArgs } from 'node:util';
 import { EXAMPLES } from './ledger/examples';

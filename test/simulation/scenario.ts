@@ -4,6 +4,7 @@ import { OUTCOMES } from '../../lib/core/outcome';
 import { openTicks } from '../../lib/core/state';
 import { jobKey } from '../../lib/store/format';
 import { jobStateOf } from '../../lib/store/job-store';
+import { focusOf } from './dice';
 import { hostCode, itemCode, jobCode } from './job-code';
 import { World } from './world';
 
@@ -40,6 +41,7 @@ export async function playScenario(seed, prepare = (_world) => {}) {
   const world = new World(seed);
   prepare(world);
   const { dice, time } = world;
+  const focus = focusOf(seed, ['a start that arrives late', 'a failure in a pause']);
   const executions = [];
   const items = [];
   /** When `ctx.withLock` or a host held the shared lock. */
@@ -59,9 +61,11 @@ export async function playScenario(seed, prepare = (_world) => {}) {
     dice,
     jobs.map(({ options }) => options),
   );
-  if (!jobs.at(-1).options.fanOut && dice.chance(0.25))
+  const isLaunch = focus === 'a start that arrives late';
+  if (isLaunch) jobs.at(-1).options.fanOut = undefined;
+  if (isLaunch || (!jobs.at(-1).options.fanOut && dice.chance(0.25)))
     Object.assign(jobs.at(-1), { run: undefined, options: { ...jobs.at(-1).options, timeout: '1m' } });
-  if (dice.chance(0.3)) world.ecs.tokenMs = 0;
+  if (dice.chance(isLaunch ? 0.8 : 0.3)) world.ecs.tokenMs = 0;
   world.ecs.onStart = (task) => executions.push(executionOf(world, task));
   const everyJob = jobs;
   await world.deploy(jobs);
@@ -69,11 +73,23 @@ export async function playScenario(seed, prepare = (_world) => {}) {
   const watchedFrom = time.now;
 
   // Each seed has only some of the faults, so that rare sequences are not drowned by common ones.
-  const isPunctual = !world.released && seed % 5 === 0;
+  const isPunctual = !world.released && seed % 5 === 0 && !isLaunch;
   for (const [fault, probability] of Object.entries(FAULTS))
     if ((!isPunctual || HARMLESS.includes(fault)) && dice.chance(0.5))
       world.faults[fault] = probability * (0.3 + dice.next());
   const sometime = (work) => time.after(dice.between(0, FAULTY_MS - 4 * MINUTE), work);
+  if (isLaunch) world.faults.strandedStart = 0.6;
+  if (focus === 'a failure in a pause') {
+    world.faults.badJob = 0.6;
+    const ask = (event) => world.functions.has('a') && world.operate('a', event).catch(() => {});
+    sometime(async () => {
+      await ask({ type: 'pause', forMs: 3 * MINUTE });
+      await ask({
+        type: 'request',
+        ticks: [{ at: time.now - 2 * SECOND, trigger: 'manual', id: time.token() }],
+      });
+    });
+  }
   const outages = isPunctual
     ? [dice.pick(['sweeperDown', 'sweeperDown', 'timerDown'])]
     : ['sweeperDown', 'storeDown', 'timerDown'].filter(() => dice.chance(0.25));

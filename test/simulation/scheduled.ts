@@ -4,6 +4,7 @@ import { MINUTE, SECOND } from '../../lib/basics/time';
 import { untracked } from '../../lib/executors/usage';
 import { RetryAfterError } from '../../lib/job/errors';
 import { collect } from '../support/wait';
+import { focusOf } from './dice';
 import { Model } from './model';
 import { SimulatedOutbox } from './outbox';
 import { FAULTS } from './scenario';
@@ -29,8 +30,13 @@ export async function playScheduled(seed, prepare = (_world) => {}) {
   const deploy = (stepMs) => world.deploy([{ options, run, each: itemCode(world, runs) }], stepMs);
   prepare(world);
   // The last release has no groups.
-  const groups = world.released || seed % 3 === 0 ? [undefined] : GROUPS;
+  const focus = world.released
+    ? undefined
+    : focusOf(seed, ['a crowd in one group', 'calls as fast as claims']);
+  const isCrowded = focus === 'a crowd in one group';
+  const groups = world.released || (seed % 3 === 0 && !isCrowded) ? [undefined] : GROUPS;
   if (groups.length > 1) options.fanOut.groupConcurrency = dice.pick([undefined, 1, 2]);
+  if (isCrowded) options.fanOut = { concurrency: 5, groupConcurrency: dice.pick([1, 2]) };
   await deploy();
   await world.advance(MINUTE);
   for (const [fault, probability] of Object.entries({ ...FAULTS, staleIndex: 0.5 }))
@@ -38,9 +44,10 @@ export async function playScheduled(seed, prepare = (_world) => {}) {
 
   const outbox = !world.released && seed % 2 === 0 ? new SimulatedOutbox(world) : undefined;
   void outbox?.relayForEver();
-  for (const key of KEYS) void application(world, model, key, groups, outbox);
+  for (const key of KEYS)
+    void application(world, model, key, groups, outbox, focus === 'calls as fast as claims' && key < 'c');
   // Only a crowd brings several lanes to one group.
-  if (options.fanOut.groupConcurrency && seed % 5 === 0) {
+  if (isCrowded) {
     const at = new Date(time.now + dice.between(MINUTE, FAULTY_MS));
     for (let count = 0; count < 30; count++) {
       const given = { key: `crowd ${count}`, item: `pro ${at.toISOString()}`, group: 'acme', at };
@@ -115,7 +122,7 @@ function itemCode(world, runs) {
 }
 
 /** It makes one call at a time for its key. There are few items and times, so that calls often come round again. */
-async function application(world, model, key, groups, outbox) {
+async function application(world, model, key, groups, outbox, isHasty) {
   const { dice, time } = world;
   const times = [1, 2].map(() => new Date(time.now + dice.between(0, FAULTY_MS)));
   const made = [];
@@ -123,7 +130,9 @@ async function application(world, model, key, groups, outbox) {
   // Only this caller uses its own group, so removing that group is a call for its key.
   const own = groups.length > 1 && dice.chance(0.4) ? `only ${key}` : undefined;
   for (const end = time.now + FAULTY_MS * dice.next() ** 0.3; time.now < end; ) {
-    await time.sleep(dice.pick([100, 3000, 30_000, 90_000]) * dice.next());
+    // Every other call of a hasty caller follows at once, when a worker may just have claimed the key.
+    const gapMs = isHasty ? (made.length % 2 ? 300 : 20_000) : dice.pick([100, 3000, 30_000, 90_000]);
+    await time.sleep(gapMs * dice.next());
     const when = dice.pick([
       {},
       {},

@@ -4,16 +4,13 @@ import { SECOND } from '../../basics/time';
 import { APPLIED_NOTHING } from '../../job/attempt';
 import { storedText } from '../limits';
 import { retryAtOf } from '../retry';
-import type { Tick } from '../tick';
-import { hasSameKey, isWholeWork, tickKey } from '../tick';
+import { hasSameKey, isWholeWork, type Tick, tickKey } from '../tick';
 import { declinedRepeat } from '../window';
 import { addToHistory, closeOpen, isReplaced, markDone, setOpen, startOf } from './conclude';
 import type { ItemResult } from './item-result';
-import type { Item, ScheduledKey } from './key';
-import { feedOf } from './key';
+import { feedOf, type Item, type ScheduledKey } from './key';
 import type { Ending, ItemCall, KeyDraft } from './key-events';
-import type { ItemEntry } from './listing';
-import { withOrigin } from './listing';
+import { type ItemEntry, withOrigin } from './listing';
 
 const MAX_ERROR_LENGTH = 300;
 
@@ -71,7 +68,7 @@ export function endAttempt(draft: KeyDraft, item: Item, ending: Ending): ItemRes
     key.tried = { tick: call.tick, to: call.window.to, entry: withOrigin(call.entry, undefined) };
   if (result.kind !== 'failed') return end({ outcome: 'cancelled' });
   if (!result.retryable || attempts > settings.retries)
-    return end({ ...result.failure, refused: result.refused });
+    return end({ ...result.failure, refused: result.refused, isPastMaxDuration: result.isPastMaxDuration });
   const retryAt = Math.max(retryAtOf(result, attempts, now, random), key.scheduled?.busyUntil ?? 0);
   return end({ outcome: 'retrying', error: result.failure.error, retryAt });
 }

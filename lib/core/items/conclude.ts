@@ -2,14 +2,20 @@
 
 import { redactResult } from '../../basics/redact';
 import { storedText } from '../limits';
-import type { Tick } from '../tick';
-import { isWholeWork, tickKey } from '../tick';
-import type { ItemResult } from './item-result';
-import { isUnfinished } from './item-result';
-import type { Ended, Feed, Item, KeyState, OpenRef, ScheduledKey } from './key';
-import { feedOf, REPEATING_ID } from './key';
+import { isWholeWork, type Tick, tickKey } from '../tick';
+import { type ItemResult, isUnfinished } from './item-result';
+import {
+  type Ended,
+  type Feed,
+  feedOf,
+  type Item,
+  type KeyState,
+  type OpenRef,
+  REPEATING_ID,
+  type ScheduledKey,
+} from './key';
 import type { Ending, KeyDraft } from './key-events';
-import { digestOfKey, idOfKey, parseEntry, withOrigin } from './listing';
+import { batchOfKey, digestOfKey, idOfKey, parseEntry, withOrigin } from './listing';
 import { mayReadWindow } from './open';
 
 const HISTORY_LENGTH = 10;
@@ -45,7 +51,7 @@ export function conclude(draft: KeyDraft, item: Item, outcome: ItemResult, endin
   if (closes) closeOpen(draft, closes);
   if (isOpen) {
     key.fence++;
-    const id = `${key.fence}#key-${idOfKey(parseEntry(item.entry).key)}`;
+    const id = batchOfKey(key.fence, idOfKey(parseEntry(item.entry).key));
     const items = [{ entry: withOrigin(item.entry, undefined), result }];
     scheduled.toFile = { close: scheduled.toFile?.close ?? [], add: { id, origin: { tick, window }, items } };
     open(id, tickKey(tick));

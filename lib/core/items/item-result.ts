@@ -34,6 +34,8 @@ export interface ItemResult {
   isOwed?: true;
   /** It declined the earlier window that it was to repeat, so its own covers that time too. */
   declinedRepeat?: true;
+  /** It timed out since its run did. */
+  isPastMaxDuration?: true;
   /** onetick refused it, so it is not left open. */
   refused?: true;
 }
@@ -56,11 +58,9 @@ export function isFinal({ outcome }: ItemResult): boolean {
   return outcome !== 'pending' && outcome !== 'running' && outcome !== 'retrying';
 }
 
-export const PAST_MAX_DURATION = 'The attempt passed its maxDuration';
-
 /** Its run ended before it could, through no fault of its own. */
-export function wasCutShort({ outcome, error }: ItemResult): boolean {
-  return outcome === 'cancelled' || error?.startsWith(PAST_MAX_DURATION) === true;
+export function wasCutShort({ outcome, isPastMaxDuration }: ItemResult): boolean {
+  return outcome === 'cancelled' || isPastMaxDuration === true;
 }
 
 export function hasFailed({ outcome }: ItemResult): boolean {

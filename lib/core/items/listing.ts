@@ -154,3 +154,13 @@ export function actionOf({ tick, phase }: Run): ItemAction | undefined {
 export function originOfRun({ tick, repeats, window }: Run): Origin {
   return { tick: bareTick(tick.redo?.tick ?? repeats ?? tick), window: tick.redo?.window ?? window };
 }
+
+/** A scheduled item that is open is stored as a batch of one. */
+export function batchOfKey(fence: number, id: string): string {
+  return `${fence}#key-${id}`;
+}
+
+/** `undefined` for a batch that a run has listed. */
+export function keyOfBatch(batch: string): string | undefined {
+  return /^\d+#key-(.+)$/.exec(batch)?.[1];
+}

@@ -1,3 +1,8 @@
+// A worker takes a lane, and gives each feed an equal share of its time. It claims about 100 ms of work at once.
+// The listed feed writes a claim in a batch's row, and then reads the claimed keys. The due feed writes a lease in each
+// key, and then reads the claims. So one of them always sees the other, and a key never runs twice at once.
+// If a worker dies, its leases lapse. The next one reads each claimed key to see which attempts had ended.
+
 import { attempt } from '../../basics/errors';
 import { quote } from '../../basics/input';
 import { chunksOf } from '../../basics/parallel';

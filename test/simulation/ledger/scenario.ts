@@ -1,4 +1,5 @@
 import { MINUTE, SECOND } from '../../../lib/basics/time';
+import { focusOf } from '../dice';
 import { FAULTS } from '../scenario';
 import { World } from '../world';
 import { Ledger, makeRows, TENANTS } from './outside';
@@ -14,15 +15,24 @@ const OUTSIDE_FAULTS = {
 };
 const SCHEDULES = ['* * * * *', '*/2 * * * *', '1-59/2 * * * *', '*/3 * * * *', '2-59/4 * * * *'];
 
+const MEETINGS = {
+  'a backfill of covered time': { first: ['etl', 'receipts'], backfills: 3 },
+  'a sandbox that is lost after a charge': { first: ['usage'], faults: { badJob: 0.25 } },
+  'a skipped key before a dependent job': { first: ['invoices'], faults: { skip: 0.5 } },
+};
+
 /** Runs one seed: a chain of the docs' jobs under faults, deploys and operators. Then calm, and what the alerts ask for. */
 export async function playLedger(seed, examples) {
   const world = new World(seed);
   const { dice, time } = world;
   const rows = makeRows(world, FAULTY_MS + 2 * MINUTE);
+  const focus = focusOf(seed, Object.keys(MEETINGS));
+  const { first = [], faults, backfills = 0 } = MEETINGS[focus] ?? {};
+  const others = dice.shuffled(
+    ['usage', 'dump', 'etl', 'invoices', 'receipts'].filter((name) => !first.includes(name)),
+  );
   const jobs = [];
-  for (const name of dice
-    .shuffled(['usage', 'dump', 'etl', 'invoices', 'receipts'])
-    .slice(dice.between(2, 4))) {
+  for (const name of [...first, ...others].slice(0, dice.between(focus ? 2 : 1, 3))) {
     const ledger = new Ledger(world, rows, jobs.at(-1)?.ledger);
     const job = ledger.load(examples, name);
     jobs.push({ ...job, ledger, options: { ...job.options, ...randomOptions(dice, job.options) } });
@@ -58,10 +68,13 @@ export async function playLedger(seed, examples) {
 
   for (const [fault, probability] of Object.entries({ ...FAULTS, ...OUTSIDE_FAULTS, staleIndex: 0.5 }))
     if (dice.chance(0.4)) world.faults[fault] = probability * (0.3 + dice.next());
+  Object.assign(world.faults, faults);
   const sometime = (work) => time.after(dice.between(0, FAULTY_MS - 4 * MINUTE), work);
   const acts = [];
   for (let count = dice.pick([0, 2, 6]); count > 0; count--)
     sometime(() => acts.push(operate(world, dice.pick(jobs))));
+  for (let count = backfills; count > 0; count--)
+    sometime(() => acts.push(operate(world, dice.pick(jobs.slice(0, chain)), 'backfill')));
   for (const name of scheduled)
     for (let count = dice.pick([1, 4, 10]); count > 0; count--)
       sometime(() => acts.push(schedule(world, name, dice.pick(TENANTS))));
@@ -146,11 +159,11 @@ function schedule(world, job, id) {
 }
 
 /** Anything short of `--rerun` and `--covered`. */
-function operate(world, { options: { name: job }, ledger }) {
+function operate(world, { options: { name: job }, ledger }, only = undefined) {
   const { dice, time } = world;
   const client = world.client();
   const from = new Date(time.now - dice.between(1, 8) * MINUTE);
-  const [call, options] = dice.pick([
+  const acts = [
     ['run', {}],
     ['run', { input: 1 }],
     ['run', { failed: true }],
@@ -161,7 +174,8 @@ function operate(world, { options: { name: job }, ledger }) {
     ['cancel', { waiting: true }],
     ['pause', { for: '3m' }],
     ['dismiss', dice.pick([{ all: true }, { keys: ['cedar'] }, { skipped: true }])],
-  ]);
+  ];
+  const [call, options] = dice.pick(acts.filter(([name]) => name === (only ?? name)));
   const asking = client[call](job, options);
   asking.catch(() => {});
   if (call === 'dismiss') {
