@@ -38,7 +38,19 @@ export default defineConfig({
           exclude: ['**/node_modules/**', 'test/system/**', '**/*.slow.test.ts'],
         },
       },
-      { extends: true, test: { name: 'slow', include: ['test/**/*.slow.test.ts'] } },
+      {
+        extends: true,
+        test: {
+          name: 'slow',
+          include: ['test/**/*.slow.test.ts'],
+          exclude: ['**/node_modules/**', 'test/simulation/**'],
+        },
+      },
+      // CI gives these only the time that other tests leave idle.
+      {
+        extends: true,
+        test: { name: 'soak', include: ['test/simulation/*.slow.test.ts'], testTimeout: 2_400_000 },
+      },
       { extends: true, test: { name: 'system', include: ['test/system/*.test.ts'] } },
     ],
     setupFiles: 'test/support/setup.ts',

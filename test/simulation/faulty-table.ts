@@ -54,6 +54,7 @@ export function faultyTable(world, process) {
       });
     }
     if ((await applied) && item.sk === 'key') world.keyWrites.push(item);
+    if ((await applied) && item.scheduled?.current?.lease) world.onClaim?.(item, process);
     if ((await applied) && item.pk === 'locks')
       world.lockWrites.push({ before, after: item, process, at: time.now });
     return applied;

@@ -9,7 +9,7 @@ import * as unmutated from './simulate';
 /** The seed that last caught each mutant is tried first, to save a search. SAVE_SEEDS=1 updates them. */
 const SEEDS_FILE = join(__dirname, 'mutant-seeds.json');
 const SEEDS = JSON.parse(readFileSync(SEEDS_FILE, 'utf8'));
-const MAX_SEED = 1000;
+const { SOAKED_SEEDS } = unmutated;
 
 /** The simulator, built on production code from which one safeguard has been cut. */
 async function mutant(file, pattern, replacement) {
@@ -341,28 +341,25 @@ test.each([
     'if (false)',
     'fleet: nothing silent',
   ],
-])(
-  'without %s, the simulator fails',
-  async (name, file, pattern, replacement, promise) => {
-    const mutated = await mutant(file, pattern, replacement);
-    const play = (simulator, seed) =>
-      /^1[45] /.test(promise)
-        ? simulator.simulateLedger(seed, EXAMPLES)
-        : promise.startsWith('scheduled')
-          ? simulator.simulateScheduled(seed)
-          : promise.startsWith('fleet')
-            ? simulator.simulateFleet(seed)
-            : simulator.simulate(seed);
-    const catches = async (seed) =>
-      (await play(mutated, seed)).broken.some((text) => text.startsWith(promise));
-    let seed = SEEDS[name] ?? 1;
-    if (!(await catches(seed))) for (seed = 1; seed <= MAX_SEED && !(await catches(seed)); ) seed++;
-    expect(seed).toBeLessThanOrEqual(MAX_SEED);
-    // Or else the seed would count as a catch of any mutant.
-    const { broken, report } = await play(unmutated, seed);
-    expect(broken, report).toEqual([]);
-    SEEDS[name] = seed;
-    if (process.env.SAVE_SEEDS) writeFileSync(SEEDS_FILE, `${JSON.stringify(SEEDS, null, 2)}\n`);
-  },
-  600_000,
-);
+])('without %s, the simulator fails', async (name, file, pattern, replacement, promise) => {
+  const mutated = await mutant(file, pattern, replacement);
+  const play = (simulator, seed) =>
+    /^1[45] /.test(promise)
+      ? simulator.simulateLedger(seed, EXAMPLES)
+      : promise.startsWith('scheduled')
+        ? simulator.simulateScheduled(seed)
+        : promise.startsWith('fleet')
+          ? simulator.simulateFleet(seed)
+          : simulator.simulate(seed);
+  const catches = async (seed) => (await play(mutated, seed)).broken.some((text) => text.startsWith(promise));
+  let seed = SEEDS[name] ?? 1;
+  if (!(await catches(seed))) for (seed = 1; seed <= SOAKED_SEEDS && !(await catches(seed)); ) seed++;
+  expect(seed, 'no seed of the soak catches it. Give a scenario a focus on it').toBeLessThanOrEqual(
+    SOAKED_SEEDS,
+  );
+  // Or else the seed would count as a catch of any mutant.
+  const { broken, report } = await play(unmutated, seed);
+  expect(broken, report).toEqual([]);
+  SEEDS[name] = seed;
+  if (process.env.SAVE_SEEDS) writeFileSync(SEEDS_FILE, `${JSON.stringify(SEEDS, null, 2)}\n`);
+});

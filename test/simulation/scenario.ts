@@ -79,17 +79,7 @@ export async function playScenario(seed, prepare = (_world) => {}) {
       world.faults[fault] = probability * (0.3 + dice.next());
   const sometime = (work) => time.after(dice.between(0, FAULTY_MS - 4 * MINUTE), work);
   if (isLaunch) world.faults.strandedStart = 0.6;
-  if (focus === 'a failure in a pause') {
-    world.faults.badJob = 0.6;
-    const ask = (event) => world.functions.has('a') && world.operate('a', event).catch(() => {});
-    sometime(async () => {
-      await ask({ type: 'pause', forMs: 3 * MINUTE });
-      await ask({
-        type: 'request',
-        ticks: [{ at: time.now - 2 * SECOND, trigger: 'manual', id: time.token() }],
-      });
-    });
-  }
+  if (focus === 'a failure in a pause') void failInPause(world);
   const outages = isPunctual
     ? [dice.pick(['sweeperDown', 'sweeperDown', 'timerDown'])]
     : ['sweeperDown', 'storeDown', 'timerDown'].filter(() => dice.chance(0.25));
@@ -176,6 +166,19 @@ export async function playScenario(seed, prepare = (_world) => {}) {
     watchedFrom,
     watchedUntil,
   };
+}
+
+/** At the start, since only a job that is healthy shows whether the failure counts. */
+async function failInPause(world) {
+  const { time, faults } = world;
+  const ask = (event) => world.operate('a', event).catch(() => {});
+  const { badJob } = faults;
+  await ask({ type: 'pause', forMs: 3 * MINUTE });
+  faults.badJob = 1;
+  const ticks = [1, 2, 3].map(() => ({ at: time.now - 2 * SECOND, trigger: 'manual', id: time.token() }));
+  await ask({ type: 'request', ticks });
+  await time.sleep(3 * MINUTE);
+  faults.badJob = badJob;
 }
 
 function randomOptions(dice, name) {

@@ -32,7 +32,7 @@ export async function playScheduled(seed, prepare = (_world) => {}) {
   // The last release has no groups.
   const focus = world.released
     ? undefined
-    : focusOf(seed, ['a crowd in one group', 'calls as fast as claims']);
+    : focusOf(seed, ['a crowd in one group', 'a call just after a claim']);
   const isCrowded = focus === 'a crowd in one group';
   const groups = world.released || (seed % 3 === 0 && !isCrowded) ? [undefined] : GROUPS;
   if (groups.length > 1) options.fanOut.groupConcurrency = dice.pick([undefined, 1, 2]);
@@ -44,8 +44,8 @@ export async function playScheduled(seed, prepare = (_world) => {}) {
 
   const outbox = !world.released && seed % 2 === 0 ? new SimulatedOutbox(world) : undefined;
   void outbox?.relayForEver();
-  for (const key of KEYS)
-    void application(world, model, key, groups, outbox, focus === 'calls as fast as claims' && key < 'c');
+  const claims = focus === 'a call just after a claim' ? stallClaims(world) : undefined;
+  for (const key of KEYS) void application(world, model, key, groups, outbox, claims);
   // Only a crowd brings several lanes to one group.
   if (isCrowded) {
     const at = new Date(time.now + dice.between(MINUTE, FAULTY_MS));
@@ -121,8 +121,21 @@ function itemCode(world, runs) {
   };
 }
 
+/** A worker that has leased a key stalls before it starts the item, and the key's caller may act in that time. */
+function stallClaims(world) {
+  const waiting = new Map();
+  world.onClaim = ({ scheduled }, process) => {
+    const [key] = JSON.parse(scheduled.current.entry);
+    if (!waiting.has(key)) return;
+    process.frozenUntil = world.time.now + SECOND;
+    waiting.get(key)();
+    waiting.delete(key);
+  };
+  return { next: (key) => new Promise((resolve) => waiting.set(key, resolve)) };
+}
+
 /** It makes one call at a time for its key. There are few items and times, so that calls often come round again. */
-async function application(world, model, key, groups, outbox, isHasty) {
+async function application(world, model, key, groups, outbox, claims) {
   const { dice, time } = world;
   const times = [1, 2].map(() => new Date(time.now + dice.between(0, FAULTY_MS)));
   const made = [];
@@ -130,9 +143,8 @@ async function application(world, model, key, groups, outbox, isHasty) {
   // Only this caller uses its own group, so removing that group is a call for its key.
   const own = groups.length > 1 && dice.chance(0.4) ? `only ${key}` : undefined;
   for (const end = time.now + FAULTY_MS * dice.next() ** 0.3; time.now < end; ) {
-    // Every other call of a hasty caller follows at once, when a worker may just have claimed the key.
-    const gapMs = isHasty ? (made.length % 2 ? 300 : 20_000) : dice.pick([100, 3000, 30_000, 90_000]);
-    await time.sleep(gapMs * dice.next());
+    const gap = time.sleep(dice.pick([100, 3000, 30_000, 90_000]) * dice.next());
+    await (claims && made.at(-1)?.schedule ? Promise.race([claims.next(key), time.sleep(90 * SECOND)]) : gap);
     const when = dice.pick([
       {},
       {},

@@ -5,6 +5,9 @@ import { playLedger } from './ledger/scenario';
 import { playScenario } from './scenario';
 import { playScheduled, SCHEDULED_CHECKERS } from './scheduled';
 
+/** The soak plays at least these seeds of each check, and a mutant must be caught within them. */
+export const SOAKED_SEEDS = 100;
+
 /** Plays one seed, and lists the promises that it broke. */
 export async function simulate(seed: number, prepare = undefined) {
   return judge(await playScenario(seed, prepare), CHECKERS, `--seed ${seed}`);

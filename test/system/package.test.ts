@@ -9,7 +9,8 @@ import { filesOf } from '../support/snippets';
 
 const LIMIT_MS = 900_000;
 const packed = tempDir();
-const tarball = join(packed, `onetick-${require('../../package.json').version}.tgz`);
+const { ONETICK_TEST_TARBALL: given } = process.env;
+const tarball = given ?? join(packed, `onetick-${require('../../package.json').version}.tgz`);
 
 /** With nothing of this checkout's npm run in its environment. */
 async function sh(cwd, command) {
@@ -17,7 +18,12 @@ async function sh(cwd, command) {
   const PATH = process.env.PATH.split(':')
     .filter((folder) => !folder.includes('node_modules'))
     .join(':');
-  const env = { ...Object.fromEntries(inherited.map((name) => [name, undefined])), PATH };
+  const env = {
+    ...Object.fromEntries(inherited.map((name) => [name, undefined])),
+    PATH,
+    npm_config_prefer_offline: 'true',
+    npm_config_audit: 'false',
+  };
   const { code, stdout, stderr } = await start('sh', ['-c', command], { cwd, env }).done;
   expect(code, `${command}\n${stdout}\n${stderr}`).toBe(0);
   return stdout + stderr;
@@ -56,19 +62,13 @@ const PROJECTS = {
     });
     return { stack: 'app.ts', test: 'npx tsx --test test/hello.test.ts', passed: /pass 1/ };
   },
-  async 'the oldest CDK'(cwd) {
-    const made = await PROJECTS.ESM(cwd);
-    const manifest = JSON.parse(readFileSync(join(cwd, 'package.json'), 'utf8'));
-    for (const [name, range] of Object.entries(require('../../package.json').peerDependencies))
-      manifest.devDependencies[name] = range.slice(1);
-    writeFiles(cwd, { 'package.json': JSON.stringify(manifest) });
-    return made;
-  },
-  async 'ESM with Vitest'(cwd) {
+  async 'ESM with Vitest and the oldest CDK'(cwd) {
     const made = await PROJECTS.ESM(cwd);
     const [manifest, tsconfig] = ['package.json', 'tsconfig.json'].map((file) =>
       JSON.parse(readFileSync(join(cwd, file), 'utf8')),
     );
+    for (const [name, range] of Object.entries(require('../../package.json').peerDependencies))
+      manifest.devDependencies[name] = range.slice(1);
     manifest.devDependencies.vitest = require('../../package.json').devDependencies.vitest;
     tsconfig.compilerOptions.experimentalDecorators = true;
     writeFiles(cwd, { 'package.json': JSON.stringify(manifest), 'tsconfig.json': JSON.stringify(tsconfig) });
@@ -76,21 +76,25 @@ const PROJECTS = {
   },
 };
 
-beforeAll(() => sh(ROOT, `npm pack --ignore-scripts --pack-destination "${packed}"`), LIMIT_MS);
+beforeAll(() => given ?? sh(ROOT, `npm pack --ignore-scripts --pack-destination "${packed}"`), LIMIT_MS);
 
 test('publint and attw are clean', async () => {
   expect(await sh(ROOT, `npx publint --strict "${tarball}"`)).toContain('All good');
   expect(await sh(ROOT, `npx attw "${tarball}"`)).toContain('No problems found');
 });
 
+/** By kind. An install is slow, so the tutorial goes on in one of these. */
+const installed = new Map();
+
 describe.each([
-  ['the tarball', tarball, ['cdk init', 'the oldest CDK', 'ESM with Vitest']],
+  ['the tarball', tarball, ['cdk init', 'ESM with Vitest and the oldest CDK']],
   ['a git URL', `git+${pathToFileURL(ROOT)}`, ['ESM']],
 ])('from %s', (_, source, kinds) => {
   test.each(kinds)(
     'into a project of the kind %s: init, a unit test, synth and dev',
     async (kind) => {
       const cwd = tempDir('shop');
+      installed.set(kind, cwd);
       const made = await PROJECTS[kind](cwd);
       await sh(cwd, `npm install --engine-strict "${source}"`);
 
@@ -136,13 +140,13 @@ test(
 test(
   'the tutorial works as written, up to the deploy',
   async () => {
-    const cwd = tempDir('shop');
-    await PROJECTS['cdk init'](cwd);
-    await sh(cwd, `npm install "${tarball}" && npx onetick init`);
+    const cwd = installed.get('cdk init');
     writeFiles(cwd, filesOf('docs/tutorial.md'));
 
     expect(await sh(cwd, 'npx onetick invoke report')).toContain('"orders"');
-    expect(await sh(cwd, 'npx onetick dev --every 2s --for 7s')).toMatch(/report .*skipped \(overlap\)/);
+    expect(await sh(cwd, 'npx onetick dev --fresh --every 2s --for 7s')).toMatch(
+      /report .*skipped \(overlap\)/,
+    );
     expect(await sh(cwd, 'npm test')).toMatch(/Tests: +3 passed/);
   },
   LIMIT_MS,

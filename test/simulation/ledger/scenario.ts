@@ -16,7 +16,7 @@ const OUTSIDE_FAULTS = {
 const SCHEDULES = ['* * * * *', '*/2 * * * *', '1-59/2 * * * *', '*/3 * * * *', '2-59/4 * * * *'];
 
 const MEETINGS = {
-  'a backfill of covered time': { first: ['etl', 'receipts'], backfills: 3 },
+  'a backfill of covered time': { first: ['usage'], faults: { lostTick: 0.4 }, backfills: 3 },
   'a sandbox that is lost after a charge': { first: ['usage'], faults: { badJob: 0.25 } },
   'a skipped key before a dependent job': { first: ['invoices'], faults: { skip: 0.5 } },
 };
