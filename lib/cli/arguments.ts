@@ -1,16 +1,14 @@
-import { InputError } from '../basics/errors';
+// Reads the values of flags. Each refusal names the flag.
+import { InputError, messageOf } from '../basics/errors';
 import { readInput } from '../basics/input';
 import type { KeysOrGroup } from '../client/options';
+import { refuseRounded } from '../job/input';
 
 export function readCount(flag: string, value: string, min: number, max: number): number {
   return readInput(flag, value, () => {
     if (/^\s*\d+\s*$/.test(value) && Number(value) >= min && Number(value) <= max) return Number(value);
     throw new InputError(`give a whole number from ${min} to ${max}.`);
   });
-}
-
-export function requireJobOrAll(job: string | undefined, all: boolean | undefined): void {
-  if ((job === undefined) === !all) throw new InputError(`Name one job, or pass --all.`);
 }
 
 export function splitPair(pair: string): [string, string] {
@@ -28,4 +26,21 @@ export function requireKeysOrGroup({ key, group }: { key?: string[]; group?: str
 export function oneGroup(group: string, earlier: string | undefined): string {
   if (earlier !== undefined) throw new InputError('Give one --group. For several, run the command for each.');
   return group;
+}
+
+/** The value of `--input` or `--item`. */
+export function readJsonInput(job: string, text: string | undefined, flag = '--input'): unknown {
+  return readInput(`Job '${job}': ${flag}`, text, () => {
+    if (text === undefined) return undefined;
+    let value: unknown;
+    try {
+      value = JSON.parse(text.trim());
+    } catch (error) {
+      throw new InputError(
+        `it is not JSON (${messageOf(error)}). Quote it for your shell, as in ${flag} '{"tenant":42}'.`,
+      );
+    }
+    refuseRounded(text);
+    return value;
+  });
 }

@@ -23,11 +23,7 @@ export class DevConsole {
 
   constructor(private readonly verbose: boolean) {}
 
-  introduce(
-    { functions, schedules }: LocalApp,
-    env: Record<string, string>,
-    everyMs: number | undefined,
-  ): void {
+  introduce({ functions, schedules }: LocalApp, env: Record<string, string>, everyMs?: number): void {
     const rows = functions.flatMap((definition) => {
       const { job } = definition;
       if (job === undefined) return [];
@@ -43,13 +39,8 @@ export class DevConsole {
         everyMs || timetable.drifting
           ? dueTimes(own, Date.now(), everyMs).next().value
           : timetable.next(Date.now());
-      return [
-        [
-          job,
-          settings.schedule,
-          at && isInTimetable(settings, at, 'rate') ? isoTime(at) : 'outside startAt and endAt',
-        ],
-      ];
+      const next = at && isInTimetable(settings, at, 'rate') ? isoTime(at) : 'outside startAt and endAt';
+      return [[job, settings.schedule, next]];
     });
     printTable(['JOB', 'SCHEDULE', 'NEXT TICK HERE'], rows);
     this.warnOf(functions, env);

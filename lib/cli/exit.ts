@@ -1,3 +1,4 @@
+// How a command ends: its exit code, or an interrupt.
 import type { Explanation } from '../client/faults';
 
 /** From sysexits.h where it has a code, as flock(1) does. */
@@ -23,3 +24,17 @@ export const EXIT_BY_FAULT: Record<Explanation['kind'], number> = {
   unreachable: EXIT.unreachable,
   bug: EXIT.bug,
 };
+
+/** Aborts on Ctrl-C, on being told to end, and when the terminal or the reader of the output goes away. */
+export function onInterrupt(): AbortController {
+  const controller = new AbortController();
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => controller.abort());
+  process.stdout.removeAllListeners('error').on('error', () => controller.abort());
+  return controller;
+}
+
+export function untilAborted(signal: AbortSignal): Promise<void> {
+  return new Promise((resolve) =>
+    signal.aborted ? resolve() : signal.addEventListener('abort', () => resolve()),
+  );
+}

@@ -68,15 +68,8 @@ export class LocalSession {
     this.env = envFile === undefined ? {} : readInput('--env-file', envFile, readEnvFile);
     writeFileSync(list, envFile === undefined ? '' : `${resolve(envFile)}\n`);
     const context = { ...this.context, [LOCAL_RUN_CONTEXT]: list };
-    await synthesise({
-      cwd: process.cwd(),
-      outdir,
-      endpoint: this.cloud.endpoint,
-      app,
-      context,
-      env: this.env,
-      signal,
-    });
+    const { endpoint } = this.cloud;
+    await synthesise({ cwd: process.cwd(), outdir, endpoint, app, context, env: this.env, signal });
     this.inputs = readFileSync(list, 'utf8').split('\n').filter(Boolean);
     return loadApp(outdir, stack);
   }

@@ -19,13 +19,14 @@ const UNHONOURED_FLOCK_FLAGS = [
 
 const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
-/** Loads a command's file only when it runs, so that `exec` starts fast. */
+/** Loads a command's file only when it runs, so that `exec` starts fast. A command that returns no exit code has worked. */
 function lazily<Name extends string>(
   name: Name,
   load: () => Promise<Record<Name, (...args: never[]) => unknown>>,
 ): (...args: unknown[]) => Promise<void> {
   return async (...args) => {
-    process.exitCode = (await (await load())[name](...(args as never[]))) as number;
+    const { [name]: command } = await load();
+    process.exitCode = (await command(...(args as never[]))) as number | undefined;
   };
 }
 
@@ -76,7 +77,7 @@ function createProgram(): Command {
   program
     .command('outbox-sql')
     .description('print the migration that lets PostgreSQL transactions schedule items')
-    .action(lazily('outboxSql', () => import('./commands/outbox-sql.js')));
+    .action(async () => void process.stdout.write((await import('../outbox/migration.js')).MIGRATION));
   local('dev', 'synthesise the CDK app, and run its jobs on this machine')
     .option('--every <duration>', 'fire every schedule at this pace, such as 2s')
     .option('--for <duration>', 'stop after this long')
@@ -114,7 +115,7 @@ function createProgram(): Command {
     .option('--from <time>', TIME, '1h')
     .option('--key <key>', 'only the items with this key')
     .option('-f, --follow', 'keep printing new lines')
-    .action(lazily('logs', () => import('./commands/logs.js')));
+    .action(lazily('logs', () => import('./commands/history.js')));
   reporting('next <job-or-expression>', 'show a schedule in words, and its coming ticks')
     .option('--timezone <zone>', 'the zone of an expression (default: UTC)')
     .option('--start-at <time>', 'the startAt of an expression')
@@ -155,33 +156,33 @@ function createProgram(): Command {
   reporting('forget <job>', 'unschedule keys or a group, and erase all that is stored of them')
     .option('--key <key>', 'may be repeated', collect)
     .option('--group <group>', 'every key of this group', oneGroup)
-    .action(lazily('forget', () => import('./commands/forget.js')));
+    .action(lazily('forget', () => import('./commands/schedule.js')));
   reporting('dismiss <job>', 'give up open items')
     .option('--key <key>', 'this item; may be repeated', collect)
     .option('--all', 'every open item')
     .option('--skipped', 'the time that is left to do of every key that was skipped')
-    .action(lazily('dismiss', () => import('./commands/dismiss.js')));
+    .action(lazily('dismiss', () => import('./commands/operate.js')));
   reporting('pause [job]', `skip a job's ticks until it is resumed`)
     .option('--all', 'every job')
     .option('--for <duration>', 'resume by itself after this long')
     .option('--reason <text>', 'shown in status, and on every skip')
-    .action(lazily('pause', () => import('./commands/pause.js')));
+    .action(lazily('pause', () => import('./commands/operate.js')));
   reporting('resume [job]', 'end a pause, or start afresh a job that is held')
     .option('--all', 'every job that `pause --all` paused')
-    .action(lazily('resume', () => import('./commands/resume.js')));
+    .action(lazily('resume', () => import('./commands/operate.js')));
   reporting('cancel <job>', 'stop the open run, and scheduled items that are under way')
     .option('--force', 'free a job whose work cannot be seen, once you know that it has ended')
     .option('--waiting', 'cancel the waiting ticks, and the scheduled items that are due, instead')
-    .action(lazily('cancel', () => import('./commands/cancel.js')));
+    .action(lazily('cancel', () => import('./commands/operate.js')));
   reporting('backfill <job>', 'run past ticks, each with its own period')
     .requiredOption('--from <time>', TIME)
     .requiredOption('--to <time>', 'as --from; both ends are included')
     .option('--covered', 'include ticks whose time a later run has covered')
     .option('--rerun', 'include those, and ticks that have succeeded')
     .option('--dry-run', 'only list the ticks')
-    .action(lazily('backfill', () => import('./commands/backfill.js')));
+    .action(lazily('backfill', () => import('./commands/run.js')));
   reporting('locks', 'show named locks, their holders and who was turned away').action(
-    lazily('locks', () => import('./commands/locks.js')),
+    lazily('locks', () => import('./commands/status.js')),
   );
   targeted('ui', 'serve the status page on loopback')
     .option('--operate', 'show the buttons that run, pause and cancel; without it the page is read-only')

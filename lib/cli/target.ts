@@ -1,7 +1,9 @@
+import { hostname, userInfo } from 'node:os';
 import { localConfig } from '../aws/local-config';
-import { InputError } from '../basics/errors';
+import { attempt, InputError } from '../basics/errors';
 import { quote, readInput } from '../basics/input';
 import { oneOf } from '../basics/suggest';
+import { parseOperator } from '../client/arguments';
 import { type Backend, backendOf, type ClientConfig } from '../client/backend';
 import { type DevMarker, findRunningDev } from '../client/dev-marker';
 import { TABLE_VARIABLE } from '../store/table';
@@ -13,6 +15,11 @@ export interface TargetOptions {
   profile?: string;
   region?: string;
   endpoint?: string;
+}
+
+/** For a command that can print JSON. */
+export interface ReportOptions extends TargetOptions {
+  json?: boolean;
 }
 
 /** A flag wins. Without one there must be exactly one candidate: guessing could pause production. */
@@ -70,4 +77,10 @@ function clientConfig({ profile, region, endpoint }: TargetOptions): ClientConfi
   return Object.fromEntries(
     Object.entries(given).flatMap(([key, value]) => (value ? [[key, value.trim()]] : [])),
   );
+}
+
+/** Who is at this terminal. In a container, the user may have no name. */
+export function operatorName(): string {
+  const user = process.env.SUDO_USER || (attempt(() => userInfo().username) ?? 'someone');
+  return parseOperator(process.env.ONETICK_OPERATOR?.trim() || `${user}@${hostname()}`);
 }

@@ -9,7 +9,7 @@ import { offsetMsAt } from '../schedule/zone';
 
 const EXAMPLES = `Write 2027-01-31, '2027-01-31 09:00', '31 Jan 2027', yesterday, or a time ago such as 6h.`;
 
-export interface TimeContext {
+interface TimeContext {
   now: number;
   /** For a time that gives no offset. */
   timezone: string;
@@ -56,4 +56,9 @@ function parseDate(text: string, { now, timezone, isEnd }: TimeContext): number 
 export function readTick(value: string, context: TimeContext): TickKey {
   const [time = '', id] = value.trim().split('#');
   return tickKey({ at: readTime('--tick', time, context), id });
+}
+
+/** Times on the command line are in the job's zone, and by the store's clock. */
+export function timeContextOf({ now, timezone }: { now: string; timezone: string }): TimeContext {
+  return { now: Date.parse(now), timezone };
 }

@@ -19,12 +19,10 @@ import { readCount } from '../arguments';
 import { clientOf } from '../connect';
 import { DevConsole } from '../dev-console';
 import { type SourceWatcher, watchSources } from '../dev-watch';
-import { EXIT } from '../exit';
-import { onInterrupt, untilAborted } from '../interrupt';
+import { onInterrupt, untilAborted } from '../exit';
 import { type LocalOptions, LocalSession } from '../local-session';
-import { operatorName } from '../operator';
 import { say, warn } from '../output';
-import { devTarget } from '../target';
+import { devTarget, operatorName } from '../target';
 
 interface DevOptions extends LocalOptions {
   every?: string;
@@ -35,7 +33,7 @@ interface DevOptions extends LocalOptions {
   watch: boolean;
 }
 
-export async function dev(options: DevOptions): Promise<number> {
+export async function dev(options: DevOptions): Promise<void> {
   const everyMs = readSpan('--every', options.every, 100);
   const forMs = readSpan('--for', options.for, SECOND);
   const port = readCount('--port', options.port, 0, 65_535);
@@ -116,7 +114,6 @@ export async function dev(options: DevOptions): Promise<number> {
     ending.abort();
     for (const cleanup of cleanups.reverse()) await cleanup();
   }
-  return EXIT.ok;
 }
 
 function readSpan(flag: string, value: string | undefined, minMs: number): number | undefined {

@@ -1,9 +1,9 @@
 import { examine, type Result } from '../../doctor/doctor';
 import { EXIT } from '../exit';
 import { printJson, say } from '../output';
-import { resolveTarget, type TargetOptions } from '../target';
+import { type ReportOptions, resolveTarget } from '../target';
 
-export async function doctor(options: TargetOptions & { json?: boolean; alert?: boolean }): Promise<number> {
+export async function doctor(options: ReportOptions & { alert?: boolean }): Promise<number> {
   const backend = await resolveTarget(options);
   const findings = await examine(backend, options);
   const count = (wanted: Result['status']): number =>

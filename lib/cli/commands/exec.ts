@@ -1,8 +1,7 @@
 import { constants } from 'node:os';
 import { inheritedDescriptors } from '../../process/descriptors';
-import { hangupRule } from '../exec/hangup';
 import { type ExecFlags, readExecOptions, readJobExecOptions } from '../exec/options';
-import { ENDING_SIGNALS } from '../exec/protocol';
+import { ENDING_SIGNALS, hangupRule } from '../exec/protocol';
 
 /** With `--job` there is no lock, so `first` is the first word of the command. */
 export async function exec(first: string | undefined, words: string[], flags: ExecFlags): Promise<number> {

@@ -7,7 +7,6 @@ import { oneOf } from '../../basics/suggest';
 import { type CrontabOptions, importCrontab } from '../../import/crontab';
 import { stackCode } from '../../import/stack-code';
 import { importVercel } from '../../import/vercel';
-import { EXIT } from '../exit';
 import { warn } from '../output';
 
 const MAX_BYTES = 256 * 1024;
@@ -18,7 +17,7 @@ interface ImportOptions extends CrontabOptions {
   json?: boolean;
 }
 
-export async function importFile(file: string, options: ImportOptions): Promise<number> {
+export async function importFile(file: string, options: ImportOptions): Promise<void> {
   const only =
     options.only && readInput('--only', options.only, (value) => oneOf(value, ['stack', 'crontab']));
   const [table, region] = (['table', 'region'] as const).map((key) =>
@@ -37,10 +36,7 @@ export async function importFile(file: string, options: ImportOptions): Promise<
   const stack = stackCode(plan);
   // Not masked: the crontab must keep the credentials that its commands need.
   const print = (part: string): void => void process.stdout.write(part);
-  if (options.json) {
-    print(`${JSON.stringify({ stack, crontab, jobs, left, notes }, null, 2)}\n`);
-    return EXIT.ok;
-  }
+  if (options.json) return print(`${JSON.stringify({ stack, crontab, jobs, left, notes }, null, 2)}\n`);
   if (only !== 'crontab')
     print(only ? stack : `// ---- For your stack. In its constructor, \`stack\` is \`this\`. ----\n${stack}`);
   if (only !== 'stack' && crontab)
@@ -49,14 +45,10 @@ export async function importFile(file: string, options: ImportOptions): Promise<
         ? crontab
         : `\n# ---- The new crontab. Install it as soon as the stack is deployed. ----\n${crontab}`,
     );
-  const lines = [
-    '',
-    `Converted ${jobs.length} of ${jobs.length + left.length}. Nothing was changed.`,
-    ...left.map(({ source, reason }) => `Not converted, ${source}: ${reason}.`),
-    ...notes.map((note) => `Note: ${note}`),
-  ];
-  for (const line of lines) warn(line);
-  return EXIT.ok;
+  warn('');
+  warn(`Converted ${jobs.length} of ${jobs.length + left.length}. Nothing was changed.`);
+  for (const { source, reason } of left) warn(`Not converted, ${source}: ${reason}.`);
+  for (const note of notes) warn(`Note: ${note}`);
 }
 
 function readName(value: string | undefined): string | undefined {

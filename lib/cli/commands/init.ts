@@ -3,7 +3,6 @@ import { dirname, posix } from 'node:path';
 import { InputError } from '../../basics/errors';
 import { quote } from '../../basics/input';
 import { readJson } from '../../local/synth';
-import { EXIT } from '../exit';
 import { say } from '../output';
 
 interface PackageJson {
@@ -55,7 +54,7 @@ test('hello skips a tick that finds it busy', async () => {
 }
 
 /** Adds a first job and its test. It overwrites nothing, and leaves the stack to the user. */
-export function init(options: { directory: string }): number {
+export function init(options: { directory: string }): void {
   const manifest = readJson<PackageJson>('package.json');
   if (!manifest || !existsSync('cdk.json')) {
     throw new InputError(
@@ -102,7 +101,6 @@ Then:
   ${runner === 'node' ? 'npx tsx --test test/hello.test.ts' : 'npm test'}
   npx cdk deploy`;
   for (const line of steps.split('\n')) say(line);
-  return EXIT.ok;
 }
 
 function mentions(path: string, setting: string): boolean {

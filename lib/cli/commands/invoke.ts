@@ -9,12 +9,11 @@ import { findFunction, settingsOf, withJob } from '../../local/app';
 import { registerJobs, runItem, runOnce } from '../../local/run-once';
 import { pipesRead } from '../../process/lines';
 import { Timetable } from '../../schedule/timetable';
+import { readJsonInput } from '../arguments';
 import { DevConsole } from '../dev-console';
-import { EXIT } from '../exit';
-import { onInterrupt } from '../interrupt';
+import { EXIT, onInterrupt } from '../exit';
 import { type LocalOptions, LocalSession } from '../local-session';
 import { printResult } from '../output';
-import { readJsonInput } from '../read-input';
 import { readTime } from '../times';
 
 interface InvokeOptions extends LocalOptions {

@@ -3,11 +3,10 @@ import { mergeTable } from '../../client/merge';
 import { parseJobName } from '../../job/settings';
 import { DynamoTable } from '../../store/dynamo-table';
 import { splitPair } from '../arguments';
-import { EXIT } from '../exit';
 import { say } from '../output';
 import { resolveTarget, type TargetOptions } from '../target';
 
-export async function merge(former: string, options: TargetOptions & { as?: string[] }): Promise<number> {
+export async function merge(former: string, options: TargetOptions & { as?: string[] }): Promise<void> {
   const renames = (options.as ?? []).map((pair) =>
     readInput('--as', pair, () => splitPair(pair).map(parseJobName) as [string, string]),
   );
@@ -20,5 +19,4 @@ export async function merge(former: string, options: TargetOptions & { as?: stri
   say(
     `${from.name} now refuses every call for them. Point any host or app that uses it at ${table.name}, and then delete it.`,
   );
-  return EXIT.ok;
 }

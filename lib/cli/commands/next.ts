@@ -8,18 +8,16 @@ import { Timetable, type TimetableText } from '../../schedule/timetable';
 import { offsetMsAt } from '../../schedule/zone';
 import { readCount } from '../arguments';
 import { connect } from '../connect';
-import { EXIT } from '../exit';
 import { printJson, printTable, say } from '../output';
-import type { TargetOptions } from '../target';
+import type { ReportOptions } from '../target';
 import { readTime } from '../times';
 
-interface NextOptions extends TargetOptions {
+interface NextOptions extends ReportOptions {
   timezone?: string;
   startAt?: string;
   endAt?: string;
   from?: string;
   count: string;
-  json?: boolean;
 }
 
 interface Subject {
@@ -37,7 +35,7 @@ const CLOCK_CHANGES = {
   'second-pass': 'this time comes twice, and this is its second pass',
 };
 
-export async function next(given: string, options: NextOptions): Promise<number> {
+export async function next(given: string, options: NextOptions): Promise<void> {
   const count = readCount('--count', options.count, 1, 1000);
   const subject = /[\s@(*]/.test(given.trim()) ? ofExpression(given, options) : await ofJob(given, options);
   const { text, now, notes, phase } = subject;
@@ -64,25 +62,18 @@ export async function next(given: string, options: NextOptions): Promise<number>
       ? 'declined, as this day is in except'
       : clockChange && CLOCK_CHANGES[clockChange],
   }));
-  const report = {
-    description: describeTimetable(text),
-    schedule,
-    timezone,
-    notes,
-    ticks,
-  };
+  const description = describeTimetable(text);
 
   if (options.json) {
-    printJson(report);
+    printJson({ description, schedule, timezone, notes, ticks });
   } else {
-    for (const line of [report.description, report.schedule, ...notes, '']) say(line);
+    for (const line of [description, schedule, ...notes, '']) say(line);
     if (ticks.length > 0)
       printTable(
         ['TICK', `IN ${timezone}`, ''],
         ticks.map(({ at, local, note = '' }) => [at, local, note]),
       );
   }
-  return EXIT.ok;
 }
 
 function ofExpression(expression: string, { timezone, startAt, endAt }: NextOptions): Subject {

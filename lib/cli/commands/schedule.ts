@@ -1,23 +1,23 @@
+// `schedule`, `unschedule` and `forget`: changing what a key has pending.
 import { parseTypedDuration } from '../../basics/duration';
 import { InputError } from '../../basics/errors';
 import { quote, readInput } from '../../basics/input';
 import { isoTime } from '../../basics/time';
 import type { OnetickClient } from '../../client/client';
-import type { ScheduleOptions as CallFields } from '../../client/schedule-input';
+import type { ForgetProgress } from '../../client/forget';
+import type { ScheduleOptions as CallFields, ItemKey } from '../../client/schedule-input';
 import type { ScheduleReport } from '../../client/schedule-report';
 import type { ScheduleResult } from '../../client/schedules';
 import { isUnfinished } from '../../core/items/item-result';
 import { splitZone } from '../../schedule/parse';
 import { parseZone } from '../../schedule/zone';
-import { requireKeysOrGroup } from '../arguments';
+import { readJsonInput, requireKeysOrGroup } from '../arguments';
 import { connect } from '../connect';
-import { EXIT } from '../exit';
-import { printJson, say, warn } from '../output';
-import { readJsonInput } from '../read-input';
-import type { TargetOptions } from '../target';
+import { ProgressBar, printJson, say, warn } from '../output';
+import type { ReportOptions } from '../target';
 import { readTime } from '../times';
 
-interface ScheduleOptions extends TargetOptions {
+interface ScheduleOptions extends ReportOptions {
   key: string[];
   group?: string;
   item?: string;
@@ -27,10 +27,9 @@ interface ScheduleOptions extends TargetOptions {
   timezone?: string;
   startAt?: string;
   idempotencyKey?: string;
-  json?: boolean;
 }
 
-export async function schedule(job: string, options: ScheduleOptions): Promise<number> {
+export async function schedule(job: string, options: ScheduleOptions): Promise<void> {
   const { schedule, idempotencyKey } = options;
   const [key = '', ...others] = options.key;
   if (others.length > 0) throw new InputError('Give one --key. For many keys, the client takes an array.');
@@ -39,8 +38,7 @@ export async function schedule(job: string, options: ScheduleOptions): Promise<n
   const given = readJsonInput(job, options.item, '--item');
   const client = await connect(options);
   // To move a key keeps what the command does not name.
-  let pending: ScheduleReport | undefined;
-  for await (const report of client.schedules(job, { keys: [key] })) pending = report;
+  const pending = await reportOnKey(client, job, key);
   const item = options.item === undefined ? await itemOf(client, job, pending) : given;
   const hasTime = (options.at ?? options.in ?? schedule) !== undefined;
   const hasOwnZone = schedule?.some((each) => splitZone(each).zone);
@@ -50,52 +48,32 @@ export async function schedule(job: string, options: ScheduleOptions): Promise<n
       ? timeOf('--at', options.at, timezone)
       : new Date(Date.now() + readInput('--in', options.in, parseTypedDuration));
   const startAt = timeOf('--start-at', options.startAt, timezone);
+  const group = options.group ?? pending?.group;
   // The client refuses `at` with `schedule`.
-  const fields = {
-    key,
-    group: options.group ?? pending?.group,
-    item,
-    at,
-    schedule,
-    timezone,
-    startAt,
-    idempotencyKey,
-  };
+  const fields = { key, group, item, at, schedule, timezone, startAt, idempotencyKey };
   const result = await client.schedule(job, fields as CallFields);
+  const warning = result.item === null ? ' Its item is null.' : '';
   if (options.json) printJson(result);
-  else
-    say(
-      describeScheduled(result) +
-        describeOpenItem(job, result) +
-        (result.item === null ? ' Its item is null.' : ''),
-    );
+  else say(describeScheduled(result) + describeOpenItem(job, result) + warning);
   // A role that may only schedule cannot see this.
   const { health } = await client.job(job).catch(() => ({ health: undefined }));
   if (health === 'paused' || health === 'disabled') warn(`${job} is ${health}, so no item starts for now.`);
-  return EXIT.ok;
 }
 
 export async function unschedule(
   job: string,
-  options: TargetOptions & { key?: string[]; group?: string; json?: boolean },
-): Promise<number> {
+  options: ReportOptions & { key?: string[]; group?: string },
+): Promise<void> {
   const { keys, group = '' } = requireKeysOrGroup(options);
   const client = await connect(options);
   if (!keys) {
     const removal = await client.unschedule(job, { group });
     if (options.json) printJson(removal);
     else say(`The group ${quote(group)} is unscheduled. It had ${removal.keys} key(s) pending or open.`);
-    return EXIT.ok;
+    return;
   }
   for (const key of keys.filter((each) => String(each).includes('*'))) {
-    if (
-      (
-        await client
-          .schedules(job, { keys: [key] })
-          [Symbol.asyncIterator]()
-          .next()
-      ).done
-    )
+    if (!(await reportOnKey(client, job, key)))
       throw new InputError(
         `Job '${job}' knows no key ${quote(key)}, and a key is not a pattern. To remove many keys at once, schedule them with a group, and give --group.`,
       );
@@ -103,7 +81,15 @@ export async function unschedule(
   const results = await client.unschedule(job, keys);
   if (options.json) printJson(results);
   else for (const result of results) say(describeUnscheduled(result) + describeOpenItem(job, result));
-  return EXIT.ok;
+}
+
+async function reportOnKey(
+  client: OnetickClient,
+  job: string,
+  key: ItemKey,
+): Promise<ScheduleReport | undefined> {
+  for await (const report of client.schedules(job, { keys: [key] })) return report;
+  return undefined;
 }
 
 /** What the key has pending, or else has left open. */
@@ -139,27 +125,15 @@ function timeOf(
     : isoTime(inZone('UTC')).replace('Z', '');
 }
 
-function describeScheduled({
-  key,
-  nextAt,
-  schedule,
-  timezone,
-  isRepeat,
-  earlier,
-  runs: [latest],
-}: ScheduleResult): string {
+function describeScheduled(result: ScheduleResult): string {
+  const { key, nextAt, schedule, timezone, isRepeat, earlier, runs } = result;
   if (isRepeat && nextAt !== undefined)
     return `${quote(key)} has had this very call, so nothing changes. It is next due at ${nextAt}.`;
   if (nextAt === undefined)
-    return `${quote(key)} has had this item already${latest ? ` (${latest.outcome})` : ''}. To run it again now, give no time.`;
-  const when = `${nextAt}${schedule ? `, and then at ${schedule} in ${timezone}` : ''}`;
-  const before =
-    earlier === 'replaced'
-      ? ' This replaces what it had.'
-      : earlier
-        ? ' What it had before has already started.'
-        : '';
-  return `${quote(key)} is due at ${when}.${before}`;
+    return `${quote(key)} has had this item already${runs[0] ? ` (${runs[0].outcome})` : ''}. To run it again now, give no time.`;
+  const due = `${quote(key)} is due at ${nextAt}${schedule ? `, and then at ${schedule} in ${timezone}` : ''}.`;
+  if (earlier === 'replaced') return `${due} This replaces what it had.`;
+  return earlier ? `${due} What it had before has already started.` : due;
 }
 
 function describeUnscheduled({ key, earlier, runs: [latest] }: ScheduleResult): string {
@@ -171,4 +145,27 @@ function describeUnscheduled({ key, earlier, runs: [latest] }: ScheduleResult): 
 function describeOpenItem(job: string, { openItem }: ScheduleResult): string {
   if (openItem === 'closed') return ' Its open item is closed.';
   return openItem ? ` Its open item stays open: see \`onetick status ${job}\`.` : '';
+}
+
+export async function forget(
+  job: string,
+  options: ReportOptions & { key?: string[]; group?: string },
+): Promise<void> {
+  const bar = new ProgressBar();
+  const onProgress = ({ pass, rows, total = Infinity, waitsFor }: ForgetProgress): void =>
+    bar.draw(
+      waitsFor ? 0 : rows / total,
+      waitsFor ? `waiting for the ${waitsFor} that is under way` : `pass ${pass}: ${rows} rows read`,
+      waitsFor ?? pass,
+    );
+  const chosen = requireKeysOrGroup(options);
+  const client = await connect(options);
+  const forgotten = await client.forget(job, { ...chosen, onProgress }).finally(() => bar.clear());
+  const { keys, rows } = forgotten;
+  if (options.json) printJson(forgotten);
+  else if (keys + rows === 0) say(`The table had nothing of ${chosen.keys ? 'these keys' : 'this group'}.`);
+  else
+    say(
+      `Erased ${keys} key(s), and what ${rows} other row(s) held of them. Logs, backups and messages that were sent keep what they have until they expire.`,
+    );
 }

@@ -5,19 +5,17 @@ import type { ScheduledRun, ScheduleReport } from '../../client/schedule-report'
 import { joinNotes } from '../../core/run';
 import { readCount, requireKeysOrGroup } from '../arguments';
 import { connect } from '../connect';
-import { EXIT } from '../exit';
 import { printJson, printTable, say, warn } from '../output';
-import type { TargetOptions } from '../target';
+import type { ReportOptions } from '../target';
 
-interface SchedulesOptions extends TargetOptions {
+interface SchedulesOptions extends ReportOptions {
   key?: string[];
   group?: string;
   bodies?: boolean;
   limit: string;
-  json?: boolean;
 }
 
-export async function schedules(job: string, options: SchedulesOptions): Promise<number> {
+export async function schedules(job: string, options: SchedulesOptions): Promise<void> {
   const { key: keys, group, bodies, json } = options;
   const limit = readCount('--limit', options.limit, 1, 1_000_000);
   const chosen = (keys ?? group) === undefined ? {} : requireKeysOrGroup(options);
@@ -37,7 +35,6 @@ export async function schedules(job: string, options: SchedulesOptions): Promise
   else printKeys(found, bodies);
   if (keys && !json) for (const report of found) printRuns(report);
   if (hasMore) warn(`These are the first ${limit}. For more, raise --limit.`);
-  return EXIT.ok;
 }
 
 function printKeys(reports: ScheduleReport[], bodies = false): void {

@@ -1,5 +1,7 @@
+// `status` and `locks`: how things stand now.
 import { quote } from '../../basics/input';
 import type { JobReport } from '../../client/job-report';
+import { readLockReports } from '../../client/lock-report';
 import { NO_JOBS_YET } from '../../client/remote-job';
 import { shortName } from '../../core/items/listing';
 import { tickLabel } from '../../core/tick';
@@ -7,9 +9,8 @@ import { adviceOnOpenItems, labelOfCommand } from '../../report/alert-text';
 import { notesOnStack } from '../../report/stack-notes';
 import { connect } from '../connect';
 import { EXIT } from '../exit';
-import { printJson, printTable, relative, say } from '../output';
-import { describeProgress } from '../progress';
-import type { TargetOptions } from '../target';
+import { describeProgress, printJson, printTable, relative, say } from '../output';
+import { type ReportOptions, resolveTarget } from '../target';
 
 const HEADER = [
   'JOB',
@@ -23,10 +24,7 @@ const HEADER = [
   'NEXT TICK',
 ];
 
-export async function status(
-  name: string | undefined,
-  options: TargetOptions & { json?: boolean },
-): Promise<number> {
+export async function status(name: string | undefined, options: ReportOptions): Promise<number> {
   const client = await connect(options);
   const report = await client.status(name);
   const { now, stacks, jobs } = report;
@@ -67,23 +65,9 @@ function rowOf(
   ];
 }
 
-function notesOn(
-  {
-    job,
-    removed,
-    health,
-    trouble,
-    openItems,
-    skippedKeys,
-    scheduled,
-    pause,
-    run,
-    waiting,
-    ticksWaitUntil,
-  }: JobReport,
-  now: string,
-): string[] {
-  const notes = removed ? [`${job} was removed, and its work has yet to end.`] : [];
+function notesOn(report: JobReport, now: string): string[] {
+  const { job, health, trouble, openItems, skippedKeys, scheduled, pause, run, ticksWaitUntil } = report;
+  const notes = report.removed ? [`${job} was removed, and its work has yet to end.`] : [];
   if (trouble) {
     notes.push(`${job}, ${relative(trouble.at, now)}: ${trouble.message}`);
     if (trouble.isRecovering)
@@ -118,7 +102,25 @@ function notesOn(
   if (ticksWaitUntil) notes.push(`${job}: its ticks wait until ${ticksWaitUntil}, as Retry-After asked.`);
   if (run?.items) notes.push(`${job}: ${describeProgress(run.items, now)}.`);
   if (run?.note) notes.push(`${job}: attempt ${run.attempt}, ${run.state}: ${run.note}`);
-  for (const { tick, pending } of waiting)
+  for (const { tick, pending } of report.waiting)
     if (pending) notes.push(`${job}: tick ${tickLabel(tick)} waits for ${pending.join(', ')}.`);
   return notes;
+}
+
+export async function locks(options: ReportOptions): Promise<void> {
+  const report = await readLockReports((await resolveTarget(options)).table);
+  const when = (time: string | undefined): string | undefined => time && relative(time, report.now);
+  const rows = report.locks.flatMap(({ lock, holder, fence, waiting, turnedAway }) => {
+    const [newest, ...older] = turnedAway.map(
+      ({ who, at, why }) => `${who}, ${when(at)}${why === 'claimed' ? ' (tick taken)' : ''}`,
+    );
+    const inLine = waiting[0] && `${waiting.length}, next ${waiting[0].who}`;
+    return [
+      [lock, holder?.who ?? 'free', when(holder?.since), when(holder?.expiresAt), fence, inLine, newest],
+      ...older.map((text) => ['', '', '', '', '', '', text]),
+    ];
+  });
+  if (options.json) printJson(report);
+  else if (rows.length === 0) say('No named lock has been used lately.');
+  else printTable(['LOCK', 'HOLDER', 'SINCE', 'LEASE ENDS', 'FENCE', 'WAITING', 'TURNED AWAY'], rows);
 }

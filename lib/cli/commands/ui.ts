@@ -1,11 +1,9 @@
 import { servePage } from '../../page/server';
 import { readCount } from '../arguments';
 import { connect } from '../connect';
-import { EXIT } from '../exit';
-import { onInterrupt, untilAborted } from '../interrupt';
-import { operatorName } from '../operator';
+import { onInterrupt, untilAborted } from '../exit';
 import { say } from '../output';
-import type { TargetOptions } from '../target';
+import { operatorName, type TargetOptions } from '../target';
 
 /** As they were given, so that a command from the page reaches the same deployment. */
 function flagsOf(options: TargetOptions): string {
@@ -17,7 +15,7 @@ function flagsOf(options: TargetOptions): string {
   return [...(options.dev ? ['--dev'] : []), ...flags].join(' ');
 }
 
-export async function ui(options: TargetOptions & { port: string; operate?: boolean }): Promise<number> {
+export async function ui(options: TargetOptions & { port: string; operate?: boolean }): Promise<void> {
   const port = readCount('--port', options.port, 0, 65_535);
   const client = await connect(options);
   // Missing credentials are better told here than in the browser.
@@ -30,5 +28,4 @@ export async function ui(options: TargetOptions & { port: string; operate?: bool
   say(`Status page: ${page.url} (as JSON: ${page.url}/timeline.json)`);
   await untilAborted(signal);
   await page.close();
-  return EXIT.ok;
 }

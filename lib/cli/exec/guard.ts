@@ -1,14 +1,20 @@
 // A process of its own, between `onetick exec` and the command. It kills the command when the lease is
 // about to lapse, or `onetick exec` is gone: neither can be left to a process that may be dead.
-
 import { type ChildProcess, spawn } from 'node:child_process';
 import type { Readable } from 'node:stream';
 import { hostClock } from '../../basics/host-clock';
 import { holdersOf, linkOf, markDescriptor, stdioWith } from '../../process/descriptors';
 import { endProcess, signalGroup, signalProcess } from '../../process/group';
 import { groupOf } from '../../process/proc';
-import { type HangupRule, treatsHangup } from './hangup';
-import { ENDING_SIGNALS, type GuardOrder, type GuardReport, type Launch, STOP_GRACE_MS } from './protocol';
+import {
+  ENDING_SIGNALS,
+  type GuardOrder,
+  type GuardReport,
+  type HangupRule,
+  type Launch,
+  STOP_GRACE_MS,
+  treatsHangup,
+} from './protocol';
 
 let command: ChildProcess | undefined;
 /** As with flock(1), whoever inherits `stream` keeps the lock. Such a process has `link` open as `fd` too. */

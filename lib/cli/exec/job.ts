@@ -1,5 +1,4 @@
 // `onetick exec --job`: this host's part in a job made by `addCommand`.
-
 import { createHash } from 'node:crypto';
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { hostname, tmpdir } from 'node:os';
@@ -21,9 +20,8 @@ import type { JobSettings } from '../../job/options';
 import { readCatalogFor } from '../../store/catalog';
 import { DynamoTable } from '../../store/dynamo-table';
 import { EXIT } from '../exit';
-import { operatorName } from '../operator';
 import { warn } from '../output';
-import { resolveTarget } from '../target';
+import { operatorName, resolveTarget } from '../target';
 import { Capture } from './capture';
 import type { ExecFlags, JobExecOptions } from './options';
 import type { Launch } from './protocol';

@@ -1,7 +1,11 @@
+import { createHash } from 'node:crypto';
+import { realpathSync } from 'node:fs';
+import { basename, dirname, join, resolve } from 'node:path';
 import { parseTypedDuration, within } from '../../basics/duration';
-import { InputError } from '../../basics/errors';
+import { attempt, InputError } from '../../basics/errors';
 import { quote, readInput } from '../../basics/input';
 import { DAY, SECOND } from '../../basics/time';
+import { MAX_LOCK_NAME_BYTES, parseLockName, tidyPath } from '../../job/lock-name';
 import { parseLease } from '../../locks/renewed-lock';
 import { checkSchedule } from '../../schedule/check';
 import { splitZone } from '../../schedule/parse';
@@ -10,7 +14,6 @@ import { parseZone } from '../../schedule/zone';
 import { readCount } from '../arguments';
 import { EXIT } from '../exit';
 import type { TargetOptions } from '../target';
-import { lockNamesOf, spellingOf } from './lock-names';
 
 export interface ExecFlags extends TargetOptions {
   nonblock?: boolean;
@@ -142,4 +145,33 @@ function readCron(expression: string, zone: string | undefined): Cron {
     const isWild = /^\s*(\S+\s+)?\*/.test(splitZone(expression).expression.replace(/^\s*cron\s*\(/i, ''));
     return { ...schedule, bothPasses: schedule.bothPasses || isWild };
   });
+}
+
+/**
+ * The locks that a name stands for, in the order in which they are taken. The name as given holds across hosts
+ * and folders. The file that it names here holds across the ways to spell it, as it does for flock(1).
+ */
+function lockNamesOf(given: string): string[] {
+  const name = readInput('Lock', given, parseLockName);
+  const path = realPathOf(given.trim());
+  if (path === undefined) return [name];
+  const fits = Buffer.byteLength(path) <= MAX_LOCK_NAME_BYTES && !/\p{Cc}/u.test(path);
+  return [
+    ...new Set([name, parseLockName(fits ? path : `/${createHash('sha256').update(path).digest('hex')}`)]),
+  ];
+}
+
+/** For a tick's claim. A bare name ignores letter case, and a path does not. */
+function spellingOf(given: string): string | undefined {
+  const name = tidyPath(given.trim().normalize('NFC'));
+  return name.includes('/') ? name : undefined;
+}
+
+/** The file need not exist. `undefined` if the working directory has been deleted. */
+function realPathOf(path: string): string | undefined {
+  return (
+    attempt(() => realpathSync(path)) ??
+    attempt(() => join(realpathSync(dirname(path)), basename(path))) ??
+    attempt(() => resolve(path))
+  );
 }
