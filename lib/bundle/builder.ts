@@ -1,5 +1,4 @@
 // Runs in a child process at synth, since esbuild's plug-ins need its asynchronous API and CDK cannot await.
-
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -9,9 +8,9 @@ import { readingAt } from '../basics/input';
 import { JOB_MODULE } from '../lambda/environment';
 import { decoratorMetadata } from './decorator-metadata';
 import { type BundlingOptions, esmOptions } from './esbuild-options';
-import { importsInOrder } from './in-order';
-import { entryWithMiddleware, middlewareEntries } from './middleware-entry';
-import { ImportGraph, type Shipment, survey } from './packages/analyse';
+import { type Shipment, shipmentFor } from './packages/analyse';
+import { survey } from './packages/graph';
+import { entryWithMiddleware, importsInOrder, middlewareEntries } from './plugins';
 import type { Preloads } from './preloads';
 
 export interface BuildRequest {
@@ -69,30 +68,25 @@ async function buildGroup(
     }
   };
 
-  const { result, incomplete } = await survey(optionsFor(files, []));
-  save(result.outputFiles);
-  const graph = new ImportGraph(root, result.metafile, incomplete);
+  const { graph, outputFiles } = await survey(root, optionsFor(files, []));
+  save(outputFiles);
   const preloaded = await surveyPreloads(preloads, bundling);
   const asked = [...(bundling.nodeModules ?? []), ...preloaded.packages];
   return Promise.all(
     files.map(async (file, index) => {
       const entry = [resolve(root, file), ...(middleware ? [middleware] : [])];
-      const shipment = readingAt(file, () => graph.shipmentFor(entry, asked, preloads !== undefined));
+      const shipment = readingAt(file, () => shipmentFor(graph, entry, asked, preloads !== undefined));
       const inputs = graph.ownFiles(entry);
       const names = shipment.packages.map(({ name }) => name);
-      // The survey's output stands only where it had nothing to bear with.
+      // The survey has bundled every package, and has left out native code. If that will not do, build again.
       if (names.length > 0 || inputs.some((input) => input.endsWith('.node'))) {
-        const doors = graph.doorsOf(entry).filter(({ name }) => names.includes(name));
-        const awaits = await Promise.all(doors.map((door) => graph.awaitsOnLoad(door.files)));
-        const inOrder = names.filter((name) => !doors.some((door, at) => door.name === name && awaits[at]));
-        save(
-          (
-            await build({
-              ...optionsFor([file], names, [importsInOrder(inOrder, shipment.isTraced)]),
-              write: false,
-            })
-          ).outputFiles,
+        const imported = graph.importedPackages(entry).filter(({ name }) => names.includes(name));
+        const awaits = await Promise.all(imported.map((each) => graph.awaitsOnLoad(each.files)));
+        const inOrder = names.filter(
+          (name) => !imported.some((each, at) => each.name === name && awaits[at]),
         );
+        const options = optionsFor([file], names, [importsInOrder(inOrder, shipment.isTraced)]);
+        save((await build({ ...options, write: false })).outputFiles);
       }
       return { directory: join(workDir, `${group}-${index}`), shipment, inputs, preloaded: preloaded.files };
     }),
@@ -105,11 +99,10 @@ async function surveyPreloads(preloads: Preloads | undefined, bundling: Bundling
   const isInLayer = (name: string): boolean => bundling.externalModules?.includes(name) ?? false;
   const packages = preloads?.packages.filter((name) => !isInLayer(name)) ?? [];
   if (entryPoints.length === 0) return { files: [], packages };
-  const { result, incomplete } = await survey({ ...esmOptions(root, bundling), entryPoints, outdir: root });
-  const graph = new ImportGraph(root, result.metafile, incomplete);
+  const { graph } = await survey(root, { ...esmOptions(root, bundling), entryPoints, outdir: root });
   return {
     files: graph.ownFiles(entryPoints),
-    packages: [...packages, ...graph.doorsOf(entryPoints).map(({ name }) => name)],
+    packages: [...packages, ...graph.importedPackages(entryPoints).map(({ name }) => name)],
   };
 }
 

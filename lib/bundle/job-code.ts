@@ -4,14 +4,13 @@ import { InputError } from '../basics/errors';
 import { readInput, readingAt } from '../basics/input';
 import type { BuildReport, BuildRequest, BuiltFile } from './builder';
 import type { BundlingOptions } from './esbuild-options';
-import { buildWrapper, type Files } from './own-code';
+import { buildOwnCode, type Files, runScripts } from './own-code';
 import { manifestOf } from './packages/installed';
 import type { Platform } from './packages/platform';
 import { filesUnder, shipPackages } from './packages/ship';
 import type { Preloads } from './preloads';
-import { runScripts } from './scripts';
 
-export interface JobSource {
+interface JobSource {
   file: string;
   bundling: BundlingOptions;
   preloads?: Preloads;
@@ -59,7 +58,7 @@ function assemble(
 ): JobCode {
   const bundle = readdirSync(directory).map((name) => [name, readFileSync(join(directory, name))]);
   const files: Files = {
-    ...buildWrapper(),
+    ...buildOwnCode('wrapper'),
     ...Object.fromEntries(bundle),
     ...shipPackages(shipment, platform, root),
   };

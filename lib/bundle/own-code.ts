@@ -1,3 +1,8 @@
+// Builds onetick's own code: its functions, and the scripts that synth runs in child processes.
+
+import { spawnSync } from 'node:child_process';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import { buildSync } from 'esbuild';
 import { attempt } from '../basics/errors';
@@ -12,45 +17,31 @@ export const isCopy = (file: Files[string]): file is { copy: string } =>
 
 const PACKAGE_ROOT = dirname(require.resolve('onetick/package.json'));
 
-/** The SDK asks whether each reply is one, which loads them all. In Node none is. */
+/** The SDK checks each reply against these classes, which makes Node load them. In Node no reply is a web stream. */
 const NO_WEB_STREAMS = { ReadableStream: 'undefined', Blob: 'undefined' };
+
+/** The wrapper and the script of the job's process, which are the same for every job. */
+const WRAPPER = { 'index.mjs': 'job-entry.mts', [JOB_PROCESS]: 'job-process.ts' };
+
+/** For each kind of function: its modules, each with its source in lib/lambda. */
+const MODULES = {
+  wrapper: WRAPPER,
+  standIn: { ...WRAPPER, [JOB_MODULE]: 'stand-in.ts' },
+  relay: { ...WRAPPER, [JOB_MODULE]: 'relay.ts' },
+  launcher: { 'index.mjs': 'launch-entry.ts' },
+  http: { 'index.mjs': 'http-entry.ts' },
+  command: { 'index.mjs': 'command-entry.ts' },
+  sweeper: { 'index.mjs': 'sweeper-handler.ts' },
+  timer: { 'index.mjs': 'timer-handler.ts' },
+};
 
 const entries = new Map<string, Files>();
 
-/** The wrapper and the script of the job's process, which are the same for every job. */
-export function buildWrapper(): Files {
-  return {
-    ...buildEntry('job-entry.mts', 'index'),
-    ...buildEntry('job-process.ts', basename(JOB_PROCESS, '.mjs')),
-  };
-}
-
-export function buildLauncher(): Files {
-  return buildEntry('launch-entry.ts', 'index');
-}
-
-export function buildHttp(): Files {
-  return buildEntry('http-entry.ts', 'index');
-}
-
-export function buildCommand(): Files {
-  return buildEntry('command-entry.ts', 'index');
-}
-
-export function buildStandIn(): Files {
-  return { ...buildWrapper(), ...buildEntry('stand-in.ts', basename(JOB_MODULE, '.mjs')) };
-}
-
-export function buildRelay(): Files {
-  return { ...buildWrapper(), ...buildEntry('relay.ts', basename(JOB_MODULE, '.mjs')) };
-}
-
-export function buildSweeper(): Files {
-  return buildEntry('sweeper-handler.ts', 'index');
-}
-
-export function buildTimer(): Files {
-  return buildEntry('timer-handler.ts', 'index');
+export function buildOwnCode(kind: keyof typeof MODULES): Files {
+  const built = Object.entries(MODULES[kind]).map(([file, source]) =>
+    buildEntry(source, basename(file, '.mjs')),
+  );
+  return Object.assign({}, ...built);
 }
 
 /** Splitting keeps rare paths off the cold start. */
@@ -110,4 +101,27 @@ export function buildScript(path: string): string {
     write: false,
   });
   return outputFiles.map(({ text }) => text).join('');
+}
+
+/** Runs the first script, with the others and the request as its arguments. Their folder is deleted once `read` returns. */
+export function runScripts<Value>(names: string[], request: object, read: (stdout: string) => Value): Value {
+  const workDir = mkdtempSync(join(tmpdir(), 'onetick-'));
+  try {
+    const scripts = names.map((name) => {
+      const script = join(workDir, `${name}.cjs`);
+      writeFileSync(script, buildScript(`bundle/${name}.ts`));
+      return script;
+    });
+    const requestFile = join(workDir, 'request.json');
+    writeFileSync(requestFile, JSON.stringify({ ...request, workDir }));
+    const { error, stdout } = spawnSync(process.execPath, [...scripts, requestFile], {
+      stdio: ['ignore', 'pipe', 'inherit'],
+      encoding: 'utf8',
+      maxBuffer: Number.POSITIVE_INFINITY,
+    });
+    if (error) throw error;
+    return read(stdout);
+  } finally {
+    rmSync(workDir, { recursive: true, force: true });
+  }
 }

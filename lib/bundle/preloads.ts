@@ -11,7 +11,7 @@ export interface Preloads {
   files: string[];
 }
 
-/** By the function's variables. `undefined` if it preloads nothing, and empty if only a layer does. */
+/** Reads the function's variables. `undefined` if it preloads nothing, and empty if only a layer does. */
 export function preloadsOf(
   environment: Record<string, string>,
   root: string,

@@ -4,7 +4,8 @@ import { join, resolve } from 'node:path';
 import { type BuildOptions, build, type Plugin } from 'esbuild';
 import { decoratorMetadata } from './decorator-metadata';
 import { type BundlingOptions, esmOptions } from './esbuild-options';
-import { ImportGraph, survey } from './packages/analyse';
+import { shipmentFor } from './packages/analyse';
+import { survey } from './packages/graph';
 
 export interface ProbeRequest {
   root: string;
@@ -35,14 +36,11 @@ export async function buildForProbe({ root, files, bundling, workDir }: ProbeReq
     plugins: [builtins(), optionalModules(external), decoratorMetadata(root, bundling.tsconfig)],
   });
   const external = bundling.externalModules ?? [];
-  const { result, incomplete } = await survey(optionsFor(external));
-  const { packages } = new ImportGraph(root, result.metafile, incomplete).shipmentFor(
-    entries,
-    bundling.nodeModules ?? [],
-  );
+  const surveyed = await survey(root, optionsFor(external));
+  const { packages } = shipmentFor(surveyed.graph, entries, bundling.nodeModules ?? []);
   const { outputFiles } =
     packages.length === 0
-      ? result
+      ? surveyed
       : await build({ ...optionsFor([...external, ...packages.map(({ name }) => name)]), write: false });
   const module = join(workDir, 'jobs.mjs');
   writeFileSync(module, outputFiles.map(({ text }) => text).join(''));

@@ -4,7 +4,7 @@ import { InputError } from '../basics/errors';
 import { readInput } from '../basics/input';
 import { refuseUnknownKeys } from '../basics/suggest';
 import { HOUR, SECOND } from '../basics/time';
-import { buildRelay } from '../bundle/own-code';
+import { buildOwnCode } from '../bundle/own-code';
 import { type JobSettings, namesOf } from '../job/options';
 import { resolveOptions } from '../job/settings';
 import { ENV } from '../lambda/environment';
@@ -72,7 +72,7 @@ export function planRelay(
     settings: { ...settings, runsOn: 'outbox' },
     warnings,
     sources: [`the outbox of ${connection.node.path}`],
-    code: buildRelay(),
+    code: buildOwnCode('relay'),
     exportName: 'Relay',
     secrets: checkSecrets({ [target.secret]: connection }),
     functionProps: {

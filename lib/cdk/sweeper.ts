@@ -5,7 +5,7 @@ import { type CfnFunction, Code, Function as LambdaFunction } from 'aws-cdk-lib/
 import { Asset } from 'aws-cdk-lib/aws-s3-assets';
 import type { CfnSchedule } from 'aws-cdk-lib/aws-scheduler';
 import { Construct } from 'constructs';
-import { buildSweeper } from '../bundle/own-code';
+import { buildOwnCode } from '../bundle/own-code';
 import type { DeployedJob, Manifest } from '../core/catalog';
 import { sweepMessage } from '../core/messages';
 import { type Registration, SERVICES } from '../executors/launch/services';
@@ -119,7 +119,7 @@ export class Sweeper extends Construct {
   }
 
   private ship(manifest: Manifest): void {
-    const files = { ...buildSweeper(), [MANIFEST_FILE]: JSON.stringify(manifest) };
+    const files = { ...buildOwnCode('sweeper'), [MANIFEST_FILE]: JSON.stringify(manifest) };
     const asset = new Asset(this, 'Code', writeAsset(this, files));
     const resource = this.function.node.defaultChild as CfnFunction;
     resource.code = { s3Bucket: asset.s3BucketName, s3Key: asset.s3ObjectKey };

@@ -2,7 +2,7 @@ import { Duration } from 'aws-cdk-lib';
 import { EventSourceMapping, Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import { Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
-import { buildTimer } from '../bundle/own-code';
+import { buildOwnCode } from '../bundle/own-code';
 import { ENV } from '../lambda/environment';
 import { toCode } from './asset';
 import {
@@ -28,7 +28,7 @@ export function addTimer(parent: Construct, shared: SharedResources): EventSourc
     ...common,
     functionName: shared.names.timer,
     description: 'Wakes each job at its due time.',
-    code: toCode(scope, buildTimer()),
+    code: toCode(scope, buildOwnCode('timer')),
     timeout: Duration.seconds(10),
     memorySize: 256,
     deadLetterQueue: shared.deadLetterQueue,

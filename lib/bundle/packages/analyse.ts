@@ -1,19 +1,8 @@
-// Finds the packages that would break if they were bundled, and so must be shipped as they are.
-
-import { readFileSync } from 'node:fs';
-import { dirname, resolve } from 'node:path';
-import {
-  type BuildFailure,
-  type BuildOptions,
-  type BuildResult,
-  build,
-  type Metafile,
-  transform,
-} from 'esbuild';
-import { attempt, InputError, messageOf } from '../../basics/errors';
+import { dirname } from 'node:path';
+import { InputError } from '../../basics/errors';
 import { quote } from '../../basics/input';
+import { codeOf, type ImportedPackage, type ImportGraph } from './graph';
 import { dependenciesOf, findPackage, type Package, packageOf } from './installed';
-import { tracedAmong } from './tracers';
 
 /** Code that looks for files or modules at run time, by where it is installed. */
 const NEEDS_ITS_FILES =
@@ -29,183 +18,86 @@ export interface Shipment {
   isTraced: boolean;
 }
 
-export interface Survey {
-  result: BuildResult<{ metafile: true; write: false }>;
-  /** Files of packages with an import that cannot be resolved, such as a driver that is not installed. */
-  incomplete: Set<string>;
+/** By file, since many jobs import one package. */
+const usesOwnPath = new Map<string, boolean>();
+
+/** `asked` are the packages that the user has named. */
+export function shipmentFor(
+  graph: ImportGraph,
+  entries: string[],
+  asked: string[],
+  isPreloaded = false,
+): Shipment {
+  const own = graph.ownFiles(entries);
+  const imported = graph.importedPackages(entries);
+  const namesIn = (files: string[]): string[] => [
+    ...new Set(files.flatMap((file) => packageOf(file)?.name ?? [])),
+  ];
+  const isTraced = tracedAmong(new Set(namesIn(imported.flatMap(({ files }) => files))), isPreloaded);
+  const traced = imported.filter(({ name, files }) => name !== 'onetick' && namesIn(files).some(isTraced));
+  const named = asked.map((name) => requirePackage(name, [...own.map(dirname), graph.root]));
+  const fragile = imported.filter(
+    ({ name, files }) => !ALWAYS_BUNDLED.test(name) && files.some((file) => breaksIfBundled(file, graph)),
+  );
+  const shipped = new Map(
+    [...named, ...traced, ...fragile].map(({ name, directory }) => [name, { name, directory }]),
+  );
+  if (shipped.size > 0) for (const plugIn of own.flatMap(plugInsOf)) shipped.set(plugIn.name, plugIn);
+  addEntangled(shipped, imported);
+  const files = imported.filter(({ name }) => shipped.has(name)).flatMap((each) => each.files);
+  return {
+    packages: [...shipped.values()].sort((a, b) => (a.name < b.name ? -1 : 1)),
+    undeclared: importsBetweenPackages(files, graph),
+    isTraced: traced.length > 0,
+  };
 }
 
-/** Bundles everything, bearing with what is missing from packages. Only the project's own faults are errors. */
-export async function survey(options: BuildOptions): Promise<Survey> {
-  const incomplete = new Set<string>();
-  const external = [...(options.external ?? [])];
-  for (;;) {
-    try {
-      const loader = { ...options.loader, '.node': 'empty' as const };
-      return {
-        result: await build({ ...options, external, loader, metafile: true, write: false }),
-        incomplete,
-      };
-    } catch (error) {
-      const known = external.length;
-      for (const { text, location } of (error as BuildFailure).errors ?? []) {
-        const file = resolve(options.absWorkingDir ?? '', location?.file ?? '');
-        const [, missing, loaded] =
-          /^Could not resolve (?:require\()?"([^"*]+)"|^No loader is configured for "(\.\w+)"/.exec(text) ??
-          [];
-        const pattern = missing ?? (loaded && `*${loaded}`);
-        if (!pattern || !packageOf(file)) throw error;
-        incomplete.add(file);
-        if (!external.includes(pattern)) external.push(pattern);
-      }
-      if (external.length === known) throw error;
+/**
+ * A package that is shipped as another's dependency must not be bundled too: two copies would not share their state.
+ * Nor may a bundled one be handed another version of what it imports.
+ */
+function addEntangled(shipped: Map<string, Package>, imported: ImportedPackage[]): void {
+  const isOtherVersion = (file: string): boolean => {
+    const { name = '', directory } = packageOf(file) ?? {};
+    return shipped.has(name) && shipped.get(name)?.directory !== directory;
+  };
+  for (let size = 0; size < shipped.size; ) {
+    size = shipped.size;
+    const directories = withDependencies([...shipped.values()]);
+    for (const { name, directory, files } of imported) {
+      if (!shipped.has(name) && (directories.has(directory) || files.some(isOtherVersion)))
+        shipped.set(name, { name, directory });
     }
   }
 }
 
-/** The import graph of a survey. Paths are absolute. */
-export class ImportGraph {
-  private readonly imports: Map<string, string[]>;
-  private readonly modules: Set<string>;
-  private readonly verdicts = new Map<string, boolean>();
-
-  constructor(
-    private readonly root: string,
-    { inputs }: Metafile,
-    private readonly incomplete: Set<string>,
-  ) {
-    const entries = Object.entries(inputs).map(
-      ([file, { imports }]) =>
-        [
-          resolve(root, file),
-          imports.flatMap(({ path, external }) =>
-            external || /^(builtin|optional):/.test(path) ? [] : resolve(root, path),
-          ),
-        ] as const,
-    );
-    this.imports = new Map(entries);
-    this.modules = new Set(
-      Object.keys(inputs).flatMap((file) => (inputs[file]?.format === 'esm' ? resolve(root, file) : [])),
-    );
-  }
-
-  /** The project's own files that these lead to. */
-  ownFiles(entries: string[]): string[] {
-    return this.reach(entries, (file) => !packageOf(file));
-  }
-
-  /** The packages that the project's own files import, each with all the files that the import leads to. */
-  doorsOf(entries: string[]): (Package & { files: string[] })[] {
-    return [...new Set(this.ownFiles(entries).flatMap((file) => this.imports.get(file) ?? []))].flatMap(
-      (file) => {
-        const found = packageOf(file);
-        return found ? { ...found, files: this.reach([file], () => true) } : [];
-      },
-    );
-  }
-
-  /** True if an ES module among these awaits as it loads, and so cannot be required. */
-  async awaitsOnLoad(files: string[]): Promise<boolean> {
-    const sources = files
-      .filter((file) => this.modules.has(file))
-      .map(codeOf)
-      .filter((code) => /\bawait\b/.test(code));
-    const results = await Promise.allSettled(
-      sources.map((code) => transform(code, { format: 'cjs', logLevel: 'silent' })),
-    );
-    return results.some(
-      (result) => result.status === 'rejected' && /top-level await/i.test(messageOf(result.reason)),
-    );
-  }
-
-  shipmentFor(entries: string[], asked: string[], isPreloaded = false): Shipment {
-    const own = this.ownFiles(entries);
-    const doors = this.doorsOf(entries);
-    const namesIn = (files: string[]): Set<string> =>
-      new Set(files.flatMap((file) => packageOf(file)?.name ?? []));
-    const isTraced = tracedAmong(namesIn(doors.flatMap(({ files }) => files)), isPreloaded);
-    const traced = doors.filter(
-      ({ name, files }) => name !== 'onetick' && [...namesIn(files)].some(isTraced),
-    );
-    const named = asked.map((name) => this.require(name, own));
-    const shipped = new Map(
-      [
-        ...named,
-        ...traced,
-        ...doors.filter(
-          ({ name, files }) => !ALWAYS_BUNDLED.test(name) && files.some((file) => this.needsItsFiles(file)),
-        ),
-      ].map(({ name, directory }) => [name, { name, directory }]),
-    );
-    if (shipped.size > 0) for (const plugIn of own.flatMap(plugInsOf)) shipped.set(plugIn.name, plugIn);
-
-    // A package that is shipped anyway must not be bundled too: two copies would not share their state.
-    // Nor may a bundled one be handed another version of what it imports.
-    for (let size = 0; size < shipped.size; ) {
-      size = shipped.size;
-      const closure = closureOf([...shipped.values()]);
-      const clashes = (file: string): boolean => {
-        const { name = '', directory } = packageOf(file) ?? {};
-        return shipped.has(name) && shipped.get(name)?.directory !== directory;
-      };
-      for (const { name, directory, files } of doors) {
-        if (!shipped.has(name) && (closure.has(directory) || files.some(clashes)))
-          shipped.set(name, { name, directory });
-      }
-    }
-    const files = doors.filter(({ name }) => shipped.has(name)).flatMap((door) => door.files);
-    return {
-      packages: [...shipped.values()].sort((a, b) => (a.name < b.name ? -1 : 1)),
-      undeclared: this.linksOf(files),
-      isTraced: traced.length > 0,
-    };
-  }
-
-  private require(name: string, own: string[]): Package {
-    const found = [...own.map(dirname), this.root]
-      .map((from) => findPackage(name.trim(), from))
-      .find(Boolean);
-    if (found) return found;
-    throw new InputError(
-      `bundling.nodeModules: ${quote(name)} is not installed. Add it to package.json, and install it.`,
-    );
-  }
-
-  private linksOf(files: string[]): Shipment['undeclared'] {
-    const links: Shipment['undeclared'] = {};
-    for (const file of new Set(files)) {
-      const { directory = '' } = packageOf(file) ?? {};
-      for (const other of (this.imports.get(file) ?? []).flatMap((each) => packageOf(each) ?? [])) {
-        const known = links[directory] ?? [];
-        if (other.directory !== directory && !known.some(({ name }) => name === other.name))
-          links[directory] = [...known, other];
-      }
-    }
-    return links;
-  }
-
-  private reach(from: string[], follows: (file: string) => boolean): string[] {
-    const found = new Set(from);
-    for (const file of found)
-      for (const next of this.imports.get(file) ?? []) if (follows(next)) found.add(next);
-    return [...found];
-  }
-
-  private needsItsFiles(file: string): boolean {
-    let verdict = this.verdicts.get(file);
-    verdict ??=
-      !ALWAYS_BUNDLED.test(packageOf(file)?.name ?? '') &&
-      (this.incomplete.has(file) ||
-        file.endsWith('.node') ||
-        (/\.[cm]?js$/.test(file) && NEEDS_ITS_FILES.test(codeOf(file))));
-    this.verdicts.set(file, verdict);
-    return verdict;
-  }
+function requirePackage(name: string, folders: string[]): Package {
+  const found = folders.map((from) => findPackage(name.trim(), from)).find(Boolean);
+  if (found) return found;
+  throw new InputError(
+    `bundling.nodeModules: ${quote(name)} is not installed. Add it to package.json, and install it.`,
+  );
 }
 
-/** Without the comments that stand on lines of their own, where examples are. */
-function codeOf(file: string): string {
-  return (attempt(() => readFileSync(file, 'utf8')) ?? '').replace(/^\s*(\/\/|\/?\* ).*/gm, '');
+function importsBetweenPackages(files: string[], graph: ImportGraph): Shipment['undeclared'] {
+  const links: Shipment['undeclared'] = {};
+  for (const file of new Set(files)) {
+    const { directory = '' } = packageOf(file) ?? {};
+    for (const other of graph.importsOf(file).flatMap((each) => packageOf(each) ?? [])) {
+      const known = links[directory] ?? [];
+      if (other.directory !== directory && !known.some(({ name }) => name === other.name))
+        links[directory] = [...known, other];
+    }
+  }
+  return links;
+}
+
+function breaksIfBundled(file: string, { incomplete }: ImportGraph): boolean {
+  if (ALWAYS_BUNDLED.test(packageOf(file)?.name ?? '')) return false;
+  if (incomplete.has(file) || file.endsWith('.node')) return true;
+  if (!usesOwnPath.has(file))
+    usesOwnPath.set(file, /\.[cm]?js$/.test(file) && NEEDS_ITS_FILES.test(codeOf(file)));
+  return usesOwnPath.get(file) === true;
 }
 
 /** Installed packages that a file names in an option, as in `target: 'pino-pretty'`. */
@@ -218,10 +110,37 @@ function plugInsOf(file: string): Package[] {
   return names.flatMap(([, name = '']) => findPackage(name, dirname(file)) ?? []);
 }
 
-function closureOf(packages: Package[]): Set<string> {
+/** The directories of these packages, and of all that they depend on. */
+function withDependencies(packages: Package[]): Set<string> {
   const found = new Map(packages.map((each) => [each.directory, each]));
   for (const owner of found.values()) {
     for (const each of dependenciesOf(owner)) if (!found.has(each.directory)) found.set(each.directory, each);
   }
   return new Set(found.keys());
+}
+
+/** A tracer patches a library as Node loads it, so a traced job ships those libraries whole. */
+const TRACERS =
+  /^(@sentry\/(node|aws-serverless|nestjs)|@opentelemetry\/(instrumentation.*|sdk-node|auto-instrumentations-node)|dd-trace|newrelic|elastic-apm-node)$/;
+const OPENTELEMETRY_PLUG_IN = '@opentelemetry/instrumentation-';
+
+/** Clients that Sentry or OpenTelemetry instrument. Node's own `fetch` and `http` need nothing. */
+const INSTRUMENTED = new Set(
+  [
+    'pg postgres mysql mysql2 mariadb tedious oracledb mongodb mongoose cassandra-driver knex sequelize typeorm',
+    'redis @redis/client ioredis memcached amqplib kafkajs @grpc/grpc-js graphql dataloader generic-pool',
+    '@nestjs/core pino winston bunyan openai @anthropic-ai/sdk @google/genai @langchain/core ai',
+  ].flatMap((line) => line.split(' ')),
+);
+
+/** `used` is every package that the job's code leads to. What is preloaded cannot be seen into, and may trace anything. */
+function tracedAmong(used: Set<string>, isPreloaded: boolean): (name: string) => boolean {
+  if (!isPreloaded && ![...used].some((name) => TRACERS.test(name))) return () => false;
+  const tracesAws =
+    isPreloaded || used.has(`${OPENTELEMETRY_PLUG_IN}aws-sdk`) || used.has('@sentry/aws-serverless');
+  return (name) =>
+    TRACERS.test(name) ||
+    INSTRUMENTED.has(name) ||
+    used.has(OPENTELEMETRY_PLUG_IN + name) ||
+    (tracesAws && name.startsWith('@aws-sdk/client-'));
 }

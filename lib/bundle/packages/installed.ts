@@ -52,18 +52,10 @@ export function manifestOf({ directory }: Package): PackageJson {
 
 /** Optional peers are drivers and plug-ins, unless they are tools such as TypeScript. */
 export function dependenciesOf(owner: Package): (Package & { optional: boolean })[] {
-  const {
-    dependencies,
-    optionalDependencies = {},
-    peerDependencies,
-    peerDependenciesMeta = {},
-  } = manifestOf(owner);
-  return Object.keys({
-    ...dependencies,
-    ...optionalDependencies,
-    ...peerDependencies,
-    ...peerDependenciesMeta,
-  }).flatMap((name) => {
+  const manifest = manifestOf(owner);
+  const { dependencies, optionalDependencies = {}, peerDependencies, peerDependenciesMeta = {} } = manifest;
+  const declared = { ...dependencies, ...optionalDependencies, ...peerDependencies, ...peerDependenciesMeta };
+  return Object.keys(declared).flatMap((name) => {
     const found = !name.startsWith('@types/') && findPackage(name, owner.directory);
     const isOptionalPeer = !dependencies?.[name] && peerDependenciesMeta[name]?.optional === true;
     if (!found || (isOptionalPeer && manifestOf(found).bin)) return [];

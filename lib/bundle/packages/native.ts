@@ -25,7 +25,7 @@ export function missingBuildsOf(owner: Package, platform: Platform, root: string
   });
 }
 
-/** It tries its addon as it loads, and bears with a failure, as ssh2 does. One that tries only later may need it. */
+/** True if the package tries its addon as it loads, and carries on without it, as ssh2 does. One that tries only later may need it. */
 export function loadsWithoutAddon({ directory }: Package): boolean {
   const script = `let tried = false;
     process.dlopen = () => { tried = true; throw new Error('no addon'); };
@@ -36,34 +36,27 @@ export function loadsWithoutAddon({ directory }: Package): boolean {
 
 /** npm knows the project's registry and credentials. No install script is run. */
 function download(name: string, version: string, root: string): Package {
+  const spec = `${name}@${version}`;
   const cache = join(root, 'node_modules/.cache/onetick');
   const directory = join(cache, `${name.replace('/', '+')}@${version}`);
   if (existsSync(directory)) return { name, directory };
   mkdirSync(cache, { recursive: true });
   const draft = mkdtempSync(join(cache, 'download-'));
   try {
-    const args = [
-      'pack',
-      '--json',
-      '--ignore-scripts',
-      '--pack-destination',
-      draft,
-      '--',
-      `${name}@${version}`,
-    ];
-    const report = readingAt(
-      `Cannot download ${name}@${version}, which the function's architecture needs`,
-      () => blameInput(() => execFileSync('npm', args, { cwd: root, encoding: 'utf8', stdio: 'pipe' })),
+    const args = ['pack', '--json', '--ignore-scripts', '--pack-destination', draft, '--', spec];
+    const report = readingAt(`Cannot download ${spec}, which the function's architecture needs`, () =>
+      blameInput(() => execFileSync('npm', args, { cwd: root, encoding: 'utf8', stdio: 'pipe' })),
     );
-    const [{ filename, integrity }] = Object.values<{ filename: string; integrity: string }>(
-      JSON.parse(report),
-    ) as [{ filename: string; integrity: string }];
+    const { filename, integrity } = Object.values(JSON.parse(report))[0] as {
+      filename: string;
+      integrity: string;
+    };
     const lock = lockFileOf(root);
     const locked = lock ? readFileSync(lock, 'utf8') : '';
     const isListed = locked.includes(`${name}${lock?.endsWith('json') ? '": {' : '@'}`);
     if (isListed && !locked.includes(integrity)) {
       throw new InputError(
-        `${name}@${version} does not have the checksum that ${lock} gives it. Install afresh, and check your registry.`,
+        `${spec} does not have the checksum that ${lock} gives it. Install afresh, and check your registry.`,
       );
     }
     execFileSync('tar', ['-xzf', filename], { cwd: draft });

@@ -92,7 +92,7 @@ function usableFiles(owner: Package, optional: boolean, platform: Platform): str
   );
 }
 
-/** A package may carry a program, such as a browser. One that takes it from a package for each platform has been seen to. */
+/** Refuses a program for another processor, such as a browser. A package with an optional dependency for this one brings its own. */
 function requirePrograms(owner: Package, files: string[], { cpu }: Platform): void {
   if (Object.keys(manifestOf(owner).optionalDependencies ?? {}).some((name) => name.includes(`linux-${cpu}`)))
     return;

@@ -2,7 +2,7 @@ import type { Construct } from 'constructs';
 import { InputError } from '../../basics/errors';
 import { readInput } from '../../basics/input';
 import { refuseUnknownKeys } from '../../basics/suggest';
-import { buildCommand, buildStandIn } from '../../bundle/own-code';
+import { buildOwnCode } from '../../bundle/own-code';
 import type { JobOptions } from '../../job/options';
 import { ENV } from '../../lambda/environment';
 import type { StandInTarget } from '../../lambda/stand-in';
@@ -62,12 +62,12 @@ export function planCommand(
       `hosts cannot agree on the ticks of ${settings.schedule}. Give the cron expression of the crontab line.`,
     );
   const plan = { settings, warnings, sources: [], exportName: 'StandIn' };
-  if (!isStandIn) return { ...plan, code: buildCommand(), functionProps: {} };
+  if (!isStandIn) return { ...plan, code: buildOwnCode('command'), functionProps: {} };
   const target: StandInTarget = { command, cwd: process.cwd(), okExitCodes: settings.okExitCodes };
   return {
     ...plan,
     settings: { ...settings, runsOn: undefined },
-    code: buildStandIn(),
+    code: buildOwnCode('standIn'),
     functionProps: { environment: { [ENV.target]: JSON.stringify(target) } },
   };
 }

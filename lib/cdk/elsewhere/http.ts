@@ -7,7 +7,7 @@ import { toJson } from '../../basics/json';
 import { redact, redactJson } from '../../basics/redact';
 import { oneOf, refuseUnknownKeys } from '../../basics/suggest';
 import { MINUTE } from '../../basics/time';
-import { buildHttp } from '../../bundle/own-code';
+import { buildOwnCode } from '../../bundle/own-code';
 import { type HttpTarget, isLoopback, isOwnHeader, parseUrl, type Value } from '../../executors/http/request';
 import type { JobOptions, JobSettings } from '../../job/options';
 import { ENV } from '../../lambda/environment';
@@ -87,7 +87,7 @@ export function planHttp(
     settings,
     warnings,
     sources: url ? [`${target.method} ${url.href}`] : [],
-    code: buildHttp(),
+    code: buildOwnCode('http'),
     exportName: 'Request',
     secrets: checkSecrets(values.secrets),
     functionProps: {
