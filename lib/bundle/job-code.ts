@@ -17,19 +17,20 @@ interface JobSource {
   platform: Platform;
 }
 
-export interface JobCode {
+interface JobCode {
   files: Files;
   /** The project's files that it was made from. */
   inputs: string[];
 }
 
-/** Each job's own code, packages and files, beside the shared wrapper. */
-export function buildJobCode<Source extends JobSource>(
+/** Each job's own code, packages and files, beside the shared wrapper. They are in the order of `sources`. */
+export function buildJobCode(
   root: string,
-  sources: Source[],
+  sources: JobSource[],
   options: Pick<BuildRequest, 'isLocal' | 'middleware'>,
-): Map<Source, JobCode> {
-  const optionsOf = ({ bundling, preloads }: Source): string => JSON.stringify({ bundling, preloads });
+): JobCode[] {
+  if (sources.length === 0) return [];
+  const optionsOf = ({ bundling, preloads }: JobSource): string => JSON.stringify({ bundling, preloads });
   const keys = [...new Set(sources.map(optionsOf))];
   const groups = keys.map((key) => ({
     files: [...new Set(sources.filter((source) => optionsOf(source) === key).map(({ file }) => file))],
@@ -42,12 +43,11 @@ export function buildJobCode<Source extends JobSource>(
         `${report.error}\nInstall what is missing. If a layer provides a module, list it in that job's bundling.externalModules.`,
       );
     }
-    const codeOf = (source: Source): JobCode => {
+    return sources.map((source) => {
       const group = keys.indexOf(optionsOf(source));
       const built = report.groups[group]?.[groups[group]?.files.indexOf(source.file) ?? 0] as BuiltFile;
       return readingAt(source.file, () => assemble(root, source, built));
-    };
-    return new Map(sources.map((source) => [source, codeOf(source)]));
+    });
   });
 }
 

@@ -4,12 +4,14 @@ import {
   type AlarmProps,
   type CfnAlarm,
   ComparisonOperator,
+  Metric,
+  type MetricOptions,
   TreatMissingData,
 } from 'aws-cdk-lib/aws-cloudwatch';
 import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import type { Construct } from 'constructs';
-import { onetickMetric } from './metrics';
+import { type MetricName, metricNamespace } from '../report/metrics';
 import type { SharedResources } from './shared-resources';
 
 /** Long enough for a deploy, during which the sweeper compares no schedules and sends no heartbeat. */
@@ -17,17 +19,13 @@ const SWEEPER_SILENCE_MINUTES = 15;
 
 /** The sweeper repeats a job's health, so the alarm needs no look-back, and suits a monthly job as well. */
 export function addJobAlarm(scope: Construct, shared: SharedResources, job: string): Alarm {
+  const options = { statistic: 'Maximum', period: Duration.minutes(1) };
   return addAlarm(scope, 'Alarm', shared.recipients.ofJobAlarms, {
     alarmName: `${shared.names.prefix}-${job}`,
     alarmDescription:
       `Job ${job} failed, lost a tick, is far behind or keeps being skipped. ` +
       `See: onetick status ${job} --table ${shared.table.tableName}`,
-    metric: onetickMetric(
-      shared.namespace,
-      'Unhealthy',
-      { job },
-      { statistic: 'Maximum', period: Duration.minutes(1) },
-    ),
+    metric: onetickMetric(shared.namespace, 'Unhealthy', { job }, options),
     treatMissingData: TreatMissingData.IGNORE,
   });
 }
@@ -72,4 +70,19 @@ function addAlarm(
     alarm.addOkAction(action);
   }
   return alarm;
+}
+
+export function onetickMetric(
+  namespace: string,
+  metricName: MetricName,
+  dimensionsMap: Record<string, string>,
+  options: MetricOptions = {},
+): Metric {
+  return new Metric({
+    namespace: metricNamespace(namespace),
+    metricName,
+    dimensionsMap,
+    statistic: 'Sum',
+    ...options,
+  });
 }

@@ -1,3 +1,4 @@
+// The CloudWatch dashboard, and the saved queries.
 import { Duration, Stack } from 'aws-cdk-lib';
 import {
   Alarm,
@@ -13,10 +14,10 @@ import {
   type IMetric,
   LogQueryWidget,
 } from 'aws-cdk-lib/aws-cloudwatch';
+import { CfnQueryDefinition } from 'aws-cdk-lib/aws-logs';
 import type { Construct } from 'constructs';
 import { OUTCOMES, type OutcomeKind, SKIP_REASONS } from '../core/outcome';
-import { onetickMetric } from './metrics';
-import { QUERIES } from './queries';
+import { onetickMetric } from './alarms';
 import type { SharedResources } from './shared-resources';
 
 const COLORS: Record<OutcomeKind, string> = {
@@ -27,6 +28,34 @@ const COLORS: Record<OutcomeKind, string> = {
   cancelled: Color.GREY,
   missed: Color.PURPLE,
   skipped: Color.ORANGE,
+};
+
+const newest = ['sort @timestamp desc', 'limit 200'];
+
+/** Logs Insights queries over the lines that `Journal` writes. */
+const QUERIES = {
+  skips: [
+    'filter event = "outcome" and outcome in ["skipped", "missed"]',
+    'fields job, tick, outcome, reason, holder, holderFence, message',
+    ...newest,
+  ],
+  failures: [
+    'filter event = "retrying" or (event = "outcome" and outcome in ["failed", "timed-out", "crashed"])',
+    'fields job, tick, outcome, attempts, error',
+    ...newest,
+  ],
+  byJob: [
+    'filter event = "outcome"',
+    'stats count(*) as ticks, sum(Skips) as skips, max(IntervalUsed) as worstPercentOfInterval, max(durationMs) / 1000 as longestRunSeconds, max(startDelayMs) / 1000 as worstDelaySeconds by job',
+    'sort worstPercentOfInterval desc',
+  ],
+  backlogs: ['filter event = "health"', 'stats max(backlog) as mostWaiting by job', 'sort mostWaiting desc'],
+  alerts: ['filter event = "alert"', 'fields message, text', ...newest],
+  runs: (job: string): string[] => [
+    `filter event = "outcome" and job = "${job}"`,
+    'fields tick, trigger, outcome, reason, durationMs, attempts, fence, windowFrom, windowTo, message',
+    ...newest,
+  ],
 };
 
 /** Read from the top: what is wrong, which ticks did not run and why, then what will go wrong next. */
@@ -78,13 +107,24 @@ export function addDashboard(
     ],
   });
   // By name, so that the dashboard need not wait for every alarm to exist.
-  const show = (alarm: Alarm): void =>
-    void alarms.push(
-      Alarm.fromAlarmName(
-        scope,
-        `AlarmName${alarms.length}`,
-        `${(alarm.node.defaultChild as CfnAlarm).alarmName}`,
-      ),
-    );
+  const show = (alarm: Alarm): void => {
+    const { alarmName } = alarm.node.defaultChild as CfnAlarm;
+    alarms.push(Alarm.fromAlarmName(scope, `AlarmName${alarms.length}`, `${alarmName}`));
+  };
   return { dashboard, show };
+}
+
+export function addSavedQueries(
+  scope: Construct,
+  { namespace, logGroup }: SharedResources,
+  exampleJob: string,
+): void {
+  const queries = { Skips: QUERIES.skips, Failures: QUERIES.failures, Runs: QUERIES.runs(exampleJob) };
+  for (const [title, lines] of Object.entries(queries)) {
+    new CfnQueryDefinition(scope, `${title}Query`, {
+      name: `onetick/${namespace}/${title === 'Runs' ? 'Runs of one job' : title}`,
+      queryString: lines.join('\n| '),
+      logGroupNames: [logGroup.logGroupName],
+    });
+  }
 }

@@ -1,4 +1,4 @@
-// What synth can check between the `ScheduledJobs` of one app.
+// What synth can check between the jobs of one app, and between its `ScheduledJobs`.
 import { Annotations, Stack, Stage } from 'aws-cdk-lib';
 import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
 import type { Construct } from 'constructs';
@@ -8,7 +8,7 @@ import { type JobSettings, namesOf } from '../job/options';
 import { topStackOf } from './names';
 import { isImported } from './table';
 
-export interface Member extends Construct {
+interface Member extends Construct {
   namespace: string;
   table: ITable;
   jobs: { settings: JobSettings }[];
@@ -89,4 +89,14 @@ export function refuseSplitLocks(own: Member, same: Member[], apart: Member[][])
       );
     }
   }
+}
+
+export function requireOwnName(job: JobSettings, others: JobSettings[]): void {
+  const twin = others.find((other) => namesOf(other).some((name) => namesOf(job).includes(name)));
+  if (!twin) return;
+  if (twin.name.toLowerCase() === job.name.toLowerCase())
+    throw new InputError('another job has that name. Rename one.');
+  throw new InputError(
+    `The jobs '${twin.name}' and '${job.name}' would share one window, since a formerly names the other. Only one job can carry on from a name.`,
+  );
 }

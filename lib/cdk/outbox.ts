@@ -11,9 +11,9 @@ import { ENV } from '../lambda/environment';
 import type { RelayTarget } from '../lambda/relay';
 import { localRunOf } from './local-run';
 import { networkOf } from './network';
-import { asText, type Defaults, type JobPlan } from './plan';
-import { type JobFunctionProps, NETWORK_PROPS } from './props';
-import { checkSecrets, type Secrets, variableOfSecret } from './secrets';
+import type { Defaults, JobPlan } from './plan';
+import { durationAsText, type JobFunctionProps, NETWORK_PROPS } from './props';
+import { checkSecrets, isSecret, type Secrets, variableOfSecret } from './secrets';
 
 /** Node's runtime does not load these by itself, and RDS's are among them. */
 const AMAZON_CERTIFICATES = '/var/runtime/ca-cert.pem';
@@ -47,11 +47,11 @@ export function planRelay(
   refuseUnknownKeys(props, ['connection', 'jobs', 'every', 'name', ...NETWORK_PROPS]);
   const { connection, name = 'outbox', every = '5s' } = props;
   // Not the value in the message: it may be the password itself.
-  if (typeof Object(connection).grantRead !== 'function')
+  if (!isSecret(connection))
     throw new InputError(
       'connection: give a Secrets Manager secret or an SSM parameter, not its value or its name.',
     );
-  const everyMs = readInput('every', asText(every), (value) =>
+  const everyMs = readInput('every', durationAsText(every), (value) =>
     within(parseDuration(value), 5 * SECOND, HOUR),
   );
   const options = {

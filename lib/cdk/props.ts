@@ -1,12 +1,16 @@
-import type { Duration as CdkDuration, RemovalPolicy } from 'aws-cdk-lib';
+import { Duration as CdkDuration, type RemovalPolicy, Token } from 'aws-cdk-lib';
 import type { ITable, WarmThroughput } from 'aws-cdk-lib/aws-dynamodb';
 import type { FunctionOptions } from 'aws-cdk-lib/aws-lambda';
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import type { Duration } from '../basics/duration';
-import type { BundlingOptions } from '../bundle/esbuild-options';
+import { attempt, InputError } from '../basics/errors';
+import { quote, readingAt } from '../basics/input';
+import { refuseUnknownKeys } from '../basics/suggest';
+import { BUNDLING_OPTION_NAMES, type BundlingOptions } from '../bundle/esbuild-options';
 import type { JobOptions } from '../job/options';
-import type { Secrets } from './secrets';
+import { JOB_OPTION_NAMES } from '../job/settings';
+import { checkSecrets, type Secrets } from './secrets';
 
 export const NETWORK_PROPS = [
   'vpc',
@@ -19,7 +23,7 @@ export const NETWORK_PROPS = [
 ] as const;
 
 /** The Lambda props that cannot undermine a lease, a log line or a retry count. */
-export const FUNCTION_PROP_NAMES = [
+const FUNCTION_PROP_NAMES = [
   'environment',
   'environmentEncryption',
   'architecture',
@@ -112,4 +116,80 @@ export interface ScheduledJobsProps {
    * @default '30d'
    */
   historyRetention?: Duration | CdkDuration;
+}
+
+export const PROP_NAMES = [
+  'directory',
+  'table',
+  'defaults',
+  'overrides',
+  'namespace',
+  'middleware',
+  'notify',
+  'alarmTopic',
+  'dashboard',
+  'historyRetention',
+  'warmThroughput',
+  'removalPolicy',
+] satisfies (keyof ScheduledJobsProps)[];
+
+const OPTION_NAMES = JOB_OPTION_NAMES.filter((name) => name !== 'name');
+
+const REFUSED = new Map([
+  ['memorySize', `Use 'memory'.`],
+  ['retryAttempts', `Use 'retries'.`],
+  ['reservedConcurrentExecutions', 'It would queue ticks unseen. The lease already keeps runs apart.'],
+  ['name', `A job's name is its identity, and only its decorator gives it.`],
+]);
+
+/** `defaults`, or one of `overrides`, sorted by what each prop is for. */
+export interface Layer {
+  options: object;
+  functionProps: JobFunctionProps;
+  bundling?: BundlingOptions;
+  secrets: Secrets;
+}
+
+export function toLayer(props: JobProps): Layer {
+  const entries = Object.entries(props).filter(([, value]) => value !== undefined);
+  for (const [key] of entries) {
+    if (REFUSED.has(key)) throw new InputError(`'${key}' cannot be set here. ${REFUSED.get(key)}`);
+  }
+  refuseUnknownKeys(props, [...OPTION_NAMES, ...FUNCTION_PROP_NAMES, 'bundling', 'secrets']);
+  readingAt('bundling', () => refuseUnknownKeys(props.bundling ?? {}, BUNDLING_OPTION_NAMES));
+  for (const key of ['externalModules', 'nodeModules', 'files'] as const) {
+    const list = props.bundling?.[key] ?? [];
+    if (Array.isArray(list) && list.every((entry) => typeof entry === 'string')) continue;
+    throw new InputError(`bundling.${key} ${quote(list)}: give a list of strings.`);
+  }
+  refuseTokens(props);
+  const pick = (names: readonly string[]): [string, unknown][] =>
+    entries.filter(([key]) => names.includes(key));
+  return {
+    options: Object.fromEntries(pick(OPTION_NAMES).map(([key, value]) => [key, durationAsText(value)])),
+    functionProps: Object.fromEntries(pick(FUNCTION_PROP_NAMES)),
+    bundling: props.bundling,
+    secrets: checkSecrets(props.secrets ?? {}),
+  };
+}
+
+/** Later layers win, except that variables, Lambda layers and policy statements add up. */
+export function mergeFunctionProps(layers: JobFunctionProps[]): JobFunctionProps {
+  return {
+    ...Object.assign({}, ...layers),
+    environment: Object.assign({}, ...layers.map((layer) => layer.environment)),
+    layers: [...new Set(layers.flatMap((layer) => layer.layers ?? []))],
+    initialPolicy: layers.flatMap((layer) => layer.initialPolicy ?? []),
+  };
+}
+
+export function durationAsText(value: unknown): unknown {
+  return value instanceof CdkDuration ? `${value.toMilliseconds()}ms` : value;
+}
+
+export function refuseTokens({ input }: { input?: unknown }): void {
+  if (Token.isUnresolved(attempt(() => JSON.stringify(input))))
+    throw new InputError(
+      'input must be known at synth. Pass a value that only CloudFormation knows in environment.',
+    );
 }

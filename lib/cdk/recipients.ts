@@ -1,7 +1,9 @@
-import { Annotations, Token } from 'aws-cdk-lib';
+import { Annotations, Aspects, Stack, Token } from 'aws-cdk-lib';
+import { PolicyStatement, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
+import type { IAlias } from 'aws-cdk-lib/aws-kms';
 import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
-import { type ITopic, Topic } from 'aws-cdk-lib/aws-sns';
+import { CfnTopic, type ITopic, Topic } from 'aws-cdk-lib/aws-sns';
 import { EmailSubscription } from 'aws-cdk-lib/aws-sns-subscriptions';
 import type { Construct } from 'constructs';
 import { InputError } from '../basics/errors';
@@ -10,7 +12,6 @@ import { refuseUnknownKeys } from '../basics/suggest';
 import { ENV } from '../lambda/environment';
 import type { ScheduledJobsProps } from './props';
 import { addressOf } from './secrets';
-import { admitAlarms } from './topic-access';
 
 /** Who hears of trouble: by alerts from the sweeper, and by CloudWatch's alarms. */
 export class Recipients {
@@ -87,4 +88,45 @@ function checkTopic(topic: ITopic): ITopic {
     throw new InputError('give a Topic, such as Topic.fromTopicArn(…).');
   if (topic.fifo) throw new InputError('CloudWatch cannot publish to a FIFO topic. Give a standard one.');
   return topic;
+}
+
+/** Lets CloudWatch's alarms publish to a topic, or warns of what only its owner can do. */
+function admitAlarms(scope: Construct, topic: ITopic, prop: string): void {
+  const warn = (id: string, message: string): void =>
+    Annotations.of(scope).addWarningV2(`onetick:${id}`, `${prop} ${message}`);
+  const statement = (actions: string[], resource: string): PolicyStatement =>
+    new PolicyStatement({
+      actions,
+      resources: [resource],
+      principals: [new ServicePrincipal('cloudwatch.amazonaws.com')],
+      conditions: { StringEquals: { 'aws:SourceAccount': Stack.of(scope).account } },
+    });
+
+  if (!CfnTopic.isCfnResource(topic.node.defaultChild)) {
+    warn(
+      'importedTopic',
+      'is imported, so onetick cannot grant access to it. If it has a policy of its own or a KMS key, let ' +
+        'cloudwatch.amazonaws.com use sns:Publish, kms:Decrypt and kms:GenerateDataKey*, or no alarm will reach it.',
+    );
+    return;
+  }
+  // The default policy admits the whole account, and a policy made only for this would replace it.
+  let isAdmitted = false;
+  Aspects.of(topic).add({
+    visit() {
+      if (isAdmitted || !topic.node.tryFindChild('Policy')) return;
+      isAdmitted = true;
+      topic.addToResourcePolicy(statement(['sns:Publish'], topic.topicArn));
+    },
+  });
+
+  const key = topic.masterKey;
+  const added = key?.addToResourcePolicy(statement(['kms:Decrypt', 'kms:GenerateDataKey*'], '*'), true);
+  if (!key || added?.statementAdded) return;
+  warn(
+    'topicKey',
+    (key as Partial<IAlias>).aliasName?.endsWith('aws/sns')
+      ? 'is encrypted with alias/aws/sns, which CloudWatch cannot use, so no alarm will reach it. Use a key of your own.'
+      : `has an imported key. Let cloudwatch.amazonaws.com use kms:Decrypt and kms:GenerateDataKey* in that key's policy, or no alarm will reach it.`,
+  );
 }

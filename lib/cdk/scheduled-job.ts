@@ -17,16 +17,15 @@ import { functionTimeoutMs } from '../job/timeouts';
 import { ENV } from '../lambda/environment';
 import type { MetricName } from '../report/metrics';
 import { jobPartition, LOCK_PARTITION } from '../store/format';
-import { addJobAlarm } from './alarms';
+import { addJobAlarm, onetickMetric } from './alarms';
 import { toCode } from './asset';
-import { addItemQueue } from './item-queue';
-import { addJobSchedules } from './job-schedules';
+import { Grants } from './grants';
 import { checkEnvironment } from './limits';
-import { onetickMetric } from './metrics';
 import { networkWarnings, withSharedGroup } from './network';
 import type { JobPlan } from './plan';
 import { addSecrets } from './secrets';
-import { acknowledgeJobWildcard, acknowledgeRuntime, type SharedResources } from './shared-resources';
+import { acknowledgeRuntime, type SharedResources } from './shared-resources';
+import { addItemQueue, addJobSchedules } from './triggers';
 
 /** One job's Lambda function: grant it access and give it variables like any other. */
 export class ScheduledJob extends LambdaFunction {
@@ -72,14 +71,14 @@ export class ScheduledJob extends LambdaFunction {
     acknowledgeRuntime(this);
 
     const own = [jobPartition(storedName(settings)), `${jobPartition(storedName(settings))}#*`];
-    shared.grantItems(this, ['GetItem', 'BatchGetItem', 'PutItem'], [...own, LOCK_PARTITION]);
+    const grants = new Grants(shared, this);
+    grants.rows(['GetItem', 'BatchGetItem', 'PutItem'], [...own, LOCK_PARTITION]);
     // For items, which may still be open after a deploy has taken `fanOut` away.
-    shared.grantItems(this, ['Query', 'BatchWriteItem'], own);
+    grants.rows(['Query', 'BatchWriteItem'], own);
     // Before its first run, a job checks that it was not renamed, and that its name is not another stack's.
-    shared.grantCatalog(this);
-    shared.grantInvoke(this, functionName, shared.names.timer);
-    shared.grantNudge(this);
-    acknowledgeJobWildcard(common.role);
+    grants.catalog();
+    grants.invoke(functionName, shared.names.timer).nudge();
+
     if (functionProps.vpc) {
       common.role.addManagedPolicy(
         ManagedPolicy.fromAwsManagedPolicyName('service-role/AWSLambdaVPCAccessExecutionRole'),
@@ -95,7 +94,7 @@ export class ScheduledJob extends LambdaFunction {
     addSecrets(this, plan.secrets ?? {});
     if (settings.fanOut) {
       addItemQueue(scope, this, settings);
-      shared.grantDueIndex(this, [storedName(settings)]);
+      grants.dueIndex([storedName(settings)]);
     }
     // Hosts deliver a command's ticks.
     this.schedules =
@@ -176,11 +175,7 @@ export class ScheduledJob extends LambdaFunction {
 
   private gauge(name: 'IntervalUsed' | 'Backlog' | 'Unhealthy', options?: MetricOptions): Metric {
     this.emit(name);
-    return onetickMetric(
-      this.namespace,
-      name,
-      { job: this.settings.name },
-      { statistic: 'Maximum', ...options },
-    );
+    const dimensions = { job: this.settings.name };
+    return onetickMetric(this.namespace, name, dimensions, { statistic: 'Maximum', ...options });
   }
 }

@@ -19,35 +19,35 @@ import { duePartition } from '../store/due-index';
 import { CATALOG_PARTITION, jobPartition, LOCK_PARTITION } from '../store/format';
 import { TABLE_OUTPUT } from '../store/table';
 import { addDeadLetterAlarm } from './alarms';
-import { addDashboard } from './dashboard';
+import { addDashboard, addSavedQueries } from './dashboard';
 import { type CommandOptions, type CommandProps, planCommand } from './elsewhere/command';
 import { type ExecutionProps, functionWork, stateMachineWork } from './elsewhere/execution';
 import { type HttpOptions, type HttpProps, planHttp } from './elsewhere/http';
 import { connectLauncher, planLauncher } from './elsewhere/launcher';
 import { type TaskProps, taskWork } from './elsewhere/task';
 import type { ExternalWork, WorkOptions } from './elsewhere/work';
+import { Grants } from './grants';
+import { checkStackLimit } from './limits';
 import { localRunOf } from './local-run';
-import { chooseNamespace, groupByTable, refuseSharedNames, refuseSplitLocks, settingsOf } from './neighbours';
+import {
+  chooseNamespace,
+  groupByTable,
+  refuseSharedNames,
+  refuseSplitLocks,
+  requireOwnName,
+  settingsOf,
+} from './neighbours';
 import { type OutboxProps, planRelay } from './outbox';
 import { addOutcomeRule, type OnOutcomeOptions } from './outcome-rule';
-import { type Defaults, type JobPlan, planJobs, requireOwnName } from './plan';
+import { type Defaults, type JobPlan, planJobs } from './plan';
 import type { ScheduledJobsProps } from './props';
-import { addSavedQueries } from './queries';
-import { Recipients } from './recipients';
 import { ScheduledJob } from './scheduled-job';
 import { SharedResources } from './shared-resources';
-import { checkStackLimit } from './stack-limit';
 import { Sweeper } from './sweeper';
 import { isImported } from './table';
 
 /** A statement must fit in one policy. */
 const JOBS_A_STATEMENT = 15;
-
-function inStatements(jobs: string[], grantFor: (some: string[]) => Grant): Grant {
-  return chunksOf(jobs, JOBS_A_STATEMENT)
-    .map(grantFor)
-    .reduce((all, each) => all.combine(each));
-}
 
 const constructsByApp = new WeakMap<Construct, ScheduledJobs[]>();
 
@@ -72,13 +72,7 @@ export class ScheduledJobs extends Construct {
     const { plans, ...defaults } = planJobs(props, localRunOf(this));
     this.defaults = defaults;
     this.namespace = chooseNamespace(this, this.others(), props.namespace);
-    const shared = new SharedResources(
-      this,
-      this.namespace,
-      defaults.retentionMs,
-      new Recipients(this, props),
-      props,
-    );
+    const shared = new SharedResources(this, this.namespace, defaults.retentionMs, props);
     this.shared = shared;
     this.table = shared.table;
     this.logGroup = shared.logGroup;
@@ -90,10 +84,7 @@ export class ScheduledJobs extends Construct {
     this.deadLetterAlarm = addDeadLetterAlarm(this, shared);
     if (readInput('dashboard', props.dashboard ?? true, parseFlag)) this.board = addDashboard(this, shared);
     addSavedQueries(this, shared, this.jobs[0]?.settings.name ?? 'JOB');
-    new CfnOutput(this, 'TableName', {
-      value: this.table.tableName,
-      description: TABLE_OUTPUT,
-    });
+    new CfnOutput(this, 'TableName', { value: this.table.tableName, description: TABLE_OUTPUT });
     constructsByApp.set(this.node.root, [...this.others(), this]);
     let isSealed = false;
     Aspects.of(this).add({
@@ -102,13 +93,7 @@ export class ScheduledJobs extends Construct {
         isSealed = true;
       },
     });
-    this.node.addValidation({
-      validate: () =>
-        checkStackLimit(
-          this,
-          this.jobs.map((job) => job.node.scope as Construct),
-        ),
-    });
+    this.node.addValidation({ validate: () => checkStackLimit(this, this.jobs) });
   }
 
   /** The jobs' alarms, then the sweeper's and the dead-letter queue's. */
@@ -123,7 +108,7 @@ export class ScheduledJobs extends Construct {
 
   /** An EventBridge rule for these outcomes. They arrive within about a minute, at least once. */
   onOutcome(id: string, options: OnOutcomeOptions = {}): Rule {
-    const all = this.jobs.map(({ settings }) => settings);
+    const all = settingsOf([this]);
     const { rule, subscribe } = readingAt(`onOutcome ${quote(id)}`, () =>
       addOutcomeRule(this, id, this.namespace, all, options),
     );
@@ -179,62 +164,60 @@ export class ScheduledJobs extends Construct {
 
   /** Allows `onetick status`, `history`, `logs`, `next`, `schedules`, `locks` and `ui`. */
   grantRead(grantee: IGrantable): Grant {
-    const partitions = [CATALOG_PARTITION, jobPartition('*'), LOCK_PARTITION];
-    return this.shared
-      .grantItems(grantee, ['GetItem', 'BatchGetItem', 'Query'], partitions)
-      .combine(this.shared.grantDueIndex(grantee, ['*']))
-      .combine(this.shared.grantReadLogs(grantee))
-      .combine(this.shared.grantFindStack(grantee));
+    return this.allowReading(grantee).combined();
   }
 
   /** Allows what `grantRead` does, and `onetick run`, `pause`, `resume`, `cancel`, `backfill`, `dismiss`, `schedule`, `unschedule` and `forget`. */
   grantOperate(grantee: IGrantable): Grant {
-    return this.grantRead(grantee)
-      .combine(this.shared.grantItems(grantee, ['PutItem', 'DeleteItem'], [jobPartition('*')]))
-      .combine(this.shared.grantScan(grantee))
-      .combine(this.shared.grantItems(grantee, ['UpdateItem'], [duePartition('*', '*')]))
-      .combine(this.shared.grantInvoke(grantee, this.shared.names.everyJob, this.shared.names.timer));
+    return this.allowReading(grantee)
+      .rows(['PutItem', 'DeleteItem'], [jobPartition('*')])
+      .scan()
+      .rows(['UpdateItem'], [duePartition('*', '*')])
+      .invoke(this.shared.names.everyJob, this.shared.names.timer)
+      .combined();
   }
 
   /** Allows `onetick doctor`, with `--alert`. It reaches no job's state. */
   grantDoctor(grantee: IGrantable): Grant {
-    return this.shared.grantDoctor(grantee);
+    return new Grants(this.shared, grantee).doctor().combined();
   }
 
   /** Allows `schedule`, `unschedule` and `schedules` for these jobs, and reaches no job's state or history. */
   grantSchedule(grantee: IGrantable, ...jobs: [string, ...string[]]): Grant {
-    const names = this.storedNames(
-      'grantSchedule',
-      jobs,
-      ({ fanOut }) => fanOut,
-      'takes no items. Give it an each method, and fanOut: {} if it has run too',
-    );
-    return inStatements(names, (some) => this.shared.grantSchedule(grantee, some));
+    const refusal = 'takes no items. Give it an each method, and fanOut: {} if it has run too';
+    const names = this.storedNames('grantSchedule', jobs, ({ fanOut }) => fanOut, refusal);
+    const grants = new Grants(this.shared, grantee);
+    for (const some of chunksOf(names, JOBS_A_STATEMENT)) grants.schedule(some);
+    return grants.combined();
   }
 
   /** Allows `onetick exec --job` for these jobs, and reaches no other job's state and no lock. */
   grantCommand(grantee: IGrantable, ...jobs: [string, ...string[]]): Grant {
-    const names = this.storedNames(
-      'grantCommand',
-      jobs,
-      ({ runsOn }) => runsOn === 'command',
-      'is not a command. Declare it with addCommand',
-    );
-    return inStatements(names, (some) =>
-      this.shared
-        .grantItems(grantee, ['GetItem', 'BatchGetItem', 'PutItem'], some.map(jobPartition))
-        .combine(this.shared.grantInvoke(grantee, ...some.map((name) => this.shared.names.job(name)))),
-    )
-      .combine(this.shared.grantCatalog(grantee))
-      .combine(this.shared.grantFindStack(grantee));
+    const refusal = 'is not a command. Declare it with addCommand';
+    const names = this.storedNames('grantCommand', jobs, ({ runsOn }) => runsOn === 'command', refusal);
+    const grants = new Grants(this.shared, grantee);
+    for (const some of chunksOf(names, JOBS_A_STATEMENT)) {
+      grants.rows(['GetItem', 'BatchGetItem', 'PutItem'], some.map(jobPartition));
+      grants.invoke(...some.map((name) => this.shared.names.job(name)));
+    }
+    return grants.catalog().findStack().combined();
   }
 
   /** Allows `onetick exec`, `onetick locks` and `withLock`, and reaches no job's state. It may nudge the sweeper to wake a job that waits for a lock. */
   grantLocks(grantee: IGrantable): Grant {
-    return this.shared
-      .grantItems(grantee, ['GetItem', 'PutItem', 'Query'], [LOCK_PARTITION])
-      .combine(this.shared.grantNudge(grantee))
-      .combine(this.shared.grantFindStack(grantee));
+    return new Grants(this.shared, grantee)
+      .rows(['GetItem', 'PutItem', 'Query'], [LOCK_PARTITION])
+      .nudge()
+      .findStack()
+      .combined();
+  }
+
+  private allowReading(grantee: IGrantable): Grants {
+    return new Grants(this.shared, grantee)
+      .rows(['GetItem', 'BatchGetItem', 'Query'], [CATALOG_PARTITION, jobPartition('*'), LOCK_PARTITION])
+      .dueIndex(['*'])
+      .readLogs()
+      .findStack();
   }
 
   private storedNames(
@@ -261,10 +244,7 @@ export class ScheduledJobs extends Construct {
   }
 
   private addJob(plan: JobPlan): ScheduledJob {
-    requireOwnName(
-      plan.settings,
-      this.jobs.map(({ settings }) => settings),
-    );
+    requireOwnName(plan.settings, settingsOf([this]));
     plan.settings.owner = this.shared.owner;
     // A renamed job keeps its resources, so its runs, queue and logs carry on through the deploy.
     const name = storedName(plan.settings);
@@ -277,7 +257,7 @@ export class ScheduledJobs extends Construct {
 
   /** What can be done only once all the jobs are known. */
   private seal(): void {
-    const all = this.jobs.map(({ settings }) => settings);
+    const all = settingsOf([this]);
     if (all.length === 0)
       throw new InputError(
         `${this.node.path} has no jobs. Give it a directory, or add a URL, a command, a task, a state machine or a function.`,

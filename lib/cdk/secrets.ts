@@ -8,6 +8,9 @@ import { SECRET_PREFIX } from '../lambda/environment';
 
 export type Secrets = Record<string, ISecret | IStringParameter>;
 
+export const isSecret = (value: unknown): value is Secrets[string] =>
+  typeof Object(value).grantRead === 'function';
+
 export function checkSecrets(secrets: Secrets): Secrets {
   for (const [name, source] of Object.entries(secrets)) {
     if (!/^[A-Za-z]\w*$/.test(name) || /^(ONETICK_|LAMBDA_|AWS_(LAMBDA_|REGION$))/.test(name))
@@ -15,7 +18,7 @@ export function checkSecrets(secrets: Secrets): Secrets {
         `secrets: ${quote(name)} cannot be a job's variable. Use letters, digits and _, and no name of Lambda's or onetick's.`,
       );
     // Not the value in the message: it may be the secret itself.
-    if (typeof Object(source).grantRead !== 'function' || !addressOf(source))
+    if (!isSecret(source) || !addressOf(source))
       throw new InputError(
         `secrets.${name}: give a Secrets Manager secret or an SSM parameter, not its value or its name.`,
       );

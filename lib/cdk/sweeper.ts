@@ -1,9 +1,16 @@
+// The two functions that serve all the jobs: the sweeper and the timer.
 import { Duration, Lazy, Stack } from 'aws-cdk-lib';
 import type { Alarm } from 'aws-cdk-lib/aws-cloudwatch';
 import { Grant } from 'aws-cdk-lib/aws-iam';
-import { type CfnFunction, Code, Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
+import {
+  type CfnFunction,
+  Code,
+  EventSourceMapping,
+  Function as LambdaFunction,
+} from 'aws-cdk-lib/aws-lambda';
 import { Asset } from 'aws-cdk-lib/aws-s3-assets';
 import type { CfnSchedule } from 'aws-cdk-lib/aws-scheduler';
+import { Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
 import { buildOwnCode } from '../bundle/own-code';
 import type { DeployedJob, Manifest } from '../core/catalog';
@@ -14,13 +21,13 @@ import { CATALOG_PARTITION, FORMAT, jobPartition, LOCK_PARTITION } from '../stor
 import { PROBE_PARTITION } from '../store/probe';
 import { SWEEPER_TIMEOUT_MS } from '../sweeper/sweeper';
 import { addSweeperAlarm } from './alarms';
-import { hashOf, writeAsset } from './asset';
+import { hashOf, toCode, writeAsset } from './asset';
+import { Grants } from './grants';
 import { localRunOf } from './local-run';
 import { digest, topStackOf } from './names';
 import type { JobPlan } from './plan';
-import { acknowledgeJobWildcard, acknowledgeRuntime, type SharedResources } from './shared-resources';
+import { acknowledge, acknowledgeRuntime, type SharedResources } from './shared-resources';
 import { formerTablePrefix } from './table';
-import { addTimer } from './timer';
 
 export class Sweeper extends Construct {
   readonly function: LambdaFunction;
@@ -34,9 +41,8 @@ export class Sweeper extends Construct {
   ) {
     super(scope, 'Sweeper');
     const isLocal = localRunOf(this) !== undefined;
-    const common = shared.functionProps(this);
     this.function = new LambdaFunction(this, 'Function', {
-      ...common,
+      ...shared.functionProps(this),
       functionName: shared.names.sweeper,
       description: 'Records crashes and missed ticks, wakes due work, and sends alerts.',
       code: Code.fromInline('// Replaced at synth.'),
@@ -46,20 +52,16 @@ export class Sweeper extends Construct {
       retryAttempts: 0,
       maxEventAge: Duration.minutes(1),
     });
-    shared.grantItems(
-      this.function,
-      ['BatchGetItem', 'GetItem', 'PutItem', 'Query'],
-      [jobPartition('*'), LOCK_PARTITION, PROBE_PARTITION],
-    );
-    shared.grantItems(
-      this.function,
-      ['GetItem', 'BatchGetItem', 'Query', 'PutItem', 'BatchWriteItem'],
-      [CATALOG_PARTITION],
-    );
-    shared.grantDueIndex(this.function, ['*']);
-    shared.grantInvoke(this.function, shared.names.everyJob, shared.names.timer);
+    new Grants(shared, this.function)
+      .rows(
+        ['BatchGetItem', 'GetItem', 'PutItem', 'Query'],
+        [jobPartition('*'), LOCK_PARTITION, PROBE_PARTITION],
+      )
+      .rows(['GetItem', 'BatchGetItem', 'Query', 'PutItem', 'BatchWriteItem'], [CATALOG_PARTITION])
+      .dueIndex(['*'])
+      .invoke(shared.names.everyJob, shared.names.timer)
+      .nudge();
     this.function.addEnvironment(ENV.timer, shared.names.timer);
-    shared.grantNudge(this.function);
     if (shared.owner) {
       this.function.addEnvironment(ENV.formerTable, formerTablePrefix(scope));
       Grant.addToPrincipal({ grantee: this.function, actions: ['dynamodb:ListTables'], resourceArns: ['*'] });
@@ -70,7 +72,7 @@ export class Sweeper extends Construct {
     const flags = isLocal ? '--dev' : `--table ${shared.table.tableName} --region ${Stack.of(this).region}`;
     this.function.addEnvironment(ENV.flags, flags);
     if (!isLocal) shared.recipients.connect(this.function);
-    acknowledgeJobWildcard(common.role);
+
     acknowledgeRuntime(this.function);
 
     this.schedule = shared.addSchedule(this, {
@@ -149,4 +151,35 @@ function allowWatching(grantee: LambdaFunction, { names }: SharedResources): voi
   for (const { toWatch } of Object.values<Registration>(SERVICES))
     for (const { action, resource, conditions } of toWatch(arnOf, names.everyJob))
       Grant.addToPrincipal({ grantee, actions: [action], resourceArns: [resource], conditions });
+}
+
+/** The function and queue that wake jobs at their due times. */
+function addTimer(parent: Construct, shared: SharedResources): EventSourceMapping {
+  const scope = new Construct(parent, 'Timer');
+  const queue = new Queue(scope, 'Queue', {
+    visibilityTimeout: Duration.seconds(15),
+    // By then a sweep has woken the job.
+    retentionPeriod: Duration.hours(1),
+    encryption: QueueEncryption.SQS_MANAGED,
+    enforceSSL: true,
+  });
+  acknowledge(queue, { id: 'AwsSolutions-SQS3', reason: 'The sweeper makes up for a wake-up that is lost.' });
+  const common = shared.functionProps(scope);
+  const fn = new LambdaFunction(scope, 'Function', {
+    ...common,
+    functionName: shared.names.timer,
+    description: 'Wakes each job at its due time.',
+    code: toCode(scope, buildOwnCode('timer')),
+    timeout: Duration.seconds(10),
+    memorySize: 256,
+    deadLetterQueue: shared.deadLetterQueue,
+    environment: { ...common.environment, [ENV.queue]: queue.queueUrl },
+  });
+  queue.grantSendMessages(fn);
+  queue.grantConsumeMessages(fn);
+  shared.deadLetterQueue.grantSendMessages(fn);
+  new Grants(shared, fn).invoke(shared.names.everyJob, shared.names.sweeper);
+
+  acknowledgeRuntime(fn);
+  return new EventSourceMapping(scope, 'Source', { target: fn, eventSourceArn: queue.queueArn });
 }

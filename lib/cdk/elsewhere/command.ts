@@ -9,8 +9,7 @@ import type { StandInTarget } from '../../lambda/stand-in';
 import { Timetable } from '../../schedule/timetable';
 import { localRunOf } from '../local-run';
 import type { Defaults, JobPlan } from '../plan';
-import { functionOptions, resolveWork } from './settings';
-import type { WorkProps } from './work';
+import { functionOptions, resolveWork, type WorkProps } from './work';
 
 const REFUSED = {
   timeout: 'Use maxDuration.',

@@ -29,24 +29,17 @@ export function stateMachineWork(machine: IStateMachine, props: ExecutionProps):
   if ((resource as CfnStateMachine | undefined)?.stateMachineType === 'EXPRESS')
     throw new InputError(EXPRESS_REFUSAL);
   const { kmsKeyId } = Object((resource as CfnStateMachine | undefined)?.encryptionConfiguration);
-  return workOf(
-    'state machine',
-    machine,
-    props,
-    () => ({ stateMachineArn: machine.stateMachineArn, isImported }),
-    kmsKeyId,
-  );
+  const target = { stateMachineArn: machine.stateMachineArn, isImported };
+  return workOf('state machine', machine, props, () => target, kmsKeyId);
 }
 
 /** A Standard workflow invokes it once, and waits. An asynchronous invocation could be repeated, and could overlap. */
 export function functionWork(fn: IFunction, props: ExecutionProps): ExternalWork {
   const { defaultChild } = fn.node;
   const resource = defaultChild instanceof CfnFunction ? defaultChild : undefined;
-  const {
-    durableConfig,
-    capacityProviderConfig,
-    timeout = 3,
-  }: { durableConfig?: unknown; capacityProviderConfig?: unknown; timeout?: number } = resource ?? {};
+  // Older releases of aws-cdk-lib do not declare these two.
+  const { durableConfig, capacityProviderConfig } = Object(resource);
+  const timeout = resource?.timeout ?? 3;
   if (durableConfig ?? capacityProviderConfig)
     throw new InputError(
       'a durable function, or one on Managed Instances, can run on after its invocation. Give an ordinary function.',

@@ -14,10 +14,10 @@ import { ENV } from '../../lambda/environment';
 import { networkOf } from '../network';
 import type { Defaults, JobPlan } from '../plan';
 import { type JobFunctionProps, NETWORK_PROPS } from '../props';
-import { checkSecrets, type Secrets, variableName, variableOfSecret } from '../secrets';
-import { resolveWork } from './settings';
-import type { WorkProps } from './work';
+import { checkSecrets, isSecret, type Secrets, variableName, variableOfSecret } from '../secrets';
+import { resolveWork, type WorkProps } from './work';
 
+const PROP_NAMES = ['url', 'method', 'headers', 'body', 'bearer', 'localUrl', 'idempotent'];
 const REFUSED = { memory: 'The endpoint does the work.' };
 /** By default, an endpoint may work for this much longer than its `timeout`. */
 const OVERRUN_MS = 10 * MINUTE;
@@ -54,16 +54,7 @@ export function planHttp(
   props: HttpProps,
   defaults: Defaults,
 ): JobPlan {
-  refuseUnknownKeys(props ?? {}, [
-    'url',
-    'method',
-    'headers',
-    'body',
-    'bearer',
-    'localUrl',
-    'idempotent',
-    ...NETWORK_PROPS,
-  ]);
+  refuseUnknownKeys(props ?? {}, [...PROP_NAMES, ...NETWORK_PROPS]);
   const kind = {
     runsOn: 'url',
     noun: 'a URL',
@@ -114,6 +105,7 @@ function targetOf(
   const text = isJson
     ? readInput('body', '…', () => toJson(body, MAX_BODY_BYTES))
     : (body as HttpValue | undefined);
+  const leaks = isJson ? (json: string): boolean => redactJson(json) !== json : holdsCredential;
   const target: HttpTarget = {
     url: values.add('url', url, holdsCredential),
     method: readInput('method', method ?? (body === undefined ? 'GET' : 'POST'), (value) =>
@@ -121,12 +113,7 @@ function targetOf(
     ),
     headers: isJson ? { 'content-type': 'application/json' } : {},
     bearer: bearer === undefined ? bearer : values.add('bearer', bearer, () => true),
-    body:
-      text === undefined
-        ? text
-        : values.add('body', text, (given) =>
-            isJson ? redactJson(given) !== given : holdsCredential(given),
-          ),
+    body: text === undefined ? text : values.add('body', text, leaks),
     localUrl: localUrl === undefined ? localUrl : readInput('localUrl', localUrl, readUrl),
   };
   if (typeof target.url === 'string') target.url = readInput('url', target.url, readUrl);
@@ -158,8 +145,6 @@ function readHeaderName(given: string): string {
   if (isOwnHeader(name)) throw new InputError('onetick sets it. Leave it out.');
   return name;
 }
-
-const isSecret = (value: unknown): value is Secrets[string] => typeof Object(value).grantRead === 'function';
 
 /** Sorts the parts of a request into text, secrets, and variables that CloudFormation fills in. */
 class Values {

@@ -12,8 +12,7 @@ import { localRunOf } from '../local-run';
 import type { Defaults, JobPlan } from '../plan';
 import type { ScheduledJob } from '../scheduled-job';
 import { acknowledge, type SharedResources } from '../shared-resources';
-import { functionOptions, resolveWork } from './settings';
-import type { ExternalWork, WorkOptions } from './work';
+import { type ExternalWork, functionOptions, resolveWork, type WorkOptions } from './work';
 
 const REFUSED = { timeout: 'Use maxDuration.', memory: 'Set it on the task or the function.' };
 
@@ -25,13 +24,8 @@ export function planLauncher(
 ): JobPlan {
   const isLocal = localRunOf(scope) !== undefined;
   const { runsOn, idempotent } = work;
-  const kind = {
-    runsOn,
-    idempotent,
-    noun: 'work that runs elsewhere',
-    refused: REFUSED,
-    own: functionOptions(isLocal),
-  };
+  const noun = 'work that runs elsewhere';
+  const kind = { runsOn, idempotent, noun, refused: REFUSED, own: functionOptions(isLocal) };
   return {
     ...resolveWork(options, kind, defaults),
     sources: [work.source],

@@ -41,6 +41,8 @@ export interface TaskProps extends WorkProps {
   platformVersion?: FargatePlatformVersion;
 }
 
+type Conditions = Record<string, Record<string, unknown>>;
+
 const PROP_NAMES = [
   'cluster',
   'taskDefinition',
@@ -58,14 +60,7 @@ const PROP_NAMES = [
 
 export function taskWork(props: TaskProps): ExternalWork {
   refuseUnknownKeys(props, PROP_NAMES);
-  const {
-    cluster,
-    taskDefinition,
-    command,
-    environment,
-    capacityProviderStrategies: strategy,
-    localCommand,
-  } = props;
+  const { cluster, taskDefinition, command, environment, localCommand } = props;
   const { container, essentialSidecars } = containersOf(props);
   return {
     runsOn: 'task',
@@ -83,14 +78,8 @@ export function taskWork(props: TaskProps): ExternalWork {
         request: {
           cluster: cluster.clusterArn,
           taskDefinition: taskDefinition.taskDefinitionArn,
-          launchType: strategy
-            ? undefined
-            : taskDefinition.isFargateCompatible
-              ? 'FARGATE'
-              : taskDefinition.isExternalCompatible
-                ? 'EXTERNAL'
-                : 'EC2',
-          capacityProviderStrategy: strategy,
+          launchType: props.capacityProviderStrategies ? undefined : launchTypeOf(taskDefinition),
+          capacityProviderStrategy: props.capacityProviderStrategies,
           platformVersion: props.platformVersion,
           networkConfiguration: networkOf(scope, props),
         },
@@ -105,10 +94,16 @@ export function taskWork(props: TaskProps): ExternalWork {
   };
 }
 
-function containersOf({
-  taskDefinition,
-  container,
-}: TaskProps): Pick<TaskTarget, 'container' | 'essentialSidecars'> {
+function launchTypeOf({
+  isFargateCompatible,
+  isExternalCompatible,
+}: TaskDefinition): TaskTarget['request']['launchType'] {
+  if (isFargateCompatible) return 'FARGATE';
+  return isExternalCompatible ? 'EXTERNAL' : 'EC2';
+}
+
+function containersOf(props: TaskProps): Pick<TaskTarget, 'container' | 'essentialSidecars'> {
+  const { taskDefinition, container } = props;
   const all = taskDefinition.node.children.filter((child) => child instanceof ContainerDefinition);
   const essential = all.filter((each) => each.essential).map(({ containerName }) => containerName);
   if (essential.length === 0)
@@ -130,13 +125,8 @@ function containersOf({
 }
 
 function networkOf(scope: Construct, props: TaskProps): TaskTarget['request']['networkConfiguration'] {
-  const {
-    cluster: { vpc },
-    taskDefinition,
-    assignPublicIp,
-    vpcSubnets,
-    securityGroups,
-  } = props;
+  const { taskDefinition, assignPublicIp, vpcSubnets, securityGroups } = props;
+  const { vpc } = props.cluster;
   if (taskDefinition.networkMode !== NetworkMode.AWS_VPC) return undefined;
   const groups = securityGroups ?? [new SecurityGroup(scope, 'TaskSecurityGroup', { vpc })];
   return {
@@ -156,11 +146,8 @@ function grantRun(grantee: IGrantable, { cluster, taskDefinition }: TaskProps): 
     resource: 'task',
     resourceName: `${cluster.clusterName}/*`,
   });
-  const allow = (
-    actions: string[],
-    resourceArns: string[],
-    conditions: Record<string, Record<string, unknown>>,
-  ): Grant => Grant.addToPrincipal({ grantee, actions, resourceArns, conditions });
+  const allow = (actions: string[], resourceArns: string[], conditions: Conditions): Grant =>
+    Grant.addToPrincipal({ grantee, actions, resourceArns, conditions });
   // A deploy changes the role and the function apart, so each may have another revision than the other.
   const revisions = Stack.of(taskDefinition).formatArn({
     service: 'ecs',
