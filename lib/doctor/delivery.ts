@@ -14,30 +14,22 @@ import { isOwnedBy } from '../core/ownership';
 import { notesOnStack } from '../report/stack-notes';
 import { NEVER } from '../schedule/format';
 import type { Catalog } from '../store/catalog';
-import { type Finding, ok, problem, type Subject } from './finding';
+import { type Finding, type Findings, ok, problem, type Subject } from './finding';
 
 /** Other functions share the account. A new one may have only 10. */
 const MIN_CONCURRENCY = 50;
 
-export function checkSweeper({ catalog, heartbeat }: Subject): Finding[] {
+export function checkSweeper({ catalog, heartbeat }: Subject): Findings {
   const now = catalog.clock();
   const notes = reportStacks([heartbeat], now).flatMap((report) => notesOnStack(report, false));
   const remedy = `Check its schedule, and read its log: aws logs tail ${heartbeat.logGroup} --filter-pattern sweeper`;
-  return notes.length > 0
-    ? notes.map((note) => problem(note, remedy))
-    : [
-        ok(
-          `The last sweep was ${formatDuration(Math.max(SECOND, floorTo(now.at - heartbeat.sweptAt, SECOND)))} ago.`,
-        ),
-      ];
+  if (notes.length > 0) return notes.map((note) => problem(note, remedy));
+  const agoMs = Math.max(SECOND, floorTo(now.at - heartbeat.sweptAt, SECOND));
+  return ok(`The last sweep was ${formatDuration(agoMs)} ago.`);
 }
 
-export async function checkSchedules({
-  backend,
-  catalog,
-  heartbeat,
-  prefix: GroupName,
-}: Subject): Promise<Finding[]> {
+export async function checkSchedules(subject: Subject): Promise<Findings> {
+  const { backend, catalog, heartbeat, prefix: GroupName } = subject;
   const client = new SchedulerClient(backend.config);
   const schedules: ScheduleSummary[] = [];
   for await (const page of paginateListSchedules({ client }, { GroupName }))
@@ -51,10 +43,8 @@ export async function checkSchedules({
     .map(({ functionName, settings }) => ({ functionName, who: `job '${settings.name}'` }));
 
   const findings: Finding[] = [];
-  for (const { functionName, who } of [
-    { functionName: heartbeat.functionName, who: 'the sweeper' },
-    ...expected,
-  ]) {
+  const sweeper = { functionName: heartbeat.functionName, who: 'the sweeper' };
+  for (const { functionName, who } of [sweeper, ...expected]) {
     const own = schedules.filter(({ Target }) => Target?.Arn?.endsWith(`:${functionName}`));
     if (own.length === 0)
       findings.push(
@@ -76,10 +66,10 @@ export async function checkSchedules({
   }
   return findings.length > 0
     ? findings
-    : [ok(`The schedules of the sweeper and ${expected.length} job(s) are on.`)];
+    : ok(`The schedules of the sweeper and ${expected.length} job(s) are on.`);
 }
 
-export async function checkConcurrency({ config }: Backend, { entries }: Catalog): Promise<Finding[]> {
+export async function checkConcurrency({ config }: Backend, { entries }: Catalog): Promise<Finding> {
   const { AccountLimit } = await new LambdaClient(config).send(new GetAccountSettingsCommand());
   const free = AccountLimit?.UnreservedConcurrentExecutions ?? 0;
   // The sweeper and the timer take one each.
@@ -88,12 +78,10 @@ export async function checkConcurrency({ config }: Backend, { entries }: Catalog
     2,
   );
   const found = `Lambda allows ${free} invocations at once, and these jobs may use ${peak}.`;
-  return [
-    free >= Math.max(peak, MIN_CONCURRENCY)
-      ? ok(found)
-      : problem(
-          `${found} Ticks and items may be late.`,
-          `In Service Quotas, raise Lambda's "Concurrent executions" to ${Math.max(1000, 2 * peak)}.`,
-        ),
-  ];
+  return free >= Math.max(peak, MIN_CONCURRENCY)
+    ? ok(found)
+    : problem(
+        `${found} Ticks and items may be late.`,
+        `In Service Quotas, raise Lambda's "Concurrent executions" to ${Math.max(1000, 2 * peak)}.`,
+      );
 }

@@ -6,12 +6,12 @@ import { heartbeatsOfStack } from '../client/stack-report';
 import { readCatalog, stackOf } from '../store/catalog';
 import { checkDeadLetters, checkSubscriptions, testAlarm } from './alarms';
 import { checkConcurrency, checkSchedules, checkSweeper } from './delivery';
-import { type Finding, problem, type Subject } from './finding';
+import { type Finding, type Findings, problem, type Subject } from './finding';
 import { checkByProbe } from './probe';
 import { checkBackups, checkIndex, checkTtl } from './table';
 
 export type Result = Finding & { check: string; stack?: string };
-type Checks = Record<string, () => Finding[] | Promise<Finding[]>>;
+type Checks = Record<string, () => Findings | Promise<Findings>>;
 
 const NEVER_SWEPT = problem(
   'No sweeper has run on this table yet.',
@@ -33,7 +33,7 @@ export async function examine(
       backups: () => checkBackups(backend),
       concurrency: () => checkConcurrency(backend, catalog),
     }),
-    ...(heartbeats.length === 0 && { sweeper: () => [NEVER_SWEPT] }),
+    ...(heartbeats.length === 0 && { sweeper: () => NEVER_SWEPT }),
   });
   const ofStacks = heartbeats.map((heartbeat) => {
     const prefix = heartbeat.functionName.replace(/_sweeper$/, '');
@@ -55,10 +55,8 @@ export async function examine(
 
 async function run(checks: Checks, stack?: string): Promise<Result[]> {
   const results = Object.entries(checks).map(async ([check, look]) => {
-    const findings = await Promise.resolve()
-      .then(look)
-      .catch((error) => [unseen(error)]);
-    return findings.map((finding) => ({ check, stack, ...finding }));
+    const findings = await Promise.resolve().then(look).catch(unseen);
+    return [findings].flat().map((finding) => ({ check, stack, ...finding }));
   });
   return (await Promise.all(results)).flat();
 }

@@ -8,6 +8,8 @@ export interface Finding {
   remedy?: string;
 }
 
+export type Findings = Finding | Finding[];
+
 /** One `ScheduledJobs` that is being checked. */
 export interface Subject {
   backend: Backend;

@@ -1,12 +1,11 @@
 // Has the sweeper measure what can be seen only from inside Lambda. It runs no job.
-
 import { randomUUID } from 'node:crypto';
 import { HOUR, SECOND } from '../basics/time';
 import { LEASE_MARGIN_MS } from '../core/lease';
 import { wakeMessage } from '../core/messages';
 import { fromRow, toRow } from '../store/format';
 import { type Probe, probeKey } from '../store/probe';
-import { type Finding, ok, problem, type Subject } from './finding';
+import { type Findings, ok, problem, type Subject } from './finding';
 
 const PATIENCE_MS = 30 * SECOND;
 const POLL_MS = 250;
@@ -16,17 +15,15 @@ const REPORT = 'Please report this to onetick, with your region.';
 
 const seconds = (ms: number): string => `${(ms / SECOND).toFixed(1)} s`;
 
-export async function checkByProbe({ backend, catalog, heartbeat, sendsAlert }: Subject): Promise<Finding[]> {
+export async function checkByProbe({ backend, catalog, heartbeat, sendsAlert }: Subject): Promise<Findings> {
   const { table, clock, invoke } = backend;
   const { functionName, timerName, logGroup } = heartbeat;
   if (!timerName)
-    return [
-      {
-        status: 'unseen',
-        message: 'This stack has no probe.',
-        remedy: 'Deploy it with onetick 0.4 or later.',
-      },
-    ];
+    return {
+      status: 'unseen',
+      message: 'This stack has no probe.',
+      remedy: 'Deploy it with onetick 0.4 or later.',
+    };
   const key = probeKey(randomUUID());
   await table.put(toRow(key, { sendsAlert }, catalog.clock().at + HOUR), { absent: true });
   await invoke(functionName, wakeMessage(key.sk, 0));
@@ -40,7 +37,7 @@ export async function checkByProbe({ backend, catalog, heartbeat, sendsAlert }: 
   const look = (name: string): string =>
     `See whether Lambda throttles ${name}, and read its lines in the log group ${logGroup}.`;
   if (!probe.sandbox)
-    return [problem(`The sweeper did not answer in ${seconds(PATIENCE_MS)}.`, look(functionName))];
+    return problem(`The sweeper did not answer in ${seconds(PATIENCE_MS)}.`, look(functionName));
   const { skewMs, marks, alerts } = probe.sandbox;
   const { lateMs = Infinity } = probe.timer ?? {};
   const timer = probe.timer ? `The timer was ${seconds(Math.max(0, lateMs))} late.` : 'The timer is silent.';

@@ -5,17 +5,8 @@ import { LAMBDA_TIMEOUT_LIMIT_MS } from '../job/timeouts';
 import type { CronLine } from './crontab-lines';
 import { type HttpCommand, readHttpCommand } from './http-command';
 import { type Naming, namingOfTasks, wordsOfUrl } from './names';
-import type { ImportedJob } from './plan';
-import { requestOf } from './request';
-import { isHarmless, programOf, quoteForShell, readShell, type SimpleCommand } from './shell';
-import { tasksOf } from './tasks';
-import { exactDuration, readFlock, readTimeout } from './wrappers';
-
-export interface Context {
-  entries: CronLine[];
-  /** Those that point `onetick exec` at the deployment. */
-  flags: string;
-}
+import { isHarmless, programOf, quoteForShell, readShell, type Shell, type SimpleCommand } from './shell';
+import { exactDuration, readFlock, readTimeout } from './tasks';
 
 export interface Reading extends Naming {
   entry: CronLine;
@@ -37,23 +28,20 @@ const LONG_TIMEOUT_MS = 5 * HOUR;
 const DEFAULT_TIMEOUT_MS = 5 * MINUTE;
 
 /** A line as far as it can be read before the jobs have their names. */
-export function readLine(entry: CronLine, { entries }: Context): Reading {
-  const tasks = tasksOf(entry.command, entry.variables);
-  const options = tasks.map(readFlock).find(Boolean) ?? {};
+export function readLine(entry: CronLine, entries: CronLine[]): Reading {
+  const options = entry.tasks.map(readFlock).find(Boolean) ?? {};
   const { lock } = options;
   const isShared =
     lock && entries.some((other) => other !== entry && other.command.toLowerCase().includes(lock));
-  const request = isShared ? undefined : readRequest(entry, tasks);
+  const request = isShared ? undefined : readRequest(entry);
   if (typeof request === 'object') {
-    const note =
-      lock && `it no longer takes the file ${lock}. If a script takes that too, keep the line as a command.`;
-    return {
-      ...request,
-      options: { ...options, ...request.options },
-      notes: [...request.notes, ...(note ? [note] : [])],
-    };
+    if (lock)
+      request.notes.push(
+        `it no longer takes the file ${lock}. If a script takes that too, keep the line as a command.`,
+      );
+    return { ...request, options: { ...options, ...request.options } };
   }
-  const reading = readCommand(entry, tasks);
+  const reading = readCommand(entry);
   const notes = [
     request && `it stays a command, since ${request}.`,
     isShared && !options.overlap && 'while another job has its lock, it now waits, where flock gave up.',
@@ -67,19 +55,20 @@ export function readLine(entry: CronLine, { entries }: Context): Reading {
 }
 
 /** A string says why it must stay a command. */
-function readRequest(entry: CronLine, tasks: SimpleCommand[]): Reading | string | undefined {
-  const { simple } = readShell(entry.command, entry.variables);
-  const [last] = tasks.slice(-1);
+function readRequest(entry: CronLine): Reading | string | undefined {
+  const { shell, tasks } = entry;
+  const last = tasks.at(-1);
   const isBare = tasks.slice(0, -1).every((task) => readFlock(task) ?? readTimeout(task));
   const hasScript = tasks.some(
     (task) => programOf(task) === 'flock' && task.words.some(({ raw }) => raw === '-c'),
   );
   const http =
-    simple && last && isBare && !hasScript && entry.input === '' ? readHttpCommand(last) : undefined;
+    shell.simple && last && isBare && !hasScript && entry.input === '' ? readHttpCommand(last) : undefined;
   if (typeof http !== 'object') return http;
   const { idleMs = 0, retries } = http;
   const limitMs = Math.min(...tasks.map((task) => readTimeout(task) ?? Infinity), http.timeoutMs ?? Infinity);
-  const timeoutMs = limitMs < Infinity ? limitMs : idleMs > DEFAULT_TIMEOUT_MS ? idleMs : undefined;
+  const longIdleMs = idleMs > DEFAULT_TIMEOUT_MS ? idleMs : undefined;
+  const timeoutMs = limitMs < Infinity ? limitMs : longIdleMs;
   if ((timeoutMs ?? 0) > LAMBDA_TIMEOUT_LIMIT_MS) return 'it may wait for over 15 minutes';
   const notes = [
     http.followsRedirects &&
@@ -95,14 +84,15 @@ function readRequest(entry: CronLine, tasks: SimpleCommand[]): Reading | string 
 }
 
 /** A `timeout` in front becomes `maxDuration`. Any other stays where it is. */
-function readCommand(entry: CronLine, tasks: SimpleCommand[]): Omit<Reading, 'notes'> {
-  const { simple, ending } = readShell(entry.command, entry.variables);
+function readCommand(entry: CronLine): Omit<Reading, 'notes'> {
+  const { shell, tasks } = entry;
+  const { simple, ending } = shell;
   const frontMs = simple && entry.input === '' ? readTimeout(simple) : undefined;
   const totalMs = tasks.reduce((sum, task) => sum + (readTimeout(task) ?? 0), 0);
   const limitMs = frontMs ?? (totalMs > LONG_TIMEOUT_MS ? Math.min(totalMs + HOUR, 365 * DAY) : undefined);
   const isQuestion = (command: SimpleCommand): boolean => QUESTIONS.test(programOf(command));
-  // Of `task && grep`, the 1 is as likely to be the task's.
-  const asks = ending.find((command) => !SHELL_WORDS.test(programOf(command)) || isQuestion(command));
+  // Only a test that comes first counts. In `task && grep`, exit code 1 is as likely to be the task's.
+  const first = ending.find((command) => !SHELL_WORDS.test(programOf(command)) || isQuestion(command));
   return {
     entry,
     ...namingOfTasks(tasks),
@@ -110,50 +100,29 @@ function readCommand(entry: CronLine, tasks: SimpleCommand[]): Omit<Reading, 'no
     rest:
       isPlainEitherWay(entry) && entry.input !== ''
         ? `-- ${entry.command}${entry.input}`
-        : argumentsOf(entry, frontMs ? 2 : 0),
-    okExitCodes: asks && isQuestion(asks) && tasks.length > 1 ? [1] : undefined,
+        : argumentsOf(shell, frontMs ? 2 : 0),
+    okExitCodes: first && isQuestion(first) && tasks.length > 1 ? [1] : undefined,
   };
 }
 
 /** Whether it can follow `--` as it stands, whether or not cron ends it at a `%`. */
-export function isPlainEitherWay({ command, input, variables }: CronLine): boolean {
-  const [cut, whole] = [readShell(command, variables), readShell(command + input, variables)];
-  return isPlain(cut.simple) && (!whole.isValid || isPlain(whole.simple));
+export function isPlainEitherWay({ command, input, variables, shell }: CronLine): boolean {
+  const whole = readShell(command + input, variables);
+  return isPlain(shell.simple) && (!whole.isValid || isPlain(whole.simple));
 }
 
-/** A host that runs nothing may work it out too. */
+/** True if the shell can expand its words on every host with no effect, even on one that does not take the tick. */
 function isPlain(command: SimpleCommand | undefined): boolean {
   if (!command || SHELL_WORDS.test(command.words[0]?.raw ?? '')) return false;
   return command.redirects.every(isHarmless) && !command.words.some(({ raw }) => /[$<>]\(|`|\*|\?/.test(raw));
 }
 
 /** Whatever has an effect goes inside `-c`, so that only the host that takes the tick carries it out. */
-function argumentsOf({ command, variables }: CronLine, dropped: number): string {
-  const { simple, code } = readShell(command, variables);
+function argumentsOf({ simple, code }: Shell, dropped: number): string {
   if (!simple) return `-c ${quoteForShell(code)}`;
   const { redirects } = simple;
   const words = simple.words.slice(dropped);
   const text = words.map(({ raw }) => raw).join(' ');
   if (!redirects.every(isHarmless)) return `-c ${quoteForShell([text, ...redirects].join(' '))}`;
   return [isPlain({ words, redirects }) ? `-- ${text}` : `-c ${quoteForShell(text)}`, ...redirects].join(' ');
-}
-
-export function convertLine(
-  { entry, options, http, rest, okExitCodes }: Reading,
-  name: string,
-  timezone: string,
-  context: Context,
-): { job: ImportedJob; line: string } {
-  const { index, prefix, schedule, user, flags } = entry;
-  const job = {
-    source: `line ${index + 1}`,
-    options: { name, schedule, timezone: timezone === 'UTC' ? undefined : timezone, ...options },
-  };
-  if (http)
-    return {
-      job: { ...job, request: requestOf(http, name, entry, context.entries) },
-      line: `# The request that was here is now the job ${name}.`,
-    };
-  const words = [prefix + schedule, user, flags, 'onetick exec', context.flags, '--job', name, rest];
-  return { job: { ...job, okExitCodes }, line: words.filter(Boolean).join(' ') };
 }

@@ -1,5 +1,7 @@
 // Reads a crontab as cron does.
 import { InputError } from '../basics/errors';
+import { readShell, type Shell, type SimpleCommand } from './shell';
+import { tasksOf } from './tasks';
 
 export interface CronLine {
   /** From 0. */
@@ -18,11 +20,17 @@ export interface CronLine {
   input: string;
   /** Those that the lines above it set. */
   variables: ReadonlyMap<string, string>;
+  /** The command, parsed. */
+  shell: Shell;
+  tasks: SimpleCommand[];
 }
 
 const VARIABLE = /^\s*([A-Za-z_]\w*)\s*=\s*(?:"(.*)"|'(.*)'|(.*?))\s*$/;
-const ENTRY =
-  /^\s*(-?)(@\w+|[\d*~][^\s]*(?:\s+\S+){4})((?:\s+(?:[\d*?][\d*?,/#L-]*|(?:(?:sun|mon|tue|wed|thu|fri|sat)[,-]?)+)(?=\s)){0,2})\s+(\S.*?)\s*$/i;
+const FIVE_FIELDS = /[\d*~]\S*(?:\s+\S+){4}/.source;
+/** A word that looks like a sixth or a seventh field. */
+const EXTRA_FIELD = /\s+(?:[\d*?][\d*?,/#L-]*|(?:(?:sun|mon|tue|wed|thu|fri|sat)[,-]?)+)(?=\s)/.source;
+/** The prefix, the schedule, any extra fields, and the rest. This is cron's syntax, and the shell's starts after it. */
+const ENTRY = new RegExp(`^\\s*(-?)(@\\w+|${FIVE_FIELDS})((?:${EXTRA_FIELD}){0,2})\\s+(\\S.*?)\\s*$`, 'i');
 const USERS = /^(root|www-data|nobody|ubuntu|ec2-user|postgres|apache|nginx)$/;
 const PROGRAMS =
   /^(curl|wget|cd|test|flock|timeout|nice|ionice|env|sudo|sleep|echo|find|rm|cp|mv|tar|rsync|cat|(ba|z)?sh|(php|python|ruby|perl)[\d.]*|node|np[mx]|bundle|java|docker|aws|git|make|psql|pg_dump\w*|mysql\w*|certbot|systemctl|run-parts|chronic|source|onetick|wp|drush|yarn|rake|rails|nohup|exec|set|export|command|if|su|pgrep|grep|date|touch|printf)$/;
@@ -56,6 +64,8 @@ export function readCrontab(
         command,
         input,
         variables,
+        shell: readShell(command, variables),
+        tasks: tasksOf(command, variables),
       });
     } else {
       unread.push(index);

@@ -2,8 +2,9 @@
 import { InputError } from '../basics/errors';
 import { readInput } from '../basics/input';
 import { parseZone } from '../schedule/zone';
-import { convertLine, readLine } from './convert';
+import { readLine } from './convert';
 import { type CronLine, readCrontab } from './crontab-lines';
+import { requestOf } from './http-command';
 import { nameJobs } from './names';
 import { type ImportPlan, REQUEST_NOTES } from './plan';
 import { whyLeft } from './refusals';
@@ -48,24 +49,24 @@ export function importCrontab(text: string, options: CrontabOptions): ImportPlan
   };
   const converted = entries.filter(({ index }) => !reasons.has(index));
   // Flags, not variables, so that what the commands see stays as it was.
-  const flags = `--table ${options.table ?? 'TABLE_NAME'} --region ${options.region ?? 'REGION'}`;
+  const exec = `onetick exec --table ${options.table ?? 'TABLE_NAME'} --region ${options.region ?? 'REGION'} --job`;
   const rewritten = [...lines];
-  const context = { entries, flags };
-  const readings = converted.map((entry) => readLine(entry, context));
+  const readings = converted.map((entry) => readLine(entry, entries));
   const names = nameJobs(
-    readings.map(({ words, detail, entry }) => ({
-      words,
-      detail,
-      text: `${entry.schedule} ${entry.command}`,
-    })),
+    readings.map(({ entry, ...naming }) => ({ ...naming, text: `${entry.schedule} ${entry.command}` })),
     entries.flatMap(({ command }) => /--job[ =]+([\w.-]+)/.exec(command)?.[1] ?? []),
   );
-  for (const [index, reading] of readings.entries()) {
-    const { entry, notes } = reading;
-    const { job, line } = convertLine(reading, names[index] as string, zones.get(entry) ?? 'UTC', context);
-    plan.jobs.push(job);
-    plan.notes.push(...notes.map((note) => `${job.source}: ${note}`));
-    rewritten[entry.index] = line;
+  for (const [at, { entry, options: own, http, rest, okExitCodes, notes }] of readings.entries()) {
+    const { index, prefix, schedule, user, flags } = entry;
+    const [name, zone, source] = [names[at] as string, zones.get(entry), `line ${index + 1}`];
+    const job = { source, options: { name, schedule, timezone: zone === 'UTC' ? undefined : zone, ...own } };
+    plan.jobs.push(
+      http ? { ...job, request: requestOf(http, name, entry, entries) } : { ...job, okExitCodes },
+    );
+    plan.notes.push(...notes.map((note) => `${source}: ${note}`));
+    rewritten[index] = http
+      ? `# The request that was here is now the job ${name}.`
+      : [prefix + schedule, user, flags, exec, name, rest].filter(Boolean).join(' ');
   }
   readMail(converted, plan);
   const hasCommands = plan.jobs.some(({ request }) => !request);
@@ -94,15 +95,15 @@ function readMail(entries: CronLine[], plan: ImportPlan): void {
 
 function notesOn(entries: CronLine[], hasCommands: boolean, { table, region }: CrontabOptions): string[] {
   const hasZone = entries.some(({ variables }) => variables.get('CRON_TZ'));
+  const ofCommands = [
+    'A command now runs on one host for each tick. Leave out any that every host must run.',
+    'A command is stopped after its maxDuration, which is 6h unless it is set.',
+    `Each host needs node and onetick on cron's PATH, and a role that has jobs.grantCommand(role, ...names).`,
+    !(table && region) && 'After the deploy, import again with --table and --region, to fill them in.',
+  ];
   return [
     hasZone &&
       `Debian's and Ubuntu's cron ignore CRON_TZ. If yours does, take it out and pass the host's zone.`,
-    hasCommands && `A command now runs on one host for each tick. Leave out any that every host must run.`,
-    hasCommands && `A command is stopped after its maxDuration, which is 6h unless it is set.`,
-    hasCommands &&
-      `Each host needs node and onetick on cron's PATH, and a role that has jobs.grantCommand(role, ...names).`,
-    hasCommands &&
-      !(table && region) &&
-      'After the deploy, import again with --table and --region, to fill them in.',
+    ...(hasCommands ? ofCommands : []),
   ].filter((note) => note !== false);
 }

@@ -3,18 +3,18 @@ import { holdsCredential, looksRandom } from './credentials';
 import { programOf, type SimpleCommand } from './shell';
 import { isWrapper, textOf } from './tasks';
 
-/** What runs a script or a task. The word after it is the one that tells. */
+/** Interpreters and task runners. A job is named after what they run. */
 const RUNNERS =
   /^((ba|z|da)?sh|(php|python|ruby|perl)[\d.]*(-cli|-cgi)?|node|bun|deno|tsx?|ts-node|np[mx]|pnpm|yarn|java|Rscript|go|make|bundle|exec|run|run-parts|artisan|manage|django-admin|flask|rake|rails|runner|console|yii|spark|cake|occ|magento|wp|drush|poetry|pipenv|uv|conda|git|aws)$/;
-/** They come before a task, or see to its output. */
+/** Programs that prepare for the real task, or handle its output. */
 const HELPERS =
   /^(cd|set|export|source|\.|:|\[|test|true|false|exit|echo|printf|date|sleep|mkdir|touch|umask|ulimit|trap|awk|[efz]?grep|sed|tee|cat|cut|head|tail|sort|tr|wc|xargs|logger|gzip|mailx?|which|pgrep|pidof|ts|expr)$/;
-/** The folder that such a script is in says more. */
+/** Names that say little. The script's folder is added to them. */
 const COMMON =
   /^(cron|crontab|index|main|app|job|task|script|run|start|cli|worker|daily|hourly|weekly|monthly)$/;
 const FOLDERS =
   /^(\.*|~|\$.*|s?bin|usr|local|opt|srv|var|www|html|public|home|root|src|dist|build|current|scripts?|crons?|jobs|tasks)$/;
-/** They say what is done, and their first path says to what. */
+/** A job is named after such a tool and its first path. */
 const FILE_TOOLS = /^(find|rm|cp|mv|rsync|tar|chmod|chown)$/;
 
 export interface Naming {
@@ -67,7 +67,7 @@ export function wordsOfUrl(text: string): string[] {
     : [hostname.replace(/^www\./, '').split('.')[0] ?? '', ...segments.slice(-1)];
 }
 
-/** After its script, its task or its route. Any other argument may be a credential. */
+/** Names a line after its script, its task or its route. Any other argument may be a credential. */
 export function namingOfTasks(tasks: SimpleCommand[]): Naming {
   const all = tasks.filter((task) => task.words.length > 0 && !isWrapper(task));
   const task =

@@ -4,13 +4,14 @@ import { quote } from '../basics/input';
 import { checkSchedule } from '../schedule/check';
 import { isPlainEitherWay } from './convert';
 import type { CronLine } from './crontab-lines';
-import { programOf, readShell, type SimpleCommand } from './shell';
-import { isWrapper, tasksOf, textOf } from './tasks';
+import { programOf, type SimpleCommand } from './shell';
+import { isWrapper, textOf } from './tasks';
 
-const NAMES = 'sun mon tue wed thu fri sat|- jan feb mar apr may jun jul aug sep oct nov dec'
-  .split('|')
-  .map((list) => list.split(' '));
-/** Of Jinja, ERB, Puppet, Chef, autoconf and the like, and of examples. Docker's own `{{.Name}}` is none. */
+/** Weekdays and months, each at the index of its number. */
+const NAMES = ['sun mon tue wed thu fri sat', '- jan feb mar apr may jun jul aug sep oct nov dec'].map(
+  (list) => list.split(' '),
+);
+/** A gap that a template (Jinja, ERB, Puppet, Chef, autoconf) or an example leaves to be filled. Docker's `{{.Name}}` is not one. */
 const PLACEHOLDER =
   /\{\{(?!\s*(\.|json |range |end\b|index ))|\{%|<%|[%#]\{\w|(?<![\w.])@@?[A-Za-z_]+@(?![\w.])|\b__[A-Z][A-Z_]+__\b|(?<![\w"'>])<[A-Za-z][\w -]*\w>(?![^'"]*<\/)|%[A-Z_]{3,}%|%\(\w+\)s|\/path\/to\/|(^| )\.\.\.( |$)/;
 const PROSE = /^([A-Z][a-z]+ [a-z]+ [a-z]+|(your[ _-])?commands?([ _-]to[ _-].*|[ _-]here)?$)/;
@@ -21,7 +22,7 @@ const HOST_PROGRAMS =
 /** Where packages of the system keep their programs. An admin's own are in /usr/local, /opt or /srv. */
 const SYSTEM_PROGRAM =
   /^\/(usr\/)?(sbin|lib\w*|share)\/(?!sendmail|.*\/bin\/)|^\/etc\/(init\.d|cron\.\w+|periodic)\//;
-/** What every host has one of. */
+/** Paths that differ from host to host. */
 const HOST_PATH = /^\/(proc\/(?!\w+\/fd)|sys\b|run\/systemd|dev\/(?!null|std|u?random|zero|fd|tcp))/;
 const HOST_FILES = /^\/((var\/)?tmp|var\/(log|cache|spool))(\/\*?)?$/;
 
@@ -60,9 +61,8 @@ export function whyRefused(schedule: string, zone: string): string | undefined {
 }
 
 function whyCommandIsLeft(entry: CronLine): string | undefined {
-  const { command, input, variables } = entry;
-  const { isValid, hasBackground } = readShell(command, variables);
-  const tasks = tasksOf(command, variables);
+  const { command, input, variables, tasks } = entry;
+  const { isValid, hasBackground } = entry.shell;
   const values = tasks.flatMap(({ words }) =>
     words.flatMap((word) => word.variables.map((name) => variables.get(name))),
   );

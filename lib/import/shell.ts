@@ -43,21 +43,15 @@ export function readShell(text: string, variables: Variables): Shell {
     redirects: redirects.map(({ pos, end }) => text.slice(pos, end)),
   });
   const commandsIn = (node: SyntaxNode): SimpleCommand[] =>
-    nodesOf(node).flatMap((each) =>
-      each.type === 'Command' ? read(each) : each.type === 'TestCommand' ? TEST : [],
-    );
+    nodesOf(node)
+      .filter((each) => each.type === 'Command' || each.type === 'TestCommand')
+      .map((each) => (each.type === 'Command' ? read(each) : TEST));
   const last = script.commands.at(-1)?.command;
   const isSimple =
     script.commands.length === 1 &&
     last?.type === 'Command' &&
     last.prefix.length === 0 &&
     last.redirects.every(({ type, operator }) => type === 'Redirect' && operator.includes('>'));
-  const isChain = last?.type === 'AndOr' && last.operators.every((operator) => operator === '&&');
-  const parts = isChain
-    ? last.commands
-    : last?.type === 'AndOr'
-      ? last.commands.slice(-1)
-      : [last ?? []].flat();
   const commands = commandsIn(script);
   const end = script.commands.at(-1)?.end ?? 0;
   return {
@@ -65,7 +59,7 @@ export function readShell(text: string, variables: Variables): Shell {
     code: /^[\s;]*#/.test(text.slice(end)) ? text.slice(0, end) : text.trim(),
     commands,
     simple: isSimple ? read(last) : undefined,
-    ending: parts.flatMap((part) => commandsIn(part).slice(-1)),
+    ending: (last ? exitCodeSources(last) : []).flatMap((part) => commandsIn(part).slice(-1)),
     hasBackground:
       nodes.some((node) => node.type === 'Statement' && node.background) &&
       programOf(commands.at(-1)) !== 'wait',
@@ -74,6 +68,12 @@ export function readShell(text: string, variables: Variables): Shell {
 
 export const programOf = (command: Pick<SimpleCommand, 'words'> | undefined): string =>
   (command?.words[0]?.value ?? command?.words[0]?.raw ?? '').split('/').at(-1) ?? '';
+
+/** In `a && b` either may give the exit code. With an `||`, only the last counts. */
+function exitCodeSources(node: SyntaxNode): readonly SyntaxNode[] {
+  if (node.type !== 'AndOr') return [node];
+  return node.operators.includes('||') ? node.commands.slice(-1) : node.commands;
+}
 
 function nodesOf(node: SyntaxNode): SyntaxNode[] {
   const found = [node];
@@ -103,7 +103,7 @@ export function quoteForShell(text: string): string {
   return `'${text.replaceAll("'", `'\\''`)}'`;
 }
 
-/** A redirect that a host which runs nothing may carry out too. One that truncates a file is not. */
+/** True if every host may carry out this redirect, even one that does not take the tick. To truncate a file is not harmless. */
 export function isHarmless(redirect: string): boolean {
   return (
     /^\d?>&[12]$/.test(redirect) || (/^\d?(>>|>\s*\/dev\/null$)/.test(redirect) && !/\$\(|`/.test(redirect))

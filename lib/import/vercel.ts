@@ -1,4 +1,5 @@
 // Turns the crons of a vercel.json into jobs. Vercel sends a GET in UTC, with CRON_SECRET as the bearer token.
+import picomatch from 'picomatch';
 import { InputError } from '../basics/errors';
 import { blameInput, quote, readInput, readingAt } from '../basics/input';
 import { clamp, SECOND } from '../basics/time';
@@ -8,10 +9,14 @@ import { holdsCredential } from './credentials';
 import { detailOfUrl, nameJobs, wordsOfUrl } from './names';
 import { type ImportPlan, REQUEST_NOTES } from './plan';
 import { whyRefused } from './refusals';
-import { maxDurationOf, type ReadFile } from './vercel-routes';
-import { exactDuration } from './wrappers';
+import { exactDuration } from './tasks';
 
 const BEARER = { secret: 'cron/CRON_SECRET', holds: `the value of the app's CRON_SECRET` };
+
+const EXTENSIONS = ['ts', 'js', 'mjs', 'tsx', 'jsx', 'py', 'go', 'rb'];
+
+/** Gives the text of a file of the project, if it has one. */
+type ReadFile = (path: string) => string | undefined;
 
 export function importVercel(
   text: string,
@@ -83,4 +88,35 @@ function whyLeft(path: string, schedule: string): string | undefined {
   if (!path.startsWith('/')) return 'its path must start with /';
   if (schedule.split(/\s+/).length !== 5) return `schedule ${quote(schedule)}: Vercel takes five fields`;
   return whyRefused(schedule, 'UTC');
+}
+
+/** How long Vercel lets a route work, in seconds. The route's own file goes before `functions` in vercel.json, where the first pattern that fits counts. */
+function maxDurationOf(url: string, functions: object, read: ReadFile): number | undefined {
+  const path = new URL(url).pathname.replace(/^\/|\/$/g, '');
+  const stems = [`app/${path}/route`, `pages/${path}`, `pages/${path}/index`].flatMap((stem) => [
+    stem,
+    `src/${stem}`,
+  ]);
+  const files = [...stems, path, `${path}/index`].flatMap((stem) =>
+    EXTENSIONS.map((end) => `${stem}.${end}`),
+  );
+  const [own] = files.flatMap(
+    (file) =>
+      /^export const (?:maxDuration\b[^=\n]*=|config\b[^}]*\bmaxDuration:)\s*([\d_]+)\s*[;,}\n]/m.exec(
+        read(file) ?? '',
+      )?.[1] ?? [],
+  );
+  if (own) return Number(own.replaceAll('_', ''));
+  const [, config] =
+    Object.entries(functions).find(([pattern]) => files.some((file) => matcherOf(pattern)(file))) ?? [];
+  return Number(Object(config).maxDuration) || undefined;
+}
+
+/** In Next.js, `(group)` is no part of the path, and `[name]` stands for any. */
+function matcherOf(pattern: string): (file: string) => boolean {
+  const glob = pattern
+    .replace(/\([\w-]+\)\//g, '')
+    .replace(/\[+\.\.\.\w+\]+/g, '**')
+    .replace(/\[\w+\]/g, '*');
+  return picomatch(glob || '/');
 }

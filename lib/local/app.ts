@@ -70,22 +70,17 @@ export function loadApp(assembly: string, stackName?: string): LocalApp {
 
 /** Stacks that share a table run together. */
 function chooseStacks(stacks: Template[], wanted: string | undefined): Template[] {
-  const tables = new Map(
-    stacks.map((stack) => [
-      stack,
-      stateTablesOf({ functions: stack.withNested().flatMap((each) => functionsOf(each)) }),
-    ]),
-  );
-  const withJobs = stacks.filter((stack) => tables.get(stack)?.length);
+  const tablesUsedBy = (stack: Template): string[] =>
+    stateTablesOf({ functions: stack.withNested().flatMap((each) => functionsOf(each)) });
+  const withJobs = stacks.filter((stack) => tablesUsedBy(stack).length > 0);
   if (withJobs.length === 0)
     throw new InputError('The app has no ScheduledJobs. `onetick init` shows the lines to add to a stack.');
   const names = withJobs.map(({ name }) => name);
   const first = readInput('--stack', wanted ?? names[0], (value) =>
     oneNamed(value, withJobs, ({ name }) => name),
   );
-  const together = withJobs.filter((stack) =>
-    tables.get(stack)?.some((name) => tables.get(first)?.includes(name)),
-  );
+  const tables = tablesUsedBy(first);
+  const together = withJobs.filter((stack) => tablesUsedBy(stack).some((name) => tables.includes(name)));
   if (wanted === undefined && together.length < withJobs.length)
     throw new InputError(`Several stacks have jobs: ${names.join(', ')}. Choose one with --stack.`);
   return together;
@@ -117,14 +112,8 @@ function functionsOf(template: Template, policyFor?: PolicyFinder): LocalFunctio
 }
 
 function functionOf(template: Template, id: string, policyFor?: PolicyFinder): LocalFunction {
-  const {
-    FunctionName,
-    Environment,
-    Timeout,
-    MemorySize,
-    Role,
-    Layers = [],
-  } = template.resources.get(id)?.Properties ?? {};
+  const properties = template.resources.get(id)?.Properties ?? {};
+  const { FunctionName, Environment, Timeout, MemorySize, Role, Layers = [] } = properties;
   const values = Object.entries(Environment.Variables).flatMap(
     ([name, value]): [string, string | undefined][] => {
       if (name.startsWith(SECRET_PREFIX))
@@ -206,11 +195,6 @@ export function settingsOf({ env }: Pick<LocalFunction, 'env'>): JobSettings {
 }
 
 export function findFunction({ functions }: LocalApp, job: string): LocalFunction {
-  return readInput('Job', job, () =>
-    oneNamed(
-      job,
-      functions.filter((each) => each.job),
-      (each) => each.job ?? '',
-    ),
-  );
+  const ofJobs = functions.filter((each) => each.job);
+  return readInput('Job', job, () => oneNamed(job, ofJobs, (each) => each.job ?? ''));
 }

@@ -6,8 +6,7 @@ import { type Call, denialOf } from './access';
 import type { LocalApp, LocalFunction, LocalSchedule } from './app';
 import { createTables, startEngine } from './engine';
 import { callerPath, createGateway } from './gateway';
-import { LocalLambda } from './lambda';
-import { LOCAL_LOG_GROUP, LogGroup } from './log-group';
+import { LOCAL_LOG_GROUP, LocalLambda } from './lambda';
 import { type Listening, listen, offlineEnv } from './loopback';
 import { runSchedule } from './scheduler';
 
@@ -35,17 +34,14 @@ export class LocalCloud {
     const engine = options.dynamoEndpoint
       ? { url: options.dynamoEndpoint, close: async () => {} }
       : await startEngine(options.dataDir);
-    const logs = new LogGroup();
-    lambda.on('line', ({ stream, text }) => logs.add(stream, text));
+
     const judge = (name: string, call: Call): string | undefined => {
       const caller = lambda.definition(name);
       const denial = caller && denialOf(cloud.app, caller, call);
       if (denial) cloud.denials.add(denial);
       return denial;
     };
-    const gateway = await listen(
-      createGateway({ dynamoEndpoint: engine.url, lambda, logs, denialOf: judge }),
-    );
+    const gateway = await listen(createGateway({ dynamoEndpoint: engine.url, lambda, denialOf: judge }));
     const cloud = new LocalCloud(options, lambda, engine, gateway);
     return cloud;
   }

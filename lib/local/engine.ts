@@ -13,7 +13,9 @@ import {
 import dynalite from 'dynalite';
 import { REQUEST_TIMEOUTS } from '../aws/connections';
 import { localConfig } from '../aws/local-config';
-import { DUE_INDEX } from '../store/table';
+import { SECOND } from '../basics/time';
+import { DynamoTable } from '../store/dynamo-table';
+import { DUE_INDEX, type Row } from '../store/table';
 import { type Listening, listen } from './loopback';
 
 /** An embedded DynamoDB, held in memory unless it is given a folder. */
@@ -55,10 +57,7 @@ export async function createTables(
   tables: CreateTableCommandInput[],
   isOwnEngine = false,
 ): Promise<void> {
-  const client = new DynamoDBClient({
-    ...localConfig(endpoint),
-    requestHandler: REQUEST_TIMEOUTS,
-  });
+  const client = new DynamoDBClient({ ...localConfig(endpoint), requestHandler: REQUEST_TIMEOUTS });
   const waiting = { client, minDelay: 0.02, maxDelay: 1, maxWaitTime: 30 };
   try {
     for (const table of tables) {
@@ -80,16 +79,8 @@ export async function createTables(
 }
 
 function shapeOf(table: CreateTableCommandInput | TableDescription): string {
-  const keys = [
-    'KeySchema',
-    'AttributeDefinitions',
-    'GlobalSecondaryIndexes',
-    'LocalSecondaryIndexes',
-    'IndexName',
-    'AttributeName',
-    'AttributeType',
-  ];
-  return JSON.stringify(table, keys);
+  const parts = ['KeySchema', 'AttributeDefinitions', 'GlobalSecondaryIndexes', 'LocalSecondaryIndexes'];
+  return JSON.stringify(table, [...parts, 'IndexName', 'AttributeName', 'AttributeType']);
 }
 
 async function addIndexes(
@@ -97,10 +88,29 @@ async function addIndexes(
   { TableName, AttributeDefinitions, GlobalSecondaryIndexes: wanted = [] }: CreateTableCommandInput,
   { GlobalSecondaryIndexes: existing = [] }: TableDescription = {},
 ): Promise<void> {
-  for (const Create of wanted.filter(
-    ({ IndexName }) => !existing.some((index) => index.IndexName === IndexName),
-  ))
+  const lacking = wanted.filter(({ IndexName }) => !existing.some((index) => index.IndexName === IndexName));
+  for (const Create of lacking)
     await client.send(
       new UpdateTableCommand({ TableName, AttributeDefinitions, GlobalSecondaryIndexUpdates: [{ Create }] }),
     );
+}
+
+/** For a table that an earlier `dev` has left. Its sandboxes are dead, so their leases end now. No tick counts as missed while it was stopped. */
+export async function resumeTable(name: string, endpoint: string): Promise<void> {
+  const table = new DynamoTable(name, localConfig(endpoint));
+  const past = Date.now() - 2 * SECOND;
+  const update = (field: string, value: unknown): unknown => {
+    if (field === 'expiresAt') return Math.min(Number(value), past);
+    if (field === 'checkedThrough') return Math.max(Number(value), past);
+    if (field === 'dueTime') return String(value).replace(/.*(?=\+held)/, new Date(past).toISOString());
+    return value;
+  };
+  for await (const rows of table.scan()) {
+    const changed = rows.flatMap((row): Row[] => {
+      const json = JSON.stringify(row, update);
+      return json === JSON.stringify(row) ? [] : [JSON.parse(json)];
+    });
+    await table.putMany(changed);
+  }
+  table.close();
 }

@@ -15,13 +15,12 @@ import { SECOND } from '../basics/time';
 import type { Call } from './access';
 import { LOCAL_QUEUE_PREFIX } from './app';
 import type { LocalLambda } from './lambda';
-import type { LogGroup } from './log-group';
 import { hasLoopbackHost } from './loopback';
 
 interface Backends {
   dynamoEndpoint: string;
   lambda: LocalLambda;
-  logs: LogGroup;
+
   /** For a call by the function of this name. */
   denialOf(caller: string, call: Call): string | undefined;
 }
@@ -41,18 +40,14 @@ export function createGateway(backends: Backends): Server {
 }
 
 async function route(
-  { dynamoEndpoint, lambda, logs, denialOf }: Backends,
+  { dynamoEndpoint, lambda, denialOf }: Backends,
   request: IncomingMessage,
   response: ServerResponse,
 ): Promise<void> {
   // A web page cannot add an Authorization header without asking first.
   if (!hasLoopbackHost(request) || !request.headers.authorization) {
-    return refuse(
-      response,
-      403,
-      'AccessDeniedException',
-      'Only signed requests to a loopback name are served.',
-    );
+    const message = 'Only signed requests to a loopback name are served.';
+    return refuse(response, 403, 'AccessDeniedException', message);
   }
   const body = await buffer(request);
   const [, service = '', operation] =
@@ -72,13 +67,9 @@ async function route(
     if (service === 'AmazonSQS' && call.input.QueueUrl?.startsWith(LOCAL_QUEUE_PREFIX))
       return async () => response.end(JSON.stringify(await serveQueue(lambda, call.input)));
     if (operation === 'FilterLogEvents')
-      return () => response.end(JSON.stringify({ events: logs.filter(call.input) }));
-    if (
-      !FunctionName ||
-      request.headers['x-amz-invocation-type'] !== 'Event' ||
-      !lambda.definition(FunctionName)
-    )
-      return undefined;
+      return () => response.end(JSON.stringify({ events: lambda.logs.filter(call.input) }));
+    const isAsync = request.headers['x-amz-invocation-type'] === 'Event';
+    if (!FunctionName || !isAsync || !lambda.definition(FunctionName)) return undefined;
     return () => {
       void lambda.invokeAsync(FunctionName, JSON.parse(body.toString() || '{}'));
       response.writeHead(202).end();
@@ -105,9 +96,8 @@ async function forward(
   body: Buffer,
   response: ServerResponse,
 ): Promise<void> {
-  const request = httpRequest(to, { method: 'POST', headers: { ...headers, host: new URL(to).host } }).end(
-    body,
-  );
+  const request = httpRequest(to, { method: 'POST', headers: { ...headers, host: new URL(to).host } });
+  request.end(body);
   const [reply] = (await once(request, 'response')) as [IncomingMessage];
   await pipeline(reply, response.writeHead(reply.statusCode ?? 500, reply.headers));
 }
@@ -147,11 +137,8 @@ function refuse(
   const service = /\/([\w-]+)\/aws4_request/.exec(request?.headers.authorization ?? '')?.[1];
   const error = `<Error><Code>${code}</Code><Message>${message}</Message></Error>`;
   const isQuery = request?.headers['content-type']?.includes('x-www-form-urlencoded');
-  const body =
-    service === 's3'
-      ? error
-      : isQuery
-        ? `<ErrorResponse>${error}</ErrorResponse>`
-        : JSON.stringify({ __type: code, message });
-  response.writeHead(status, { 'x-amzn-errortype': code }).end(body);
+  response.writeHead(status, { 'x-amzn-errortype': code });
+  if (service === 's3') response.end(error);
+  else if (isQuery) response.end(`<ErrorResponse>${error}</ErrorResponse>`);
+  else response.end(JSON.stringify({ __type: code, message }));
 }

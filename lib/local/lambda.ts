@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { EventEmitter, setMaxListeners } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import type { FilteredLogEvent, FilterLogEventsRequest } from '@aws-sdk/client-cloudwatch-logs';
 import { systemClock } from '../basics/clock';
 import { buildScript } from '../bundle/own-code';
 import { visibilityMsOf } from '../job/timeouts';
@@ -14,10 +15,11 @@ import { Sandbox } from './sandbox';
 /** For each function. Further events wait their turn, as throttled ones do on Lambda. */
 const MAX_SANDBOXES = 50;
 const MAX_WARM = 8;
+export const LOCAL_LOG_GROUP = 'local';
+const MAX_LOG_EVENTS = 50_000;
 
 export interface OutputLine {
   function: LocalFunction;
-  stream: string;
   text: string;
 }
 
@@ -32,6 +34,7 @@ export interface InvocationError {
 /** Lambda on this machine: warm sandboxes, timeouts, and asynchronous invocation with retries. */
 export class LocalLambda extends EventEmitter<{ line: [OutputLine]; failure: [InvocationError] }> {
   readonly busy = new Set<Sandbox>();
+  readonly logs = new LogGroup();
   private warm: Sandbox[] = [];
   private functions = new Map<string, LocalFunction>();
   private readonly queues = new Map<string, FifoSource>();
@@ -131,8 +134,37 @@ export class LocalLambda extends EventEmitter<{ line: [OutputLine]; failure: [In
 
   private start(definition: LocalFunction): Sandbox {
     const stream = streamPrefix(definition.name, Date.now()) + randomUUID().replaceAll('-', '');
-    return new Sandbox(definition, this.bootstrap, stream, (text) =>
-      this.emit('line', { function: definition, stream, text }),
+    return new Sandbox(definition, this.bootstrap, stream, (text) => {
+      this.logs.add(stream, text);
+      this.emit('line', { function: definition, text });
+    });
+  }
+}
+
+/** The newest log lines, for `onetick logs`. */
+class LogGroup {
+  private readonly events: Required<Omit<FilteredLogEvent, 'ingestionTime'>>[] = [];
+  private count = 0;
+
+  add(logStreamName: string, message: string): void {
+    this.events.push({
+      eventId: String(this.count++).padStart(12, '0'),
+      timestamp: Date.now(),
+      logStreamName,
+      message,
+    });
+    if (this.events.length > MAX_LOG_EVENTS) this.events.splice(0, MAX_LOG_EVENTS / 10);
+  }
+
+  /** The only pattern it knows is one quoted term. */
+  filter(request: FilterLogEventsRequest): FilteredLogEvent[] {
+    const { logStreamNamePrefix = '', startTime = 0, endTime = Infinity, filterPattern = '' } = request;
+    return this.events.filter(
+      ({ logStreamName = '', timestamp = 0, message = '' }) =>
+        logStreamName.startsWith(logStreamNamePrefix) &&
+        timestamp >= startTime &&
+        timestamp <= endTime &&
+        message.includes(filterPattern.slice(1, -1)),
     );
   }
 }

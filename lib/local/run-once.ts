@@ -4,8 +4,7 @@ import { systemClock } from '../basics/clock';
 import { OnetickClient } from '../client/client';
 import { manualTick } from '../client/operations';
 import type { ScheduledRun } from '../client/schedule-report';
-import type { Manifest } from '../core/catalog';
-import { reconcile } from '../core/catalog';
+import { type Manifest, reconcile } from '../core/catalog';
 import type { Outcome } from '../core/outcome';
 import { entryKeyedAs } from '../core/ownership';
 import { emptyState, findInState } from '../core/state';
@@ -19,10 +18,9 @@ import { jobKey, toRow } from '../store/format';
 import { readHistory } from '../store/history';
 import { JobStore } from '../store/job-store';
 import { Interpreter } from '../wrapper/interpreter';
-import type { LocalApp } from './app';
-import { type LocalFunction, settingsOf } from './app';
+import { type LocalApp, type LocalFunction, settingsOf } from './app';
 import type { LocalCloud } from './cloud';
-import { LOCAL_LOG_GROUP } from './log-group';
+import { LOCAL_LOG_GROUP } from './lambda';
 import { readJson } from './synth';
 
 const POLL_MS = 100;
@@ -36,19 +34,11 @@ export async function registerJobs(cloud: LocalCloud, { functions }: LocalApp): 
     const { entries, clock } = await readCatalog(table);
     const { stack, owner } = manifest;
     const { [ENV.namespace]: namespace = '', [ENV.timer]: timerName } = env;
-    const heartbeat = {
-      stack,
-      owner,
-      namespace,
-      functionName,
-      timerName,
-      logGroup: LOCAL_LOG_GROUP,
-      sweptAt: clock().at,
-    };
+    const sweeper = { stack, owner, namespace, functionName, timerName, logGroup: LOCAL_LOG_GROUP };
     const added = reconcile([], manifest, clock().at).filter(
       ({ settings }) => !entryKeyedAs(entries, settings),
     );
-    await writeCatalog(table, added, heartbeat).finally(() => table.close());
+    await writeCatalog(table, added, { ...sweeper, sweptAt: clock().at }).finally(() => table.close());
   }
 }
 
@@ -62,29 +52,22 @@ export async function runOnce(
   const settings = settingsOf(definition);
   const name = storedName(settings);
   const table = new DynamoTable(definition.env[ENV.table] ?? '', localConfig(cloud.endpoint));
-  const item = new JobStore(table, systemClock, settings);
+  const store = new JobStore(table, systemClock, settings);
   const timetable = Timetable.of(settings);
   const previous = timetable.drifting ? at - timetable.drifting.everyMs : timetable.previous(at);
   // As if the tick before had succeeded, so that the window is a usual one.
   const covered = previous === undefined ? undefined : { tick: tickKey({ at: previous }), end: previous };
-  const isNew = await table.put(
-    toRow(jobKey(name), {
-      ...emptyState(),
-      covered,
-      owner: settings.owner,
-      checkedRename: '',
-      revision: 'first',
-      trail: [],
-    }),
-    { absent: true },
-  );
+  const first = { ...emptyState(), covered, owner: settings.owner, checkedRename: '' };
+  const isNew = await table.put(toRow(jobKey(name), { ...first, revision: 'first', trail: [] }), {
+    absent: true,
+  });
   // An engine that keeps its data may have had this tick already.
   const tick: Tick =
     isNew && settings.schedule && input === undefined
       ? { at, trigger: 'schedule' }
       : manualTick(at, systemClock, { input });
   let canStart = true;
-  const interpreter = new Interpreter(item, {
+  const interpreter = new Interpreter(store, {
     table,
     clock: systemClock,
     functionName: definition.name,
@@ -97,10 +80,9 @@ export async function runOnce(
   await interpreter.apply(() => ({ type: 'request', ticks: [tick] }));
   try {
     do {
-      const { state } = await item.read();
-      for await (const outcome of findInState(state, tick) === 'open'
-        ? []
-        : readHistory(table, name, state, { from: at, to: at })) {
+      const { state } = await store.read();
+      if (findInState(state, tick) === 'open') continue;
+      for await (const outcome of readHistory(table, name, state, { from: at, to: at })) {
         if (outcome.tick === tickKey(tick) && cloud.lambda.busy.size === 0) return outcome;
       }
     } while ((await systemClock.sleep(POLL_MS, signal)) && canStart);

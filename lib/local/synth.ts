@@ -8,7 +8,7 @@ import { blameInput, readInput } from '../basics/input';
 import { signalGroup } from '../process/group';
 import { LOCAL_ACCOUNT, offlineEnv } from './loopback';
 
-export interface SynthOptions {
+interface SynthOptions {
   cwd: string;
   outdir: string;
   /** Where any AWS client that the app makes is sent. */
@@ -21,15 +21,8 @@ export interface SynthOptions {
 }
 
 /** Runs the user's CDK app as `cdk synth` would, but with no credentials and no look-ups. */
-export async function synthesise({
-  cwd,
-  outdir,
-  endpoint,
-  app,
-  context,
-  env,
-  signal,
-}: SynthOptions): Promise<void> {
+export async function synthesise(options: SynthOptions): Promise<void> {
+  const { cwd, outdir, endpoint, app, context, env, signal } = options;
   const config = readJson<{ app?: string; context?: object }>(join(cwd, 'cdk.json'));
   const command = app ?? config?.app;
   if (!command)

@@ -13,7 +13,7 @@ import {
   findRunningDev,
 } from '../../client/dev-marker';
 import { type LocalApp, stateTablesOf } from '../../local/app';
-import { resumeTable } from '../../local/restart';
+import { resumeTable } from '../../local/engine';
 import { servePage } from '../../page/server';
 import { readCount } from '../arguments';
 import { clientOf } from '../connect';
