@@ -2,9 +2,8 @@ export type { Duration } from './basics/duration';
 export { InputError, StoreError } from './basics/errors';
 export type { Briefing } from './executors/launch/briefing';
 export { type FencedOptions, type FencedWriter, fenced, type TombstoneInput } from './fence/dynamodb';
-export { applyPage, type Page, type PageResult } from './fence/postgres/apply-page';
+export { applyPage, claimWindow, type Page, type PageResult } from './fence/postgres/apply';
 export type { ClaimWindowOptions } from './fence/postgres/claim';
-export { claimWindow } from './fence/postgres/claim-window';
 export type { Queryable } from './fence/postgres/connection';
 export { type WriterOptions, waitForWriters } from './fence/postgres/writers';
 export type {

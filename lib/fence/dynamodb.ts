@@ -9,8 +9,7 @@ import {
   type UpdateCommandInput,
   type UpdateCommandOutput,
 } from '@aws-sdk/lib-dynamodb';
-import { StaleFenceError } from '../job/errors';
-import { checkFence } from './check-fence';
+import { checkFence, StaleFenceError } from '../job/errors';
 
 type WriteInput = PutCommandInput | UpdateCommandInput;
 

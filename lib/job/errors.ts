@@ -86,3 +86,8 @@ export class StaleFenceError extends Error {
 export class LockLostError extends Error {
   override readonly name = 'LockLostError';
 }
+
+export function checkFence(fence: number): void {
+  if (Number.isSafeInteger(fence) && fence >= 0) return;
+  throw new TypeError(`The fence ${quote(fence)} is not a whole number. Pass ctx.fence, or a lock's fence.`);
+}

@@ -1,6 +1,5 @@
 // The function of a job that calls a URL.
-import { httpExecutor } from '../executors/http/executor';
-import { send } from '../executors/http/send';
+import { httpExecutor, send } from '../executors/http/executor';
 import { ENV, requireEnv } from './environment';
 import { jobHandler } from './job-handler';
 import type { Handler } from './lambda-host';

@@ -2,7 +2,7 @@ import type { Invoke } from '../aws/invoke';
 import type { Clock } from '../basics/clock';
 import { messageOf } from '../basics/errors';
 import { quote } from '../basics/input';
-import { MINUTE } from '../basics/time';
+import { DAY, MINUTE } from '../basics/time';
 import type { EffectOf } from '../core/effects';
 import type { Grant } from '../core/lease';
 import {
@@ -23,12 +23,11 @@ import { describeHeld } from '../report/wording';
 import { type LockRule, LockStore } from '../store/lock-store';
 import type { Table } from '../store/table';
 import { letGo, type Wait, waitForLock } from './lock-wait';
-import { Turns } from './turns';
 
 /** How long a job's `lock` is kept for its next invocation. */
 const BETWEEN_INVOCATIONS_MS = 10 * MINUTE;
 
-export interface JobLocksProps {
+interface JobLocksProps {
   table: Table;
   clock: Clock;
   party: { job: string; tick: TickKey };
@@ -99,12 +98,12 @@ export class JobLocks {
   /** Takes the job's `lock`. A result means that the job's code must not start. It outlasts a crash by `extraMs`. */
   async takeOwn(name: string, job: string, run: Run, extraMs = 0): Promise<Result | undefined> {
     const { sweeper } = this.props;
-    const lock = this.item(name);
+    const lock = this.storeOf(name);
     const rule = run.lock?.fence === undefined ? acquireLock : resumeLock;
-    const manner = { record: !run.lock?.inLine, waits: { sweeper } };
+    const queueing = { record: !run.lock?.inLine, waits: { sweeper } };
     try {
       const verdict = await lock.apply<Granted | Held | Lost>((state, now) =>
-        rule(state, now, { ...this.request(ownerFor(job), extraMs), ...manner }),
+        rule(state, now, { ...this.request(ownerFor(job), extraMs), ...queueing }),
       );
       if (verdict.kind === 'held') return { kind: 'blocked', note: describeHeld(name, verdict) };
       if (verdict.kind === 'lost') {
@@ -130,7 +129,9 @@ export class JobLocks {
     if (this.own?.lock.name === name) return this.track(this.takeTurn(this.own, wait));
     const { runLock } = this.props;
     const isHeldByRun = runLock?.name === name && runLock.fence !== undefined;
-    return this.track(isHeldByRun ? this.takeItemTurn(runLock, wait) : this.takeOther(this.item(name), wait));
+    return this.track(
+      isHeldByRun ? this.takeItemTurn(runLock, wait) : this.takeOther(this.storeOf(name), wait),
+    );
   }
 
   async release({ owner }: Grant): Promise<void> {
@@ -154,7 +155,7 @@ export class JobLocks {
     const { owner } = wait;
     const verdict = await waitForLock(
       lock,
-      (state, now, manner) => acquireLock(state, now, { ...this.request(owner), ...manner }),
+      (state, now, queueing) => acquireLock(state, now, { ...this.request(owner), ...queueing }),
       wait,
     );
     if (verdict.kind === 'granted') this.held.set(owner, { lock, grant: verdict.grant });
@@ -171,7 +172,7 @@ export class JobLocks {
 
   /** Items run in different sandboxes, so they take turns at a second lock. No user's lock has capitals in its name. */
   private async takeItemTurn({ name, fence = 0 }: RunLock, wait: Wait): Promise<Granted | Held> {
-    const verdict = await this.takeOther(this.item(`${name} (ITEMS)`), wait);
+    const verdict = await this.takeOther(this.storeOf(`${name} (ITEMS)`), wait);
     return verdict.kind === 'granted' ? { kind: 'granted', grant: { ...verdict.grant, fence } } : verdict;
   }
 
@@ -180,7 +181,7 @@ export class JobLocks {
     return request.finally(() => this.requests.delete(request));
   }
 
-  private item(name: string): LockStore {
+  private storeOf(name: string): LockStore {
     return new LockStore(this.props.table, this.props.clock, name);
   }
 
@@ -192,5 +193,34 @@ export class JobLocks {
     const rule: LockRule<Released | Granted | Lost> = (state, now) =>
       keepMs ? renewLock(state, now, grant, keepMs) : releaseLock(state, now, grant);
     await letGo(lock, rule, this.props.invoke).catch(this.props.onFault);
+  }
+}
+
+/** A lock within one process, served in order of arrival. */
+export class Turns {
+  /** The first has the turn. */
+  private line: { owner: string; wake(): void }[] = [];
+
+  constructor(private readonly clock: Clock) {}
+
+  /** Says whether the turn came within the wait. */
+  async take({ owner, waitMs, signal }: Wait): Promise<boolean> {
+    const woken = new AbortController();
+    const wake = (): void => woken.abort();
+    const hasTurn = (): boolean => this.line[0]?.owner === owner;
+    this.line.push({ owner, wake });
+    signal?.addEventListener('abort', wake, { signal: woken.signal });
+    // No invocation lasts a day, and a timer cannot wait for ever.
+    if (!hasTurn() && waitMs > 0) await this.clock.sleep(Math.min(waitMs, DAY), woken.signal);
+    wake();
+    if (hasTurn()) return true;
+    this.pass(owner);
+    signal?.throwIfAborted();
+    return false;
+  }
+
+  pass(owner: string): void {
+    this.line = this.line.filter((waiter) => waiter.owner !== owner);
+    this.line[0]?.wake();
   }
 }

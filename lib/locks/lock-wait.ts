@@ -1,10 +1,13 @@
 import { mayPass } from '../aws/faults';
 import type { Invoke } from '../aws/invoke';
+import { parseDuration } from '../basics/duration';
 import { fieldOf } from '../basics/error-text';
+import { readInput } from '../basics/input';
 import { MINUTE, SECOND } from '../basics/time';
 import type { StoreTime } from '../core/lease';
 import {
   type Granted,
+  type Held,
   type LockDecision,
   type LockRequest,
   type LockState,
@@ -14,13 +17,14 @@ import {
 } from '../core/lock';
 import { pollLimitMs } from '../core/lock-line';
 import { nudgeMessage } from '../core/messages';
+import type { LockHolder, LockOptions } from '../job/context';
 import type { LockReply, LockRule, LockStore } from '../store/lock-store';
 import { Outraced } from '../store/revised-row';
 
 const FIRST_POLL_MS = 25;
 /** A guess, until the line has been seen to move. */
 const FIRST_TURN_MS = 400;
-/** How long a waiter bears with a store that it has never reached, and with one that it has. */
+/** How long a waiter keeps trying a store that it has never reached, and one that it has. */
 const FIRST_OUTAGE_MS = 10 * SECOND;
 const LATER_OUTAGE_MS = 5 * MINUTE;
 const RELEASE_MS = 5 * SECOND;
@@ -38,13 +42,13 @@ export async function waitForLock<Verdict extends { kind: string; ahead?: number
   ask: (
     state: LockState,
     now: StoreTime,
-    manner: Pick<LockRequest, 'record' | 'waits'>,
+    queueing: Pick<LockRequest, 'record' | 'waits'>,
   ) => LockDecision<Verdict>,
   { owner, waitMs, signal, invoke }: Wait,
 ): Promise<LockReply<Verdict>> {
   const { clock } = lock;
   const giveUpMs = clock.monotonicMs() + waitMs;
-  let bearUntilMs = clock.monotonicMs() + FIRST_OUTAGE_MS;
+  let retryUntilMs = clock.monotonicMs() + FIRST_OUTAGE_MS;
   let ahead: number | undefined;
   for (let pauseMs = FIRST_POLL_MS; !signal?.aborted; ) {
     const waits = clock.monotonicMs() < giveUpMs ? {} : undefined;
@@ -55,10 +59,10 @@ export async function waitForLock<Verdict extends { kind: string; ahead?: number
       if (verdict.kind !== 'held' || !waits) return verdict;
       pauseMs = pauseFor(verdict.ahead ?? 0, ahead, pauseMs);
       ahead = verdict.ahead ?? 0;
-      bearUntilMs = clock.monotonicMs() + LATER_OUTAGE_MS;
+      retryUntilMs = clock.monotonicMs() + LATER_OUTAGE_MS;
     } catch (error) {
-      if (fieldOf(error, 'cause') instanceof Outraced) bearUntilMs = clock.monotonicMs() + LATER_OUTAGE_MS;
-      if (!waits || !mayPass(error) || clock.monotonicMs() > bearUntilMs) throw error;
+      if (fieldOf(error, 'cause') instanceof Outraced) retryUntilMs = clock.monotonicMs() + LATER_OUTAGE_MS;
+      if (!waits || !mayPass(error) || clock.monotonicMs() > retryUntilMs) throw error;
       pauseMs *= 2;
     }
     pauseMs = Math.min(pauseMs, pollLimitMs(ahead ?? 0));
@@ -94,4 +98,13 @@ export async function letGo(
   const { sweeper, party } = (verdict.kind === 'released' && verdict.next) || {};
   // If this fails, the job asks again within a minute.
   if (sweeper && party && 'job' in party) await invoke(sweeper, nudgeMessage([party.job])).catch(() => {});
+}
+
+export function waitMsOf({ wait = false }: LockOptions): number {
+  if (typeof wait === 'boolean') return wait ? Number.POSITIVE_INFINITY : 0;
+  return readInput('wait', wait, parseDuration);
+}
+
+export function holderFrom({ holding, fence }: Held): LockHolder {
+  return { ...holding.party, since: new Date(holding.since), expiresAt: new Date(holding.expiresAt), fence };
 }

@@ -24,7 +24,7 @@ export function parseLease(value: unknown): number {
   return within(parseDuration(value), 3 * SECOND, HOUR);
 }
 
-export interface RenewedLockOptions {
+interface RenewedLockOptions {
   leaseMs: number;
   waitMs: number;
   /** Ends the wait. */
@@ -37,36 +37,36 @@ export interface RenewedLockOptions {
 export class RenewedLock extends Renewal {
   /** `rule` is `acquireLock`, or one that may refuse for a further reason. */
   static async acquire<Refusal extends Held | Claimed>(
-    item: LockStore,
+    store: LockStore,
     { leaseMs, waitMs, signal, invoke }: RenewedLockOptions,
     rule: (state: LockState, now: StoreTime, request: LockRequest) => LockDecision<Granted | Refusal>,
   ): Promise<RenewedLock | Refusal> {
-    const owner = item.clock.token() + item.clock.token();
+    const owner = store.clock.token() + store.clock.token();
     const request = { owner, party: { host: hostname(), pid: process.pid }, lifetimeMs: leaseMs };
     const verdict = await waitForLock(
-      item,
-      (state, now, manner) => rule(state, now, { ...request, ...manner }),
+      store,
+      (state, now, queueing) => rule(state, now, { ...request, ...queueing }),
       { owner, waitMs, signal, invoke },
     );
     return isGranted(verdict)
-      ? new RenewedLock(item, verdict.grant, leaseMs, verdict.decidedMs, invoke)
+      ? new RenewedLock(store, verdict.grant, leaseMs, verdict.decidedMs, invoke)
       : verdict;
   }
 
   private constructor(
-    private readonly item: LockStore,
+    private readonly store: LockStore,
     private readonly grant: Grant,
     leaseMs: number,
     grantedMs: number,
     private readonly invoke: Invoke,
   ) {
     super({
-      clock: item.clock,
-      subject: `Lock ${quote(item.name)}`,
+      clock: store.clock,
+      subject: `Lock ${quote(store.name)}`,
       leaseMs,
       grantedMs,
       async renew(signal, onFault) {
-        const verdict = await item.apply((state, now) => renewLock(state, now, grant, leaseMs), {
+        const verdict = await store.apply((state, now) => renewLock(state, now, grant, leaseMs), {
           patient: true,
           signal,
           onFault,
@@ -83,7 +83,7 @@ export class RenewedLock extends Renewal {
   /** Never rejects: a lock that cannot be released lapses. */
   async release(): Promise<void> {
     await this.stop();
-    await letGo(this.item, (state, now) => releaseLock(state, now, this.grant), this.invoke).catch(() => {});
+    await letGo(this.store, (state, now) => releaseLock(state, now, this.grant), this.invoke).catch(() => {});
   }
 }
 

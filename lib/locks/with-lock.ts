@@ -1,6 +1,5 @@
 import type { DynamoDBClientConfig } from '@aws-sdk/client-dynamodb';
-import type { Invoke } from '../aws/invoke';
-import { lazyInvoker } from '../aws/invoke';
+import { type Invoke, lazyInvoker } from '../aws/invoke';
 import type { Duration } from '../basics/duration';
 import { InputError } from '../basics/errors';
 import { hostClock } from '../basics/host-clock';
@@ -10,10 +9,9 @@ import type { HeldLock, LockOptions, LockResult } from '../job/context';
 import { parseLockName } from '../job/lock-name';
 import { DynamoTable } from '../store/dynamo-table';
 import { LockStore } from '../store/lock-store';
-import type { Table } from '../store/table';
-import { TABLE_VARIABLE } from '../store/table';
+import { TABLE_VARIABLE, type Table } from '../store/table';
 import { currentKit } from '../store/test-table';
-import { holderFrom, waitMsOf } from './lock-options';
+import { holderFrom, waitMsOf } from './lock-wait';
 import { DEFAULT_LEASE, parseLease, RenewedLock } from './renewed-lock';
 
 export interface WithLockOptions extends LockOptions {
@@ -42,32 +40,21 @@ export async function withLock<Value>(
   work: (lock: HeldLock) => Value | Promise<Value>,
   options: WithLockOptions = {},
 ): Promise<LockResult<Value>> {
-  const {
-    table: tableName = process.env[TABLE_VARIABLE],
-    lease = DEFAULT_LEASE,
-    signal,
-    clientConfig,
-  } = options;
+  const { lease = DEFAULT_LEASE, signal, clientConfig } = options;
+  const { table: tableName = process.env[TABLE_VARIABLE] } = options;
   const lockName = readInput('Lock', name, parseLockName);
   const { region, credentials, profile, endpoint } = clientConfig ?? {};
   const kit = currentKit<{ table: Table; invoke: Invoke }>(options);
   const invoke = kit?.invoke ?? lazyInvoker({ region, credentials, profile, endpoint });
-  const timing = {
-    leaseMs: readInput('lease', lease, parseLease),
-    waitMs: waitMsOf(options),
-    signal,
-    invoke,
-  };
+  const leaseMs = readInput('lease', lease, parseLease);
+  const timing = { leaseMs, waitMs: waitMsOf(options), signal, invoke };
   if (!kit && !tableName?.trim())
     throw new InputError(`Lock ${quote(name)} has no table. Pass { table }, or set ${TABLE_VARIABLE}.`);
 
   const table = kit?.table ?? new DynamoTable(String(tableName).trim(), clientConfig, hostClock);
   try {
-    const lock = await RenewedLock.acquire<Held>(
-      new LockStore(table, hostClock, lockName),
-      timing,
-      acquireLock,
-    );
+    const store = new LockStore(table, hostClock, lockName);
+    const lock = await RenewedLock.acquire<Held>(store, timing, acquireLock);
     if (lock instanceof RenewedLock) return { acquired: true, value: await hold(lock, work, signal) };
     return { acquired: false, holder: holderFrom(lock) };
   } finally {

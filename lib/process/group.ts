@@ -1,10 +1,9 @@
+import { attempt } from '../basics/errors';
+
 /** Signals a process, or with a negative pid its whole group. */
 export function signalProcess(pid: number, signal: NodeJS.Signals): void {
-  try {
-    process.kill(pid, signal);
-  } catch {
-    // It has ended already.
-  }
+  // It may have ended already.
+  attempt(() => process.kill(pid, signal));
 }
 
 /** Signals a child that was spawned `detached`, and all that it has started. */

@@ -1,8 +1,6 @@
 // Cron has dialects. An expression is taken if every dialect that accepts it means the same by it.
-
 import { InputError } from '../basics/errors';
-import { parseCron, type SixFields } from './cron-fields';
-import { FIELDS, parseField } from './field';
+import { FIELDS, parseCron, parseField, type SixFields } from './field';
 import { formatSchedule } from './format';
 import type { Cron } from './schedule';
 

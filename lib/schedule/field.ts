@@ -1,4 +1,6 @@
+// Reads the fields of a cron expression, once its dialect is known.
 import { InputError } from '../basics/errors';
+import type { Cron, DayRule } from './schedule';
 
 export interface Field {
   label: string;
@@ -23,7 +25,7 @@ export const FIELDS = {
   year: { label: 'year', min: 1970, max: 2199 },
 } satisfies Record<string, Field>;
 
-export function sortedSet(values: number[]): number[] {
+function sortedSet(values: number[]): number[] {
   return [...new Set(values)].sort((a, b) => a - b);
 }
 
@@ -33,7 +35,7 @@ export function parseField(text: string, field: Field): number[] {
   return sortedSet(text.split(',').flatMap((part) => parsePart(part, field)));
 }
 
-export function parseValue(text: string, { label, min, max, names = [] }: Field): number {
+function parseValue(text: string, { label, min, max, names = [] }: Field): number {
   const named = names.findIndex((name) => text.length >= 3 && name.startsWith(text));
   if (named >= 0) return min + named;
   if (/^\d+$/.test(text) && Number(text) >= min && Number(text) <= max) return Number(text);
@@ -68,4 +70,60 @@ function parsePart(part: string, field: Field): number[] {
     values.push(value > field.max ? value - cycle : value);
   }
   return values;
+}
+
+export type SixFields = [
+  minute: string,
+  hour: string,
+  day: string,
+  month: string,
+  weekday: string,
+  year: string,
+];
+
+/** A `?` in the day or the weekday leaves the choice to the other. With no `?`, a date that matches either is due. */
+export function parseCron(fields: SixFields, weekdayField: Field, timezone: string): Cron {
+  const [minute, hour, day, month, weekday, year] = fields;
+  const hours = parseField(hour, FIELDS.hour);
+  return {
+    kind: 'cron',
+    seconds: [0],
+    minutes: parseField(minute, FIELDS.minute),
+    hours,
+    day: parseDays(day, weekday, weekdayField),
+    months: parseField(month, FIELDS.month),
+    years: parseField(year, FIELDS.year),
+    timezone,
+    bothPasses: hours.length === 24,
+  };
+}
+
+function parseDays(day: string, weekday: string, field: Field): DayRule {
+  if (weekday === '?') return parseDay(day);
+  if (day === '?') return parseWeekday(weekday, field);
+  return { kind: 'either', rules: [parseDay(day), parseWeekday(weekday, field)] };
+}
+
+function parseDay(text: string): DayRule {
+  if (text === 'L') return { kind: 'last-day' };
+  if (/^\d+W$/.test(text)) return { kind: 'nearest-weekday', day: parseValue(text.slice(0, -1), FIELDS.day) };
+  if (/[LW]/.test(text))
+    throw new InputError(`AWS does not document the day "${text}". Use L or 15W, each alone.`);
+  return { kind: 'days', days: parseField(text, FIELDS.day) };
+}
+
+function parseWeekday(text: string, field: Field): DayRule {
+  const fromSunday = (value: number): number => (value - field.min) % 7;
+  const one = (value: string): number => fromSunday(parseValue(value, field));
+  if (text === 'L' && field === FIELDS.awsWeekday) return { kind: 'weekdays', weekdays: [6] };
+
+  const [, name, nth] = /^(\w+)(?:L|#([1-5]))$/.exec(text) ?? [];
+  if (name && nth) return { kind: 'nth-weekday', weekday: one(name), nth: Number(nth) };
+  if (name) return { kind: 'last-weekday', weekday: one(name) };
+  if (/[L#]/.test(text)) {
+    throw new InputError(
+      `"${text}" is not a valid weekday. Use FRI#1 to FRI#5, or FRIL for the last, never in a list.`,
+    );
+  }
+  return { kind: 'weekdays', weekdays: sortedSet(parseField(text, field).map(fromSunday)) };
 }

@@ -37,7 +37,7 @@ const NAMESPACE = 'test';
 const TIMER = 'onetick_timer';
 const SWEEPER = 'onetick_sweeper';
 
-export interface HarnessOptions extends CallOptions {
+interface HarnessOptions extends CallOptions {
   settings: JobSettings;
   now: number;
   detectMissed: boolean;
@@ -60,17 +60,12 @@ export class Harness {
   constructor(private readonly options: HarnessOptions) {
     this.time = new VirtualTime(options.now);
     this.table = new MemoryTable(this.time, () => this.time.now);
-    this.backend = new KitBackend(
-      options.settings,
-      this.table,
-      this.time,
-      this.invoke,
-      () => this.firstSweep,
-    );
+    const { settings } = options;
+    this.backend = new KitBackend(settings, this.table, this.time, this.invoke, () => this.firstSweep);
     this.calls = new JobCalls(options, (code) => this.backend.run(code));
     this.queue = queueFor(
       this.time,
-      () => options.settings,
+      () => settings,
       () => this.jobFunction(),
     );
     this.firstSweep = this.sweep().ended;
@@ -90,7 +85,10 @@ export class Harness {
     do {
       const { detectMissed, settings } = this.options;
       const isBusy =
-        detectMissed || this.hasOpenTicks() || this.state.health.told || this.hasItemsBy(this.time.now);
+        detectMissed ||
+        openTicks(this.state).length > 0 ||
+        this.state.health.told ||
+        this.hasItemsBy(this.time.now);
       // A scheduled item that is further off than a dispatch looks ahead needs a sweep to find it.
       const stepMs = isBusy ? MINUTE : DISPATCH_EVERY_MS;
       const at = floorTo(this.time.now, MINUTE) + stepMs;
@@ -167,10 +165,6 @@ export class Harness {
     this.lines.push(JSON.parse(logText(line)));
   }
 
-  private hasOpenTicks(): boolean {
-    return openTicks(this.state).length > 0;
-  }
-
   private runUntil(until: number): Promise<void> {
     return this.time.runUntil(until, () => this.calls.idle());
   }
@@ -213,21 +207,9 @@ export class Harness {
           logGroupName: NAMESPACE,
           logStreamName: NAMESPACE,
         });
-        return handleJobEvent(
-          event,
-          {
-            settings,
-            namespace: NAMESPACE,
-            functionName: name,
-            sweeperName: SWEEPER,
-            timerName: TIMER,
-            executor,
-            isTest: true,
-            queue: this.queue,
-          },
-          this.hostFor(process),
-          process,
-        );
+        const names = { namespace: NAMESPACE, functionName: name, sweeperName: SWEEPER, timerName: TIMER };
+        const deployed = { ...names, settings, executor, isTest: true, queue: this.queue };
+        return handleJobEvent(event, deployed, this.hostFor(process), process);
       },
     };
   }

@@ -1,6 +1,6 @@
 export type { ClientCall } from '../client/backend';
 export type { AlertMessage } from '../report/alert-text';
-export type { OpenRun } from './open-run';
 export { type JobTester, testJob } from './test-job';
 export type { TestJobOptions } from './test-options';
 export type { TestOutcome } from './test-outcome';
+export type { OpenRun } from './ticker';

@@ -1,13 +1,10 @@
 import { type Duration, parseDuration } from '../basics/duration';
-import { InputError } from '../basics/errors';
 import { readInput } from '../basics/input';
 import { oneOf } from '../basics/suggest';
-import { floorTo, isoTime, MINUTE, SECOND } from '../basics/time';
 import type { ClientCall } from '../client/backend';
 import { OnetickClient } from '../client/client';
 import type { Forgotten } from '../client/forget';
 import { type ItemReport, type ItemSource, readItems, readOpenItems } from '../client/items';
-import { manualTick } from '../client/operations';
 import type { DismissOptions, KeysOrGroup, RedoOptions } from '../client/options';
 import { isRedo, planDismissal, planRedo } from '../client/redo';
 import type { ItemKey, ScheduleOptions } from '../client/schedule-input';
@@ -16,29 +13,23 @@ import type { GroupRemoval, ScheduleResult } from '../client/schedules';
 import type { ScheduleResultOf } from '../client/types';
 import { type Health, healthOf } from '../core/health';
 import { acquireLock } from '../core/lock';
-import { tickMessage } from '../core/messages';
-import type { Outcome } from '../core/outcome';
-import { settledAt, type Tick, tickKey } from '../core/tick';
 import type { Job, Window } from '../job/context';
 import type { JobClass } from '../job/decorator';
 import { inputJson } from '../job/input';
 import { parseLockName } from '../job/lock-name';
 import { impliedBy, methodsOf } from '../job/methods';
-import { type JobSettings, storedName } from '../job/options';
+import type { JobSettings } from '../job/options';
 import { DEFAULT_HISTORY_RETENTION_MS, resolveOptions } from '../job/settings';
 import type { InputOf, ItemOf, ResultOf } from '../job/types';
 import type { AlertMessage } from '../report/alert-text';
 import type { LogLine } from '../report/journal';
-import { type Delivery, Timetable } from '../schedule/timetable';
-import { fromRow, historyKey } from '../store/format';
 import { LockStore } from '../store/lock-store';
-import type { Row } from '../store/table';
 import { Harness } from './harness';
-import type { HeldCall } from './job-calls';
-import { endingsOf, type OpenRun } from './open-run';
 import { pickDeclaration, type TestJobOptions, timeOf } from './test-options';
-import { type TestOutcome, toOutcome } from './test-outcome';
+import type { TestOutcome } from './test-outcome';
+import { type OpenRun, Ticker } from './ticker';
 
+const DEFAULT_START = '2027-01-01T00:00:00Z';
 const STANDINGS = { succeeded: 'done', running: 'pending', failed: 'stuck', declined: 'declined' } as const;
 
 /** Puts a job class, or an instance made with fakes, under the production wrapper on a manual clock. */
@@ -53,35 +44,26 @@ export class JobTester<Tested = unknown> {
   /** For code that is handed a client. Any `new OnetickClient()` uses this kit too. */
   readonly client: OnetickClient;
   private readonly settings: JobSettings;
-  private readonly timetable: Timetable;
+
   private readonly harness: Harness;
-  private newest: number;
+  private readonly ticker: Ticker;
 
   constructor(job: JobClass | InstanceType<JobClass>, options: TestJobOptions) {
-    const {
-      now = '2027-01-01T00:00:00Z',
-      detectMissed = false,
-      patience = '3s',
-      middleware,
-      ...overrides
-    } = options;
+    const { now = DEFAULT_START, detectMissed = false, patience = '3s', middleware, ...overrides } = options;
     const type = typeof job === 'function' ? job : job.constructor;
     const declaration = pickDeclaration(type, overrides.name);
-    this.newest = timeOf(now);
-    this.settings = resolveOptions(
-      [impliedBy(methodsOf(type)), declaration.options, overrides],
-      DEFAULT_HISTORY_RETENTION_MS,
-      this.newest,
-    ).settings;
-    this.timetable = Timetable.of(this.settings);
+    const startAt = timeOf(now);
+    const layers = [impliedBy(methodsOf(type)), declaration.options, overrides];
+    this.settings = resolveOptions(layers, DEFAULT_HISTORY_RETENTION_MS, startAt).settings;
     this.harness = new Harness({
       settings: this.settings,
       construct: () => (typeof job === 'function' ? new job() : job) as Job,
-      now: this.newest,
+      now: startAt,
       patienceMs: readInput('patience', patience, parseDuration),
       detectMissed,
       middleware,
     });
+    this.ticker = new Ticker(this.harness, this.settings);
     this.client = new OnetickClient({ table: this.harness.backend.name }, this.harness.backend);
   }
 
@@ -91,7 +73,7 @@ export class JobTester<Tested = unknown> {
 
   /** In the order in which they were recorded. */
   get outcomes(): TestOutcome[] {
-    return [...this.outcomesByTick().values()];
+    return [...this.ticker.outcomesByTick().values()];
   }
 
   /** Those that are done: of the runs that succeeded or worked through their items, and had no input of their own. */
@@ -128,33 +110,19 @@ export class JobTester<Tested = unknown> {
    * Delivers the next tick, or the given one: again, or late. Follows it through continuations and
    * retries, and resolves to its outcome, or to `undefined` while it waits behind an open run.
    */
-  async tick(at: Date | string = this.nextDue()): Promise<TestOutcome | undefined> {
-    return this.outcomeOf(await this.deliver(timeOf(at)));
+  async tick(at: Date | string = this.ticker.nextDue()): Promise<TestOutcome | undefined> {
+    return this.ticker.tick(timeOf(at));
   }
 
   /** As `tick`, but the run stays open. */
-  async start(at: Date | string = this.nextDue()): Promise<OpenRun> {
-    let call: HeldCall | undefined;
-    await this.settle(timeOf(at));
-    this.harness.calls.onCall = (held) => {
-      call = held;
-    };
-    const key = await this.deliver(timeOf(at));
-    await this.harness.drain();
-    this.harness.calls.onCall = undefined;
-    if (!call)
-      throw new InputError(
-        `The tick ${key} started no run: the job is busy, or has had that tick. Use tick() for such a one.`,
-      );
-    return this.openRun(call, tickKey(this.harness.state.run?.tick as Tick));
+  async start(at: Date | string = this.ticker.nextDue()): Promise<OpenRun> {
+    return this.ticker.start(timeOf(at));
   }
 
   /** As `onetick run` does. */
-  async runNow({
-    input,
-    ...redo
-  }: { input?: InputOf<Tested> } & RedoOptions = {}): Promise<TestOutcome | undefined> {
-    return this.request(
+  async runNow(options: { input?: InputOf<Tested> } & RedoOptions = {}): Promise<TestOutcome | undefined> {
+    const { input, ...redo } = options;
+    return this.ticker.request(
       isRedo(redo)
         ? { redo: await planRedo(this.source(), redo) }
         : { input: readInput('input', input, inputJson) },
@@ -192,12 +160,12 @@ export class JobTester<Tested = unknown> {
 
   /** As `onetick dismiss` does. */
   async dismiss(options: DismissOptions): Promise<TestOutcome | undefined> {
-    return this.request({ redo: await planDismissal(this.source(), options, this.harness.time.now) });
+    return this.ticker.request({ redo: await planDismissal(this.source(), options, this.harness.time.now) });
   }
 
   /** The items of the latest run that fanned out. */
   async items(): Promise<ItemReport[]> {
-    const latest = [...this.outcomesByTick()].findLast(([, { items }]) => items);
+    const latest = [...this.ticker.outcomesByTick()].findLast(([, { items }]) => items);
     return latest ? collect(readItems(this.source(), latest[0])) : [];
   }
 
@@ -241,62 +209,6 @@ export class JobTester<Tested = unknown> {
     const lifetimeMs = this.later(duration) - this.harness.time.now;
     const request = { owner: 'test', party: { host: 'another-host', pid: 1 }, lifetimeMs, record: false };
     await lock.apply((state, now) => acquireLock(state, now, request));
-  }
-
-  private async request(work: Pick<Tick, 'input' | 'redo'>): Promise<TestOutcome | undefined> {
-    const tick = manualTick(this.harness.time.now, this.harness.time, work);
-    await this.harness.apply({ type: 'request', ticks: [tick] });
-    if (this.settings.after) await this.harness.judgeDependencies();
-    return this.outcomeOf(tickKey(tick));
-  }
-
-  private openRun(call: HeldCall, key: string): OpenRun {
-    const { settleMs } = this.settings;
-    const overlap = async (): Promise<TestOutcome | undefined> => {
-      const [due, now] = [timeOf(this.nextDue()), this.harness.time.now];
-      const fits = due + settleMs - now < call.context.remainingMs();
-      return this.outcomeOf(await (fits ? this.deliver(due) : this.deliver(now + SECOND - settleMs, 'rate')));
-    };
-    return { overlap, ...endingsOf(this.harness, call, key, () => this.outcomeOf(key)) };
-  }
-
-  private async deliver(
-    at: number,
-    kind: Delivery['kind'] = this.timetable.drifting || this.timetable.hasSeconds ? 'rate' : 'cron',
-  ): Promise<string> {
-    await this.settle(at);
-    this.newest = Math.max(this.newest, at);
-    const message = tickMessage(storedName(this.settings), isoTime(at), kind);
-    await this.harness.deliver(message);
-    return tickKey({ at: message.kind === 'cron' ? floorTo(at, MINUTE) : at });
-  }
-
-  /** Scheduler may be this late, so the tick need not be kept waiting. */
-  private settle(at: number): Promise<void> {
-    return this.harness.advanceTo(Math.max(at, settledAt({ at }, this.settings)));
-  }
-
-  private async outcomeOf(key: string): Promise<TestOutcome | undefined> {
-    await this.harness.drain();
-    return this.outcomesByTick().get(key);
-  }
-
-  private outcomesByTick(): Map<string, TestOutcome> {
-    const { lines, state, table } = this.harness;
-    const stored = (key: string): Outcome =>
-      state.outbox.find(({ tick }) => tick === key) ??
-      fromRow(table.peek(historyKey(storedName(this.settings), key)) as Row);
-    const keys = lines.flatMap(({ event, tick }) => (event === 'outcome' && tick) || []);
-    return new Map(keys.map((key) => [key, toOutcome(stored(key))]));
-  }
-
-  private nextDue(): Date {
-    const { name, schedule, settleMs } = this.settings;
-    if (schedule === '') throw new InputError(`Job '${name}' has no schedule. Use runNow().`);
-    const after = Math.max(this.newest, this.harness.time.now - settleMs - 1);
-    const at = this.timetable.next(after, this.newest);
-    if (at === undefined) throw new InputError(`${schedule} has no tick after ${isoTime(after)}.`);
-    return new Date(at);
   }
 
   private later(duration: Duration): number {

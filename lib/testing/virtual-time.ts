@@ -66,12 +66,8 @@ export class VirtualTime implements Clock {
   /** Fires each timer up to `until`. After each, `settle` lets all that it woke run as far as it can. */
   async runUntil(until: number, settle: () => Promise<unknown> = flush): Promise<void> {
     await settle();
-    for (
-      let timer = this.timers.at(-1);
-      timer && timer.at <= Math.max(until, this.now);
-      timer = this.timers.at(-1)
-    ) {
-      this.timers.pop();
+    while (this.nextTimerAt !== undefined && this.nextTimerAt <= Math.max(until, this.now)) {
+      const timer = this.timers.pop() as Timer;
       this.now = Math.max(this.now, timer.at);
       timer.fire();
       await settle();

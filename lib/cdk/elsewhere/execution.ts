@@ -8,7 +8,7 @@ import { readInput } from '../../basics/input';
 import { oneOf, refuseUnknownKeys } from '../../basics/suggest';
 import { MINUTE, SECOND } from '../../basics/time';
 import type { ExecutionTarget } from '../../executors/launch/executions';
-import { EXPRESS_REFUSAL } from '../../executors/launch/refusal';
+import { EXPRESS_REFUSAL } from '../../executors/launch/service';
 import { acknowledge } from '../shared-resources';
 import type { Binding, ExternalWork, WorkProps } from './work';
 

@@ -32,29 +32,29 @@ export async function execLocked(
   const tell = (text: string): void => (flags.verbose ? warn(`onetick: ${text}`) : undefined);
   const target = await resolveTarget(flags);
   const table = new DynamoTable(target.table.name, target.config, hostClock);
-  const items = options.names.map((name) => new LockStore(table, hostClock, name));
-  const now = cron && (await items[0]?.now());
+  const stores = options.names.map((name) => new LockStore(table, hostClock, name));
+  const now = cron && (await stores[0]?.now());
   const claim = cron && now && { ...claimFor(cron, flags.id, argv, now.latest), path: options.spelling };
 
   const locks: RenewedLock[] = [];
   const askedMs = hostClock.monotonicMs();
   const tookMs = (): number => hostClock.monotonicMs() - askedMs;
   try {
-    for (const item of items) {
+    for (const store of stores) {
       const timing = {
         ...options,
         waitMs: options.waitMs - tookMs(),
         signal: interrupt,
         invoke: lazyInvoker(target.config),
       };
-      const lock = await RenewedLock.acquire<Held | Claimed>(item, timing, (state, at, request) =>
+      const lock = await RenewedLock.acquire<Held | Claimed>(store, timing, (state, at, request) =>
         claim && locks.length === 0 ? claimTick(state, at, request, claim) : acquireLock(state, at, request),
       );
       if (lock instanceof RenewedLock) {
         locks.push(lock);
         continue;
       }
-      const refusal = describeRefusal(item.name, lock);
+      const refusal = describeRefusal(store.name, lock);
       tell(refusal);
       if (lock.kind === 'held') return busyCode;
       if (lock.claim.command !== claim?.command) {

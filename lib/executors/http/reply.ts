@@ -1,5 +1,4 @@
 // What an endpoint's reply means for the run.
-
 import { STATUS_CODES } from 'node:http';
 import { decodeHTML } from 'entities/decode';
 import { formatDuration } from '../../basics/duration';
@@ -9,7 +8,6 @@ import { MAX_RESULT_BYTES, storedText } from '../../core/limits';
 import { failed } from '../../core/retry';
 import type { Result } from '../../core/state';
 import { waitMsOf } from '../../job/errors';
-import type { Reply } from './send';
 
 /** No proxy stops waiting for an app sooner than this. */
 const PROXY_WAIT_MS = SECOND;
@@ -17,6 +15,15 @@ const PROXY_WAIT_MS = SECOND;
 const LONG_PROXY_WAIT_MS = MINUTE;
 /** A longer wait would let ticks expire. */
 const MAX_RETRY_AFTER_MS = DAY / 2;
+
+export interface Reply {
+  status: number;
+  headers: Record<string, string | string[] | undefined>;
+  /** Its start. */
+  body: Buffer;
+  /** From the connection to the reply's headers. */
+  waitedMs: number;
+}
 
 /** An error that took a while may be from a proxy that gave up on the app. A conflict over a repeated key is the app saying so itself. */
 export function mayBeAtWork({ status, waitedMs }: Reply, isRepeat = false): boolean {

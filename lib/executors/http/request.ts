@@ -100,16 +100,8 @@ export function localTarget(target: HttpTarget, sources: Sources): HttpTarget | 
 export const isOwnHeader = (name: string): boolean =>
   /^(onetick-.*|idempotency-key|content-length)$/i.test(name);
 
-function headersOf({
-  job,
-  tick,
-  trigger,
-  window,
-  fence,
-  attempt,
-  idempotencyKey,
-  input,
-}: Briefing): Record<string, string> {
+function headersOf(briefing: Briefing): Record<string, string> {
+  const { job, tick, trigger, window, fence, attempt, idempotencyKey, input } = briefing;
   return {
     'idempotency-key': asHeader(idempotencyKey),
     'onetick-job': job,
@@ -149,12 +141,10 @@ function lineOf(value: Value, sources: Sources): string {
   // An endpoint may echo the token without its scheme, or the password within it.
   const token = only.replace(/^\w+ +/, '');
   rememberSecret(token);
-  if (/^Basic /i.test(only))
-    rememberSecret(
-      Buffer.from(token, 'base64')
-        .toString()
-        .replace(/^[^:]*:/, ''),
-    );
+  if (/^Basic /i.test(only)) {
+    const userAndPassword = Buffer.from(token, 'base64').toString();
+    rememberSecret(userAndPassword.replace(/^[^:]*:/, ''));
+  }
   return only;
 }
 

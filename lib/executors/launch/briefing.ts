@@ -32,16 +32,8 @@ export function briefingFor(assignment: Assignment): Briefing {
 }
 
 /** Those that have no value are left out. */
-export function variablesOf({
-  job,
-  tick,
-  trigger,
-  window,
-  fence,
-  attempt,
-  idempotencyKey,
-  input,
-}: Briefing): Record<string, string> {
+export function variablesOf(briefing: Briefing): Record<string, string> {
+  const { job, tick, trigger, window, fence, attempt, idempotencyKey, input } = briefing;
   return {
     ONETICK_JOB_NAME: job,
     ONETICK_TICK: tick,

@@ -13,8 +13,7 @@ import { MAX_RESULT_BYTES } from '../../core/limits';
 import { failed } from '../../core/retry';
 import type { Result } from '../../core/state';
 import { eventOf } from './briefing';
-import { EXPRESS_REFUSAL, refusalOf, SLOW_TIMEOUTS } from './refusal';
-import type { Service } from './service';
+import { EXPRESS_REFUSAL, refusalOf, type Service, SLOW_TIMEOUTS } from './service';
 
 export interface ExecutionTarget {
   kind: 'execution';
@@ -38,12 +37,8 @@ export function executionService(config: SFNClientConfig = {}): Service<Executio
     // Without any version or alias.
     const parts = request.stateMachineArn.split(':').slice(0, 7);
     const client = new SFNClient({ region: parts[3], requestHandler: SLOW_TIMEOUTS, ...config });
-    return {
-      ...request,
-      client,
-      machine: parts.join(':'),
-      arn: [...parts.with(5, 'execution'), request.name].join(':'),
-    };
+    const arn = [...parts.with(5, 'execution'), request.name].join(':');
+    return { ...request, client, arn, machine: parts.join(':') };
   };
   const read = (client: SFNClient, executionArn: string): Promise<DescribeExecutionOutput | undefined> =>
     client
@@ -68,15 +63,7 @@ export function executionService(config: SFNClientConfig = {}): Service<Executio
     async start(request) {
       const { client, arn, machine, stateMachineArn, name, input, isImported } = open(request);
       try {
-        if (
-          isImported &&
-          (
-            await client.send(
-              new DescribeStateMachineCommand({ stateMachineArn: machine, includedData: 'METADATA_ONLY' }),
-            )
-          ).type === 'EXPRESS'
-        )
-          return { refusal: EXPRESS_REFUSAL };
+        if (isImported && (await isExpress(client, machine))) return { refusal: EXPRESS_REFUSAL };
         await client.send(new StartExecutionCommand({ stateMachineArn, name, input }));
         return { arn };
       } catch (error) {
@@ -98,6 +85,11 @@ export function executionService(config: SFNClientConfig = {}): Service<Executio
       if (functionTimeoutMs === undefined) await client.send(new StopExecutionCommand({ executionArn }));
     },
   };
+}
+
+async function isExpress(client: SFNClient, stateMachineArn: string): Promise<boolean> {
+  const command = new DescribeStateMachineCommand({ stateMachineArn, includedData: 'METADATA_ONLY' });
+  return (await client.send(command)).type === 'EXPRESS';
 }
 
 export function resultOfExecution(
@@ -123,5 +115,6 @@ export function resultOfExecution(
   const why = (isFunction && attempt(() => JSON.parse(cause ?? '').errorMessage)) || cause;
   const message = [error, why].filter(Boolean).join(': ') || `The execution ended as ${status}.`;
   const isTimeout = status === 'TIMED_OUT' || error === 'Sandbox.Timedout';
-  return { ...failed(isTimeout ? 'timed-out' : status === 'ABORTED' ? 'crashed' : 'failed', message), work };
+  if (isTimeout) return { ...failed('timed-out', message), work };
+  return { ...failed(status === 'ABORTED' ? 'crashed' : 'failed', message), work };
 }

@@ -14,8 +14,7 @@ import { HOUR } from '../../basics/time';
 import { failed } from '../../core/retry';
 import type { Result } from '../../core/state';
 import { type Briefing, variablesOf } from './briefing';
-import { refusalOf, SLOW_TIMEOUTS } from './refusal';
-import type { Service } from './service';
+import { refusalOf, type Service, SLOW_TIMEOUTS } from './service';
 
 export interface TaskTarget {
   kind: 'task';
@@ -56,14 +55,10 @@ export function taskService(config: ECSClientConfig = {}): Service<TaskTarget> {
       const family = taskDefinition.replace(/^.*\//, '').replace(/:\d+$/, '');
       // ECS takes `startedBy` only as the sole filter, and then leaves out a task that is being stopped.
       for (const desiredStatus of ['RUNNING', 'STOPPED'] as const) {
-        for await (const { taskArns = [] } of paginateListTasks(
-          { client },
-          { cluster, family, desiredStatus },
-        )) {
-          const { tasks = [] } =
-            taskArns.length > 0
-              ? await client.send(new DescribeTasksCommand({ cluster, tasks: taskArns }))
-              : {};
+        const pages = paginateListTasks({ client }, { cluster, family, desiredStatus });
+        for await (const { taskArns = [] } of pages) {
+          if (taskArns.length === 0) continue;
+          const { tasks = [] } = await client.send(new DescribeTasksCommand({ cluster, tasks: taskArns }));
           const found = tasks.find((task) => task.startedBy === startedBy);
           if (found) return found.taskArn;
         }

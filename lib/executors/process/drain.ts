@@ -1,17 +1,16 @@
 // Waits for what job code has left going after it returned.
-
 import { monotonicMs } from '../../basics/clock';
 import { hasBusyThread } from '../../process/proc';
 import { BACKGROUND_WORK, type Leftovers } from './leftovers';
-import { PATIENCE_MS, type Pending } from './pending';
+import { PATIENCE_MS, type Pending } from './protocol';
 import type { WrapperLink } from './wrapper-link';
 
 // Taken before a job can replace them.
 const { setInterval, clearInterval } = globalThis;
 const POLL_MS = 10;
 
-export interface DrainOptions {
-  /** Before the signal aborts and `close()` is called. What those may be needed to end gets little time. */
+interface DrainOptions {
+  /** The signal has not aborted yet, and `close()` has not been called. Work that may be waiting for either gets little time. */
   isEarly?: boolean;
   isOver(): boolean;
 }
@@ -42,7 +41,7 @@ export async function drain(
   return pending;
 }
 
-/** Returns a way to look again, which gives what is left once there is no reason to wait any more. */
+/** Returns a function to poll. It gives `undefined` while there is reason to wait, and then what is still pending. */
 function watcher(
   link: WrapperLink,
   leftovers: Leftovers,

@@ -32,11 +32,8 @@ export class JobProcess {
       stdio: ['ignore', 'pipe', 'pipe', 'pipe', 'pipe'],
     });
     const { stdio, pid } = this.tree.root;
-    const [stdout, stderr, reports] = [stdio[1], stdio[2], stdio[REPORT_FD]] as [
-      Readable,
-      Readable,
-      Readable,
-    ];
+    const [stdout, stderr] = [stdio[1] as Readable, stdio[2] as Readable];
+    const reports = stdio[REPORT_FD] as Readable;
     const output = (level: LogLevel) => (text: string) =>
       this.listener ? this.listener.onOutput(text, level) : process.stdout.write(`${redact(text)}\n`);
     this.inputs = [stdout, stderr, reports];
@@ -47,7 +44,9 @@ export class JobProcess {
     readLines(reports, (line) => this.takeReport(line));
     stdio[ORDER_FD]?.on('error', () => {});
     void this.tree.exited.then(() => this.listener?.onExit());
-    offerToOomKiller(pid);
+    // When memory runs out, the kernel is to kill the job and leave the wrapper to tell of it.
+    // If this fails it goes by size, and the job is usually the larger.
+    attempt(() => writeFileSync(`/proc/${pid}/oom_score_adj`, '1000'));
   }
 
   send(order: Order): void {
@@ -87,14 +86,5 @@ export class JobProcess {
     // The process may have been killed in the middle of this one.
     const report = attempt((): Report => JSON.parse(line));
     if (report) this.listener?.onReport(report);
-  }
-}
-
-/** When memory runs out, the kernel is to kill the job and leave the wrapper to tell of it. */
-function offerToOomKiller(pid: number | undefined): void {
-  try {
-    writeFileSync(`/proc/${pid}/oom_score_adj`, '1000');
-  } catch {
-    // The kernel then goes by size, and the job is usually the larger.
   }
 }

@@ -1,6 +1,6 @@
 import { createHook, type HookCallbacks } from 'node:async_hooks';
 import { monotonicMs } from '../../basics/clock';
-import { PATIENCE_MS, type Pending } from './pending';
+import { PATIENCE_MS, type Pending } from './protocol';
 import type { Requests } from './requests';
 
 /** A timer, socket, child, watcher or thread. */
@@ -127,7 +127,7 @@ export class Leftovers {
     return found.length > 0 || held.length > 0 ? found : [BACKGROUND_WORK];
   }
 
-  /** No item waits for it, and it is not worth a note. If it is due soon, it still fires before the process ends. */
+  /** A pool's idle timer. No item waits for it, and it is not worth a note. If it is due soon, it still fires before the process ends. */
   private closesPool({ _onTimeout }: Resource): boolean {
     return this.requests.hasConnection && /idle/i.test(String(_onTimeout));
   }

@@ -1,8 +1,8 @@
 import { awaitFor, monotonicMs, systemClock } from '../../basics/clock';
 import { fieldOf } from '../../basics/error-text';
-import { messageOf } from '../../basics/errors';
-import { redactJson } from '../../basics/redact';
-import { parseEntry } from '../../core/items/listing';
+import { attempt, messageOf } from '../../basics/errors';
+import { redact, redactJson } from '../../basics/redact';
+import { digestIdOf, parseEntry } from '../../core/items/listing';
 import { failed } from '../../core/retry';
 import type { Result } from '../../core/state';
 import { tickKey } from '../../core/tick';
@@ -12,9 +12,7 @@ import type { Exit } from '../../process/tree';
 import type { Assignment, JobLine, Services, StopReason, Work, WorkEnd } from '../executor';
 import { worseOf } from '../job-call';
 import type { JobProcess, Listener } from './job-process';
-import { tagJsonLine } from './output';
-import { killedWarning, PATIENCE_MS } from './pending';
-import type { Report } from './protocol';
+import { killedWarning, PATIENCE_MS, type Report } from './protocol';
 
 /** A busy machine may be this late in telling that the grace is over. */
 const SLACK_MS = 400;
@@ -183,11 +181,8 @@ export class ProcessWork implements Work, Listener {
       const value = await Reflect.apply(this.services[service], this.services, args);
       this.child.send({ type: 'reply', id, value });
     } catch (error) {
-      this.child.send({
-        type: 'reply',
-        id,
-        error: { name: String(fieldOf(error, 'name')), message: messageOf(error) },
-      });
+      const name = String(fieldOf(error, 'name'));
+      this.child.send({ type: 'reply', id, error: { name, message: messageOf(error) } });
     }
   }
 
@@ -204,4 +199,20 @@ export class ProcessWork implements Work, Listener {
 
 function describeProcess({ pid, name }: ProcessInfo): string {
   return `process ${pid} (${name})`;
+}
+
+/**
+ * A line that is a JSON object already gets the tags that it lacks, and is otherwise left to the letter:
+ * it may be an embedded metric, or hold numbers that JavaScript would round. `undefined` for any other line.
+ */
+function tagJsonLine(text: string, tags: Record<string, string>): string | undefined {
+  const line = text.trim();
+  const fields = line.startsWith('{') && attempt((): object => JSON.parse(line));
+  if (!fields) return undefined;
+  const { key } = tags;
+  const keyId = key !== undefined && redact(key) !== key ? { keyId: digestIdOf(key) } : {};
+  const missing = Object.entries({ ...tags, ...keyId }).filter(([key]) => !(key in fields));
+  const parts = [JSON.stringify(Object.fromEntries(missing)), line.replace(/[\r\n]\s*/g, '')];
+  const members = parts.map((part) => part.slice(1, -1).trim()).filter(Boolean);
+  return `{${members.join(',')}}`;
 }

@@ -1,5 +1,4 @@
-// The wrapper and the job's process speak lines of JSON.
-
+// What the wrapper and the job's process tell each other, as lines of JSON, and how long each waits.
 import type { Result, Usage } from '../../core/state';
 import type { Assignment, JobLine, Services, StopReason } from '../executor';
 
@@ -31,3 +30,27 @@ export type Report =
   | { type: 'kept'; result: Result }
   /** Unless it is `reusable`, the process now exits. */
   | { type: 'quiet'; pending: string[]; reusable: boolean };
+
+/** Something that job code has left going after it returned. */
+export interface Pending {
+  what: string;
+  /**
+   * - `work`: it gets to finish.
+   * - `maybe`: so does this, but it may be a loop that waits for the signal or for `close()`, so it delays those only briefly.
+   * - `helper`: a process or a thread, which may be at work or idle for ever. It gets a few seconds.
+   * - `soon`: the same, and nobody is warned if it is killed.
+   * - `idle`: it is not waited for.
+   */
+  kind: 'work' | 'maybe' | 'helper' | 'soon' | 'idle';
+}
+
+/** How long anything gets that may never end by itself. */
+export const PATIENCE_MS = 3000;
+
+export function namesOf(pending: Pending[]): string[] {
+  return [...new Set(pending.map(({ what }) => what))];
+}
+
+export function killedWarning(names: string[]): string {
+  return `${names.join(', ')} was killed, a few seconds after the code had returned. Await its end, or stop it in close().`;
+}

@@ -4,7 +4,7 @@ import type { ClientHttp2Stream } from 'node:http2';
 import { Socket } from 'node:net';
 import { closeIdleSockets } from '../../basics/agents';
 import { monotonicMs } from '../../basics/clock';
-import { PATIENCE_MS, type Pending } from './pending';
+import { PATIENCE_MS, type Pending } from './protocol';
 import { TransactionWatch } from './transactions';
 
 const MAX_AGENTS = 1000;
@@ -64,7 +64,7 @@ export class Requests {
       .length;
   }
 
-  /** Since then it has opened a connection while another to that server went unused. So that one was never given back. */
+  /** True if, since then, a connection was opened while an older one to that server lay unused. A pool never got that one back. */
   hasLeaked(sinceMs: number): boolean {
     const open = this.others();
     const unused = new Set(open.flatMap(([{ remotePort }, { atMs }]) => (atMs < sinceMs ? remotePort : [])));
@@ -73,7 +73,7 @@ export class Requests {
     );
   }
 
-  /** Each stays as it was if its connection closes. */
+  /** Each keeps its last state when its connection closes, so it can be asked again after `close()`. */
   openTransactions(): TransactionWatch[] {
     const open = this.others().flatMap(([, { transaction }]) => (transaction.isOpen ? transaction : []));
     return [...open, ...this.abandoned];

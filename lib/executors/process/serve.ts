@@ -40,9 +40,9 @@ export function serveJob(load: () => Promise<Job>, { reusable }: { reusable: boo
   // Loads what every run needs, while there is nothing else to do.
   new AbortController().abort();
 
-  const onStray = (prefix: string) => (error: unknown) =>
-    current?.takeStray(error, prefix, origin.getStore() === current);
-  process.on('uncaughtException', onStray('Uncaught exception: '));
-  process.on('unhandledRejection', onStray('Unhandled rejection: '));
+  const onUncaught = (prefix: string) => (error: unknown) =>
+    current?.takeUncaught(error, prefix, origin.getStore() === current);
+  process.on('uncaughtException', onUncaught('Uncaught exception: '));
+  process.on('unhandledRejection', onUncaught('Unhandled rejection: '));
   process.on('exit', (code) => current?.takeExit(code));
 }

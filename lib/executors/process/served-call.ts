@@ -1,4 +1,6 @@
+import { relative } from 'node:path';
 import { awaitFor, monotonicMs, systemClock } from '../../basics/clock';
+import { causesOf, fieldOf } from '../../basics/error-text';
 import { parseEntry } from '../../core/items/listing';
 import { failed } from '../../core/retry';
 import { joinNotes } from '../../core/run';
@@ -8,11 +10,9 @@ import type { Job } from '../../job/context';
 import { endProcess } from '../../process/group';
 import type { Assignment, JobLine, StopReason } from '../executor';
 import { CLOSE_MS, JobCall, worseOf } from '../job-call';
-import { bundlingAdvice } from './advice';
 import { drain } from './drain';
 import type { Leftovers } from './leftovers';
-import { killedWarning, namesOf, type Pending } from './pending';
-import { GRACE_MS } from './protocol';
+import { GRACE_MS, killedWarning, namesOf, type Pending } from './protocol';
 import { flushTraces, layerSpan } from './tracing';
 import { OPEN_TRANSACTION } from './transactions';
 import type { WrapperLink } from './wrapper-link';
@@ -28,10 +28,10 @@ const nextTurn = (): Promise<void> => new Promise((resolve) => setImmediate(reso
 
 const MAX_HTTP_CONNECTIONS = 64;
 
-/** What the calls share for which a process is kept. */
+/** The calls that one process serves in a row, for a worker's items. */
 export interface Stretch {
   calls: number;
-  /** About an error from what an earlier call left. The process ends after the next call. */
+  /** Tells of an error in work that an earlier call left going. The process ends after the next call. */
   warning?: string;
 }
 
@@ -43,7 +43,7 @@ export class ServedCall {
   private readonly startedMs = monotonicMs();
   private isAborting = false;
   private isOver = false;
-  private onStray?: () => void;
+  private onUncaught?: () => void;
 
   constructor(
     private readonly assignment: Assignment,
@@ -62,7 +62,7 @@ export class ServedCall {
     );
   }
 
-  /** What a line needs, to be filed under this item though the wrapper has gone on to another. */
+  /** Tags for a line that this item's code writes after the wrapper has gone on to the next item. */
   get lateTags(): Pick<JobLine, 'tags'> | undefined {
     const { entry, tick, fence, attempt } = this.assignment;
     return this.isKept && entry
@@ -70,20 +70,19 @@ export class ServedCall {
       : undefined;
   }
 
-  /** True while the run may yet succeed. */
-  private get isSound(): boolean {
+  private get maySucceed(): boolean {
     return this.result?.kind !== 'failed' && !this.call.wasStopped;
   }
 
   async run(load: () => Promise<Job>, mayReuse: boolean): Promise<void> {
     const { call, link, leftovers } = this;
     const { job, mode } = this.assignment;
-    const strayed = new Promise<void>((resolve) => {
-      this.onStray = resolve;
+    const uncaught = new Promise<void>((resolve) => {
+      this.onUncaught = resolve;
     });
     const result = await race([
       mode === 'close' ? call.run(load) : inSpan(job, () => call.run(load)),
-      strayed,
+      uncaught,
     ]);
     if (mode === 'keep' && result && result.kind !== 'failed') {
       // Lets an unhandled rejection show.
@@ -91,16 +90,18 @@ export class ServedCall {
       if (!leftovers.mayHaveWork() && link.pending().length === 0 && this.keep(result)) return;
     }
     // Before the result, since the wrapper gives a run that has failed little time.
-    if (!this.isSound || result?.kind === 'failed') await flushTraces();
+    if (!this.maySucceed || result?.kind === 'failed') await flushTraces();
     if (result) this.report(result);
-    const waits = this.isSound;
-    const early = waits ? await drain(link, leftovers, { isEarly: true, isOver: () => !this.isSound }) : [];
+    const waits = this.maySucceed;
+    const early = waits
+      ? await drain(link, leftovers, { isEarly: true, isOver: () => !this.maySucceed })
+      : [];
     if (waits && call.wasStopped) this.reportUnawaited(early);
     const hasLoop = early?.some(({ kind }) => kind === 'maybe');
-    if (this.result && this.isSound && hasLoop)
+    if (this.result && this.maySucceed && hasLoop)
       this.report({ ...this.result, note: joinNotes(this.result.note, STILL_GOING) });
     await this.aborting(() => call.abort());
-    if (mode === 'keep' && this.isSound && !hasLoop && (await this.waitToKeep(early))) return;
+    if (mode === 'keep' && this.maySucceed && !hasLoop && (await this.waitToKeep(early))) return;
     if (this.stretch.warning) this.warn(this.stretch.warning);
     await this.end(result !== undefined, mayReuse);
   }
@@ -109,7 +110,7 @@ export class ServedCall {
   private async waitToKeep(early: Pending[] = []): Promise<boolean> {
     const { hasClose } = this.call;
     const waits = early.some(({ kind }) => kind === 'soon' || (kind === 'helper' && !hasClose));
-    const left = waits ? await drain(this.link, this.leftovers, { isOver: () => !this.isSound }) : early;
+    const left = waits ? await drain(this.link, this.leftovers, { isOver: () => !this.maySucceed }) : early;
     const hasHelper = !hasClose && left?.some(({ kind }) => kind === 'helper');
     return !hasHelper && this.keep(this.result as Result);
   }
@@ -117,7 +118,7 @@ export class ServedCall {
   /** Says whether the process is fit for another item. If so, that ends this call. */
   private keep(result: Result): boolean {
     const { requests } = this.leftovers;
-    if (!this.isSound || this.stretch.warning || requests.hasLeaked(this.startedMs)) return false;
+    if (!this.maySucceed || this.stretch.warning || requests.hasLeaked(this.startedMs)) return false;
     // The next item's writes would join it, and be lost with it.
     if (requests.openTransactions().length > 0) return false;
     if (requests.httpCount > MAX_HTTP_CONNECTIONS) requests.dropIdleConnections();
@@ -130,33 +131,33 @@ export class ServedCall {
 
   private async end(hasReturned: boolean, mayReuse: boolean): Promise<void> {
     const { call, link, leftovers } = this;
-    // After a stray error `run` is still going on, and `close` would pull its connections from under it.
+    // After an uncaught error `run` is still going on, and `close` would pull its connections from under it.
     const closes = hasReturned && call.hasClose;
     const uncommitted = leftovers.requests.openTransactions();
     const isClosed = !closes || (await this.close());
 
-    const wasSound = this.isSound;
+    const couldSucceed = this.maySucceed;
     const graceEndMs = monotonicMs() + GRACE_MS;
     const pending = await drain(link, leftovers, {
-      isOver: () => !this.isSound && monotonicMs() > graceEndMs,
+      isOver: () => !this.maySucceed && monotonicMs() > graceEndMs,
     });
-    if (wasSound && call.wasStopped) this.reportUnawaited(pending);
-    // Its writes are lost. Code that skips has made none that it wants.
-    if (
-      this.isSound &&
-      this.result?.kind !== 'declined' &&
-      [...uncommitted, ...leftovers.requests.openTransactions()].some(({ isOpen }) => isOpen)
-    )
+    if (couldSucceed && call.wasStopped) this.reportUnawaited(pending);
+
+    const isLeftOpen = [...uncommitted, ...leftovers.requests.openTransactions()].some(
+      ({ isOpen }) => isOpen,
+    );
+    // The transaction's writes are lost. Code that skips has made none that it wants.
+    if (isLeftOpen && this.maySucceed && this.result?.kind !== 'declined')
       this.report(call.failure(OPEN_TRANSACTION));
     const helpers = namesOf(pending?.filter(({ kind }) => kind === 'helper') ?? []);
     if (helpers.length > 0) this.warn(killedWarning(helpers));
-    if (this.isSound) await flushTraces();
+    if (this.maySucceed) await flushTraces();
     // A socket is closed only at the end of the event loop's turn.
     if (leftovers.requests.dropIdleConnections()) await nextTurn().then(nextTurn);
 
     const reusable =
       mayReuse &&
-      this.isSound &&
+      this.maySucceed &&
       !closes &&
       !this.stretch.warning &&
       pending === undefined &&
@@ -175,8 +176,8 @@ export class ServedCall {
     void this.aborting(() => this.call.stop(reason)).then(flushTraces);
   }
 
-  /** An error that no code caught. In a process that was kept, it fails this call only if it `isOwn`. */
-  takeStray(error: unknown, prefix: string, isOwn: boolean): void {
+  /** In a process that was kept, it fails this call only if it `isOwn`. */
+  takeUncaught(error: unknown, prefix: string, isOwn: boolean): void {
     if (this.isKept || (this.stretch.calls > 1 && !isOwn)) {
       const { failure } = this.call.failure(error, `After an item had returned: ${prefix}`);
       this.stretch.warning ??= `${failure.error} Await all that each() starts.`;
@@ -189,7 +190,7 @@ export class ServedCall {
       return;
     }
     this.report(this.call.failure(error, prefix));
-    this.onStray?.();
+    this.onUncaught?.();
   }
 
   /** The job has called `process.exit`, which may hang on a file operation. So the wrapper is told now. */
@@ -215,7 +216,7 @@ export class ServedCall {
 
   private report(result: Result): void {
     this.result = worseOf(this.result, result);
-    const windDownMs = this.isSound ? undefined : (this.call.hasClose ? CLOSE_MS : 0) + GRACE_MS;
+    const windDownMs = this.maySucceed ? undefined : (this.call.hasClose ? CLOSE_MS : 0) + GRACE_MS;
     this.link.send({ type: 'result', result: this.result, windDownMs });
   }
 
@@ -226,10 +227,10 @@ export class ServedCall {
   }
 
   private warn(warning: string): void {
-    if (this.result && this.isSound && !this.result.warning) this.report({ ...this.result, warning });
+    if (this.result && this.maySucceed && !this.result.warning) this.report({ ...this.result, warning });
   }
 
-  /** Node tells of stray errors between two immediates. So those that follow this abort at once are its doing. */
+  /** Node reports uncaught errors between two immediates. So any that come while `isAborting` is set were caused by the abort. */
   private async aborting(abort: () => void): Promise<void> {
     setImmediate(() => {
       this.isAborting = true;
@@ -244,4 +245,21 @@ export class ServedCall {
 function exit(): never {
   process.on('exit', endProcess);
   process.exit();
+}
+
+/** How Node, pino and Sequelize say that a package is missing. */
+const MISSING_PACKAGE =
+  /(?:Cannot find (?:module|package) '|transport target for "|^Please install (?=\S+ package))((?:@[\w.-]+\/)?\w[\w.-]{0,100})/;
+
+/** Synth cannot see what is named only at run time. This gives the line that ships it. */
+function bundlingAdvice(error: unknown): string {
+  for (const cause of causesOf(error)) {
+    const [message, code, path] = ['message', 'code', 'path'].map((key) => fieldOf(cause, key));
+    const name = typeof message === 'string' && MISSING_PACKAGE.exec(message)?.[1];
+    if (name) return ` To ship it, give the job bundling: { nodeModules: ['${name}'] }`;
+    if (code !== 'ENOENT' || fieldOf(cause, 'syscall') !== 'open' || typeof path !== 'string') continue;
+    const file = relative(process.env.LAMBDA_TASK_ROOT ?? '', path);
+    if (/^\w[\w ./-]{0,200}$/.test(file)) return ` To ship it, give the job bundling: { files: ['${file}'] }`;
+  }
+  return '';
 }

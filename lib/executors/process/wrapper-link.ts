@@ -9,8 +9,7 @@ import { endProcess } from '../../process/group';
 import { readLines } from '../../process/lines';
 import { serialiseLine } from '../../report/serialise';
 import type { JobLine, Services } from '../executor';
-import type { Pending } from './pending';
-import { MAX_LINE_LENGTH, ORDER_FD, type Order, REPORT_FD, type Report } from './protocol';
+import { MAX_LINE_LENGTH, ORDER_FD, type Order, type Pending, REPORT_FD, type Report } from './protocol';
 
 const MAX_WHOLE_LENGTH = 200_000;
 const CONSOLE_LEVELS = { debug: 'debug', log: 'info', info: 'info', warn: 'warn', error: 'error' } as const;
@@ -75,11 +74,8 @@ export class WrapperLink {
       stream.write = (chunk: string | Uint8Array, ...rest: unknown[]): boolean => {
         const late = lateTags();
         if (!late) return Reflect.apply(write, stream, [chunk, ...rest]);
-        this.print(
-          stream === process.stdout ? 'info' : 'warn',
-          Buffer.from(chunk).toString().trimEnd(),
-          late,
-        );
+        const level = stream === process.stdout ? 'info' : 'warn';
+        this.print(level, Buffer.from(chunk).toString().trimEnd(), late);
         return Reflect.apply(write, stream, ['', ...rest]);
       };
     }

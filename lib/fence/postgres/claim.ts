@@ -1,15 +1,12 @@
 // One transaction's hold on a job's rows. They are only ever reached by upsert: under SERIALIZABLE, a
 // SELECT or UPDATE of so small a table would lock all of it, and unrelated jobs would fail each other.
-
 import { InputError } from '../../basics/errors';
 import { quote } from '../../basics/input';
 import { isoTime, SECOND } from '../../basics/time';
 import { APPLIED_NOTHING, attemptOf } from '../../job/attempt';
 import type { JobContext, Window } from '../../job/context';
-import { NonRetryableError, StaleFenceError } from '../../job/errors';
-import { checkFence } from '../check-fence';
+import { checkFence, NonRetryableError, StaleFenceError } from '../../job/errors';
 import { checkClient, epochMs, type Queryable, select, sqlText, toDate } from './connection';
-import { requireOwner } from './owner';
 import { ANNOUNCE, type WriterOptions, waitedBefore, waitForWriters } from './writers';
 
 export interface ClaimWindowOptions extends WriterOptions {
@@ -24,7 +21,7 @@ export interface ClaimWindowOptions extends WriterOptions {
 export type Claimant = Pick<JobContext, 'job' | 'fence' | 'window' | 'trigger' | 'remainingMs'>;
 
 /** A window of which only some pages are applied. */
-export interface OpenWindow {
+interface OpenWindow {
   window: Window;
   /** As JSON. */
   cursor: string;
@@ -33,6 +30,7 @@ export interface OpenWindow {
 /** By then the job's process is dead. Any sooner, and the driver's error would hide the timeout. */
 const IDLE_MARGIN_MS = 10 * SECOND;
 
+/** The fence of a permit's row, once an operator has allowed its period to be applied again. */
 const PERMITTED = 1;
 
 const TABLES = {
@@ -102,14 +100,9 @@ export class Claim {
     const { applied } = this;
     const { window, trigger } = this.context;
     if (this.isPermitted) return { from: window.from, to: window.to };
+    const hasGap = window.from !== undefined && !(applied && applied >= window.from);
     // Moving the end past a gap would hide the gap from the regular run that is to cover both.
-    if (
-      trigger === 'backfill' &&
-      this.isRerun &&
-      window.from !== undefined &&
-      !(applied && applied >= window.from)
-    )
-      return undefined;
+    if (trigger === 'backfill' && this.isRerun && hasGap) return undefined;
     const from = applied ?? window.from;
     return from === undefined || from < window.to ? { from, to: window.to } : undefined;
   }
@@ -245,4 +238,38 @@ async function createTable(client: Queryable, name: keyof typeof TABLES): Promis
   // Two sessions that create one table at once collide, even with IF NOT EXISTS.
   await select(client, `SELECT pg_advisory_xact_lock(hashtext('${name}'))::text`);
   await select(client, `CREATE TABLE IF NOT EXISTS ${name} (${TABLES[name]})`);
+}
+
+/**
+ * Two deployments that claim one row would each take half of its windows, so the first to claim it owns it.
+ * The owner is a row of its own, so that a table which was made for a role without CREATE needs no new column.
+ */
+async function requireOwner(
+  client: Queryable,
+  job: string,
+  resource: string,
+  deployment: string,
+): Promise<void> {
+  const prefix = `${resource}#owner:`;
+  // After the first time this locks and reads nothing, so the items of a fan-out do not wait for each other.
+  const added = await select(
+    client,
+    'INSERT INTO onetick_fences (resource, fence) VALUES ($1::text, 0) ON CONFLICT DO NOTHING RETURNING resource',
+    prefix + deployment,
+  );
+  if (added.length === 0) return;
+  await select(client, 'SELECT pg_advisory_xact_lock(hashtext($1::text))::text', prefix);
+  const [other] = await select<{ resource: string }>(
+    client,
+    'SELECT resource FROM onetick_fences WHERE left(resource, length($1::text)) = $1::text AND resource <> $2::text',
+    prefix,
+    prefix + deployment,
+  );
+  if (!other) return;
+  // This fails the transaction, so that the new row is not kept even if the job goes on to commit.
+  await select(client, 'SELECT (1 / 0)::text').catch(() => {});
+  throw new NonRetryableError(
+    `Job '${job}' of ${deployment} cannot claim ${quote(resource)}: ${other.resource.slice(prefix.length)} claims it in this database. ` +
+      `Give one its own { resource }. If that one is gone: DELETE FROM onetick_fences WHERE resource = ${sqlText(other.resource)}`,
+  );
 }
