@@ -20,7 +20,7 @@ export type Action = { job: string } & (
 /** `id` is made when the question is shown, so a second click repeats it. */
 export type ActionRequest = Action & { id: string; basis: string };
 
-/** The fact that a question rests on, which may change before it is confirmed. Empty if nothing is at stake. */
+/** What the person saw when they were asked, such as the number of open items. If it has changed by the time they confirm, nothing is done. Empty if nothing matters. */
 export function basisOf(
   action: Action,
   { openItems, pause, run }: Pick<JobReport, 'openItems' | 'pause' | 'run'>,

@@ -71,13 +71,8 @@ async function act(client: OnetickClient, request: Request, { name, canOperate }
   if (!canOperate) return json({ error: 'You may look, but not operate.' }, 403);
   if (action === null || !isSameOrigin(request))
     return json({ error: 'Only the page itself may ask for that.' }, 403);
-  return json(
-    await perform(
-      client,
-      attempt(() => JSON.parse(decodeURIComponent(action))),
-      name,
-    ),
-  );
+  const given = attempt(() => JSON.parse(decodeURIComponent(action)));
+  return json(await perform(client, given, name));
 }
 
 /** Another site cannot set the action's header, unless the app has loose CORS rules. Over plain HTTP, a browser sends only Origin. */

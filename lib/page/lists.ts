@@ -17,7 +17,7 @@ const MAX_LINE_LENGTH = 4000;
 export const MAX_WORK_MS = 20 * SECOND;
 
 type Outcome = ItemReport['outcome'];
-export type ItemRow = Omit<ItemReport, 'item'> & { id: string };
+type ItemRow = Omit<ItemReport, 'item'> & { id: string };
 
 export interface ItemList extends Paged<ItemRow> {
   /** The worst first. They add up to all the items that were read. */
@@ -85,18 +85,15 @@ export interface LogList {
   isWhole: boolean;
 }
 
-/** The end is what tells why. */
+/** Keeps the last lines, since they tell why a run ended as it did. */
 export async function listLog(events: AsyncIterable<{ time: string; message: string }>): Promise<LogList> {
   const list: LogList = { lines: [], omitted: 0, isWhole: false };
   for await (const { time, message } of events) {
     const line = parseLine(message);
     const text = (line ? renderLine({ ...line, tick: undefined }) : plainLines(message)).join('\n');
     list.isWhole ||= line?.event === 'outcome';
-    if (
-      list.lines.push({ time, level: line?.level ?? 'info', text: storedText(text, MAX_LINE_LENGTH) }) >
-      MAX_LOG_LINES
-    )
-      list.omitted += list.lines.splice(0, 1).length;
+    list.lines.push({ time, level: line?.level ?? 'info', text: storedText(text, MAX_LINE_LENGTH) });
+    if (list.lines.length > MAX_LOG_LINES) list.omitted += list.lines.splice(0, 1).length;
   }
   return list;
 }

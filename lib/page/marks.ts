@@ -83,22 +83,15 @@ export function openMarks({ run, waiting, settleMs }: JobReport, now: number): C
       longestMs: now - (start ?? now),
     };
   };
-  const marks = waiting.map((tick) =>
-    open(
-      tick,
-      'waiting',
-      `waiting for ${tick.pending?.join(', ') ?? (now < dueOf(tick, settleMs) ? 'its window to settle' : 'its turn')}`,
-    ),
-  );
+  const marks = waiting.map((tick) => {
+    const otherwise = now < dueOf(tick, settleMs) ? 'its window to settle' : 'its turn';
+    return open(tick, 'waiting', `waiting for ${tick.pending?.join(', ') ?? otherwise}`);
+  });
   if (!run) return marks;
   const summary = [run.state, run.note].filter(Boolean).join(': ');
   const kind = run.state === 'waiting to retry' ? 'retrying' : 'running';
-  return [
-    ...marks,
-    run.state === 'waiting for lock'
-      ? open(run, 'waiting', summary)
-      : open(run, kind, summary, Date.parse(run.startedAt)),
-  ];
+  if (run.state === 'waiting for lock') return [...marks, open(run, 'waiting', summary)];
+  return [...marks, open(run, kind, summary, Date.parse(run.startedAt))];
 }
 
 function dueOf({ scheduledAt }: TickReport, settleMs: number): number {

@@ -82,17 +82,11 @@ async function carryOut(client: OnetickClient, request: ActionRequest): Promise<
       });
       return { message: 'It is forgotten.' };
     case 'unschedule': {
-      const { earlier } =
-        (found &&
-          !found.isUnnamed &&
-          (await client.unscheduleIfUnchanged(job, key, Number(request.calledAt)))) ||
-        {};
+      const isKnown = found && !found.isUnnamed;
+      const result = isKnown && (await client.unscheduleIfUnchanged(job, key, Number(request.calledAt)));
+      if (!result || !result.earlier) return { message: `${quote(key)} has nothing scheduled.` };
       const what =
-        earlier === 'replaced'
-          ? 'is unscheduled'
-          : earlier
-            ? 'had started already. Nothing more of it will'
-            : 'has nothing scheduled';
+        result.earlier === 'replaced' ? 'is unscheduled' : 'had started already. Nothing more of it will';
       return { message: `${quote(key)} ${what}.` };
     }
     default:

@@ -15,16 +15,12 @@ export function servePage(
   const handle = handlerFor(client, flags);
   const server = createServer(async (incoming, outgoing) => {
     const { method, url, headers } = incoming;
-    const answer = async (): Promise<Response> =>
-      hasLoopbackHost(incoming)
-        ? handle(
-            new Request(`http://${headers.host}${url}`, {
-              method,
-              headers: headers as Record<string, string>,
-            }),
-            viewer,
-          )
-        : respond(403, 'text/plain', 'This page is served only to localhost.');
+    const answer = async (): Promise<Response> => {
+      if (!hasLoopbackHost(incoming))
+        return respond(403, 'text/plain', 'This page is served only to localhost.');
+      const init = { method, headers: headers as Record<string, string> };
+      return handle(new Request(`http://${headers.host}${url}`, init), viewer);
+    };
     const response = await answer().catch(() =>
       respond(400, 'text/plain', 'That is not a request for this page.'),
     );

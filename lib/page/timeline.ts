@@ -17,7 +17,7 @@ export interface Track extends JobReport {
 }
 
 /** `/timeline.json`, for scripts. */
-export interface Timeline extends StatusReport {
+interface Timeline extends StatusReport {
   table: string;
   spanMs: number;
   jobs: Track[];
@@ -32,9 +32,8 @@ export async function readTimeline(client: OnetickClient, spanMs: number, from =
   const wanted = report.jobs.filter(({ job }) => job >= from).sort((a, b) => (a.job < b.job ? -1 : 1));
   let bytes = 0;
   for (const jobs of chunksOf(wanted, JOBS_AT_ONCE)) {
-    for (const track of await Promise.all(
-      jobs.map((job) => readTrack(client, job, Date.parse(report.now), spanMs)),
-    )) {
+    const reads = jobs.map((job) => readTrack(client, job, Date.parse(report.now), spanMs));
+    for (const track of await Promise.all(reads)) {
       bytes += Buffer.byteLength(JSON.stringify(track));
       if (bytes > MAX_BYTES && timeline.jobs.length > 0) return { ...timeline, next: track.job };
       timeline.jobs.push(track);

@@ -4,7 +4,7 @@ import { messageOf } from '../../basics/errors';
 import { type Action, type ActionReply, basisOf } from '../action';
 import type { Job } from '../api';
 import { send } from './data';
-import type { Scene } from './parts';
+import { Alert, type JobProps } from './parts';
 import { type Question, questionOf } from './questions';
 import { go } from './route';
 
@@ -19,52 +19,37 @@ interface Asked extends Question {
   basis: string;
 }
 
-interface ButtonProps {
-  scene: Scene;
-  job: Job;
-  action: Action;
-  /** The key of the action's item, as it is shown. */
-  itemKey?: string;
-  children: string;
-}
-
-/** Only for those who may operate. It asks first. */
-export function ActionButton({
-  scene: { overview },
-  job,
-  action,
-  itemKey,
-  children: label,
-}: ButtonProps): JSX.Element | null {
-  const ask = (): void => {
+/** Makes a button that asks first, or none for a viewer who may not operate. `itemKey` is the action's item, as it is shown. */
+export function buttonsFor(
+  { scene: { overview }, job }: JobProps,
+  itemKey?: string,
+): (label: string, action: Action) => JSX.Element | null {
+  const ask = (label: string, action: Action): void => {
     const id = `${new Date(overview.now).toISOString()}#${crypto.getRandomValues(new BigUint64Array(1))[0]?.toString(16).padStart(16, '0')}`;
-    const detail: Asked = {
-      ...questionOf(action, job, itemKey),
-      action,
-      label,
-      id,
-      basis: basisOf(action, job),
-    };
+    const basis = basisOf(action, job);
+    const detail: Asked = { ...questionOf(action, job, itemKey), action, label, id, basis };
     dispatchEvent(new CustomEvent(ASKED, { detail }));
   };
-  return overview.viewer.canOperate && !job.removed ? (
-    <button type="button" class="action" aria-label={itemKey && `${label} ${itemKey}`} onClick={ask}>
+  if (!overview.viewer.canOperate || job.removed) return () => null;
+  return (label, action) => (
+    <button
+      type="button"
+      class="action"
+      aria-label={itemKey && `${label} ${itemKey}`}
+      onClick={() => ask(label, action)}
+    >
       {label}
     </button>
-  ) : null;
+  );
 }
 
 export const canRun = ({ hasNoRun, runsOn, trouble }: Job): boolean =>
   !hasNoRun && runsOn !== 'command' && trouble?.kind !== 'renamed';
 
 /** What can be asked of a job as it stands. */
-export function JobActions({ scene, job }: { scene: Scene; job: Job }): JSX.Element {
+export function JobActions({ scene, job }: JobProps): JSX.Element {
   const { job: name, run, pause, trouble, scheduled } = job;
-  const button = (label: string, action: Action): JSX.Element => (
-    <ActionButton scene={scene} job={job} action={action}>
-      {label}
-    </ActionButton>
-  );
+  const button = buttonsFor({ scene, job });
   return (
     <p class="actions">
       {canRun(job) && button('Run now', { type: 'run', job: name })}
@@ -151,11 +136,7 @@ function Dialog({ asked, onEnd }: { asked: Asked; onEnd(reply?: ActionReply): vo
             </label>
           </>
         )}
-        {error && (
-          <p class="error" role="alert">
-            {error}
-          </p>
-        )}
+        <Alert error={error} />
         <p class="actions">
           <button type="button" class="action" disabled={isSending} onClick={() => dialog.current?.close()}>
             Go back

@@ -13,11 +13,9 @@ async function request<Reply>(query: Query, init: RequestInit): Promise<Reply> {
   const pairs = Object.entries(query).flatMap(([key, value]) =>
     value === undefined ? [] : [[key, String(value)]],
   );
-  const response = await fetch(`?${new URLSearchParams(pairs)}`, { ...init, redirect: 'manual' }).catch(
-    () => {
-      throw new Error('The server does not answer.');
-    },
-  );
+  const address = `?${new URLSearchParams(pairs)}`;
+  const response = await fetch(address, { ...init, redirect: 'manual' }).catch(() => undefined);
+  if (!response) throw new Error('The server does not answer.');
   const reply = await response.json().catch(() => undefined);
   if (response.ok && reply) return reply;
   if (typeof reply?.error === 'string' && response.status !== 401) throw new Error(reply.error);
@@ -123,10 +121,8 @@ export function useOverview(
     const refresh = async (): Promise<void> => {
       if (isBusy || document.hidden) return;
       isBusy = true;
-      await request<Replies['overview']>(
-        { api: 'overview' },
-        { signal: AbortSignal.timeout(15 * SECOND) },
-      ).then(
+      const signal = AbortSignal.timeout(15 * SECOND);
+      await request<Replies['overview']>({ api: 'overview' }, { signal }).then(
         (reply) => setState({ reply, at: Date.now() }),
         (error) => setState((before) => ({ ...before, error: error.message })),
       );

@@ -1,15 +1,12 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import type { Job } from '../api';
-import { ActionButton } from './actions';
+import { buttonsFor } from './actions';
 import { useReply } from './data';
-import { countOf, KeyLink, Pager, type Scene, Search } from './parts';
+import { countOf, type JobProps, KeyLink, Pager, Search } from './parts';
 import { linkTo } from './route';
 import { clockOf } from './zone';
 
-interface ItemsProps {
-  scene: Scene;
-  job: Job;
+interface ItemsProps extends JobProps {
   /** With none, they are the job's open items. */
   tick?: string;
   refresh: unknown;
@@ -50,22 +47,7 @@ export function Items({ scene, job, tick, refresh }: ItemsProps): JSX.Element {
             <b>{origin ? <KeyLink job={job.job} id={id} text={key} /> : key}</b>{' '}
             <span class={`sign ${outcome}`}>{outcome}</span>
             {why && `: ${why}`}
-            {origin && (
-              <span class="actions">
-                <Origin job={job} tick={origin} />
-                {(['Redo', 'Dismiss'] as const).map((label) => (
-                  <ActionButton
-                    key={label}
-                    scene={scene}
-                    job={job}
-                    itemKey={key}
-                    action={{ type: label === 'Redo' ? 'redo' : 'dismiss', job: job.job, item: id }}
-                  >
-                    {label}
-                  </ActionButton>
-                ))}
-              </span>
-            )}
+            {origin && <ItemActions scene={scene} job={job} id={id} itemKey={key} tick={origin} />}
           </li>
         ))}
       </ul>
@@ -82,25 +64,35 @@ export function Items({ scene, job, tick, refresh }: ItemsProps): JSX.Element {
   );
 }
 
-/** A scheduled item has no run to show. */
-function Origin({ job, tick }: { job: Job; tick: string }): JSX.Element {
-  const time = `due ${clockOf(tick.replace(/#.*/, ''))}`;
-  return tick.includes('#item') ? (
-    <span class="hint">{time}</span>
-  ) : (
-    <a {...linkTo({ of: job.job, tick })}>{time}</a>
+function ItemActions({
+  scene,
+  job,
+  id,
+  itemKey,
+  tick,
+}: JobProps & Record<'id' | 'itemKey' | 'tick', string>): JSX.Element {
+  const button = buttonsFor({ scene, job }, itemKey);
+  const due = `due ${clockOf(tick.replace(/#.*/, ''))}`;
+  // A scheduled item has no run to show.
+  return (
+    <span class="actions">
+      {tick.includes('#item') ? (
+        <span class="hint">{due}</span>
+      ) : (
+        <a {...linkTo({ of: job.job, tick })}>{due}</a>
+      )}
+      {button('Redo', { type: 'redo', job: job.job, item: id })}
+      {button('Dismiss', { type: 'dismiss', job: job.job, item: id })}
+    </span>
   );
 }
 
-export function OpenItemActions({ scene, job }: { scene: Scene; job: Job }): JSX.Element {
+export function OpenItemActions({ scene, job }: JobProps): JSX.Element {
+  const button = buttonsFor({ scene, job });
   return (
     <p class="actions">
-      <ActionButton scene={scene} job={job} action={{ type: 'redo', job: job.job }}>
-        Redo all open items
-      </ActionButton>
-      <ActionButton scene={scene} job={job} action={{ type: 'dismiss', job: job.job }}>
-        Dismiss all open items
-      </ActionButton>
+      {button('Redo all open items', { type: 'redo', job: job.job })}
+      {button('Dismiss all open items', { type: 'dismiss', job: job.job })}
     </p>
   );
 }

@@ -1,9 +1,9 @@
-import type { JSX } from 'preact';
+import type { ComponentChildren, JSX } from 'preact';
 import type { Job } from '../api';
 import type { Kind } from '../marks';
 import { pageOf } from '../paging';
 import { JobRow } from './job-row';
-import { moveByKey } from './keys';
+import { moveByKey } from './keyboard';
 import { countOf, Pager, type Scene, Search, SIGNS, Sign } from './parts';
 import { go, linkTo, pageIn } from './route';
 import { Axis } from './track';
@@ -94,13 +94,7 @@ export function Filters({ text, label, show, all, counts }: FiltersProps): JSX.E
   );
 }
 
-export function Rows({
-  scene,
-  children,
-}: {
-  scene: Scene;
-  children: JSX.Element | JSX.Element[];
-}): JSX.Element {
+export function Rows({ scene, children }: { scene: Scene; children: ComponentChildren }): JSX.Element {
   return (
     <>
       <div class="card">

@@ -1,10 +1,10 @@
 import type { JSX } from 'preact';
 import { formatDuration } from '../../basics/duration';
 import { clamp, DAY } from '../../basics/time';
-import type { Job, Replies } from '../api';
-import { countOf, type Scene, When } from './parts';
+import type { Job } from '../api';
+import { countOf, type JobProps, type Scene, When } from './parts';
 import { linkTo, queryOf, type Route } from './route';
-import { Track } from './track';
+import { Track, type TrackProps } from './track';
 import { inZone } from './zone';
 
 const OVERLAP: Record<string, string> = {
@@ -26,15 +26,7 @@ export function viewOf({ route, range }: Scene, { job, intervalMs }: Job): Route
 }
 
 /** A job's name, what is wrong with it, and its track. */
-export function JobRow({
-  scene,
-  job,
-  below,
-}: {
-  scene: Scene;
-  job: Job;
-  below?(track: Replies['track']): JSX.Element;
-}): JSX.Element {
+export function JobRow({ scene, job, below }: JobProps & Pick<TrackProps, 'below'>): JSX.Element {
   const { now, overview } = scene;
   const { health, inWords, overlap, schedule, pause, stack } = job;
   const isSkipped = pause && (!pause.until || pause.until > (job.nextTick ?? ''));
@@ -67,13 +59,8 @@ export function JobRow({
   );
 }
 
-function Notes({
-  scene: { now },
-  job: { job, health, trouble, pause, run, waiting, openItems, scheduled, ticksWaitUntil },
-}: {
-  scene: Scene;
-  job: Job;
-}): JSX.Element {
+function Notes({ scene: { now }, job: report }: JobProps): JSX.Element {
+  const { job, health, trouble, pause, run, waiting, openItems, scheduled, ticksWaitUntil } = report;
   const pending = waiting.find((tick) => tick.pending)?.pending;
   return (
     <>

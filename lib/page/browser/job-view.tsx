@@ -1,16 +1,17 @@
 import type { JSX } from 'preact';
+import { formatDuration } from '../../basics/duration';
 import { floorTo, SECOND } from '../../basics/time';
-import type { Job } from '../api';
+import type { Job, Replies } from '../api';
 import { KINDS } from '../marks';
 import { JobActions } from './actions';
 import { useChanges, useReply } from './data';
-import { Durations } from './durations';
 import { Items, OpenItemActions } from './items';
 import { Filters, Rows } from './job-list';
 import { JobRow } from './job-row';
-import { Pager, type Scene, Sign, Table, When } from './parts';
+import { type JobProps, Pager, type Scene, Sign, Table, When } from './parts';
 import { go, linkTo, pageIn } from './route';
 import { Schedules } from './schedules';
+import { shareOf } from './track';
 import { clockOf, inZone } from './zone';
 
 const WORK: Record<NonNullable<Job['runsOn']>, string> = {
@@ -22,7 +23,7 @@ const WORK: Record<NonNullable<Job['runsOn']>, string> = {
   command: 'a command, which cron starts on your hosts',
 };
 
-export function JobView({ scene, job }: { scene: Scene; job: Job }): JSX.Element {
+export function JobView({ scene, job }: JobProps): JSX.Element {
   const { description, after, runsOn, openItems } = job;
   const facts = [
     description,
@@ -123,5 +124,41 @@ function Runs({ scene: { route, range, now }, job }: { scene: Scene; job: string
         </p>
       )}
     </>
+  );
+}
+
+function Durations({ track, intervalMs }: { track: Replies['track']; intervalMs?: number }): JSX.Element {
+  const { cells, span } = track;
+  const runs = cells.filter(({ start }) => start !== undefined);
+  const longestMs = Math.max(1, ...runs.map((cell) => cell.longestMs));
+  // A line far above every run would flatten them all.
+  const line = intervalMs !== undefined && intervalMs < 1.5 * longestMs ? intervalMs : undefined;
+  const heightOf = (ms: number): string => `${(88 * ms) / Math.max(longestMs, line ?? 0)}%`;
+  const share = intervalMs
+    ? `, ${Math.round((100 * longestMs) / intervalMs)}% of the interval of ${formatDuration(intervalMs)}`
+    : '';
+  return (
+    <figure hidden={runs.length === 0}>
+      <div class="chart" aria-hidden="true">
+        {runs.map(({ tick, start = 0, longestMs: ms }) => (
+          <span
+            key={tick}
+            class={ms > (intervalMs ?? ms) ? 'over' : ''}
+            title={`${clockOf(start)}: ${formatDuration(ms)}`}
+            style={{ left: `min(${100 * shareOf(start, span)}%, 100% - 8px)`, height: heightOf(ms) }}
+          />
+        ))}
+        {[longestMs, longestMs / 2].map((ms) => (
+          <i key={ms} style={{ bottom: heightOf(ms) }}>
+            {formatDuration(ms)}
+          </i>
+        ))}
+        {line && <b style={{ bottom: heightOf(line) }}>the interval</b>}
+      </div>
+      <figcaption class="hint">
+        Duration. The longest took {formatDuration(longestMs)}
+        {share}.
+      </figcaption>
+    </figure>
   );
 }

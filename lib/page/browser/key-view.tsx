@@ -3,22 +3,19 @@ import { useState } from 'preact/hooks';
 import { floorTo, SECOND } from '../../basics/time';
 import type { KeyReport } from '../../client/key-report';
 import type { ScheduledRun } from '../../client/schedule-report';
-import type { Action } from '../action';
-import type { Job } from '../api';
-import { ActionButton } from './actions';
+import { buttonsFor } from './actions';
 import { useChanges, useReply } from './data';
 import { Log } from './log';
-import { Fact, Json, type Scene, When } from './parts';
+import { Alert, Fact, type JobProps, Json, When } from './parts';
 import { linkTo } from './route';
 import { clockOf, inZone, zoneName } from './zone';
 
 /** "Was this customer's reminder sent?" `given` is the key, or its id. */
-export function KeyView({ scene, job, given }: { scene: Scene; job: Job; given: string }): JSX.Element {
-  const { reply, error } = useReply('key', { job: job.job, key: given }, [
-    useChanges(),
-    floorTo(scene.now, 3 * SECOND),
-  ]);
+export function KeyView({ scene, job, given }: JobProps & { given: string }): JSX.Element {
+  const refresh = [useChanges(), floorTo(scene.now, 3 * SECOND)];
+  const { reply, error } = useReply('key', { job: job.job, key: given }, refresh);
   const report = error ? undefined : reply?.report;
+  const key = report?.key === given.trim() ? report.key : given;
   return (
     <section id="key">
       <h2>{report?.key ?? given}</h2>
@@ -31,11 +28,7 @@ export function KeyView({ scene, job, given }: { scene: Scene; job: Job; given: 
         )}
         . Times are in {zoneName()}.
       </p>
-      {error && (
-        <p class="error" role="alert">
-          {error}
-        </p>
-      )}
+      <Alert error={error} />
       {!error && !report && (
         <p>
           {reply
@@ -43,14 +36,7 @@ export function KeyView({ scene, job, given }: { scene: Scene; job: Job; given: 
             : 'Reading…'}
         </p>
       )}
-      {report && (
-        <Details
-          scene={scene}
-          job={job}
-          report={report}
-          given={report.key === given.trim() ? report.key : given}
-        />
-      )}
+      {report && <Details scene={scene} job={job} report={report} given={key} />}
     </section>
   );
 }
@@ -60,32 +46,13 @@ function Details({
   job,
   report,
   given,
-}: {
-  scene: Scene;
-  job: Job;
-  report: KeyReport;
-  given: string;
-}): JSX.Element {
-  const {
-    key,
-    item,
-    nextAt,
-    schedule,
-    timezone,
-    busyUntil,
-    open,
-    listed,
-    runs,
-    fence,
-    calledAt = 0,
-  } = report;
+}: JobProps & { report: KeyReport; given: string }): JSX.Element {
+  const { key, item, nextAt, schedule, timezone, busyUntil, open, listed, runs, fence } = report;
+  const { calledAt = 0 } = report;
   const { now } = scene;
+  const nothing = runs.length > 0 || listed ? 'nothing' : 'nothing: it was unscheduled before it ran';
   const target = { job: job.job, item: given };
-  const button = (label: string, action: Action): JSX.Element => (
-    <ActionButton scene={scene} job={job} action={action} itemKey={key}>
-      {label}
-    </ActionButton>
-  );
+  const button = buttonsFor({ scene, job }, key);
   const dueAt = runs[0]?.retryAt ?? nextAt;
   const held =
     job.scheduled?.groups?.find(({ group }) => group === report.group)?.heldUntil ??
@@ -101,13 +68,7 @@ function Details({
       </p>
       <dl>
         <Fact term="Pending">
-          {dueAt ? (
-            <When time={dueAt} now={now} />
-          ) : runs.length > 0 || listed ? (
-            'nothing'
-          ) : (
-            'nothing: it was unscheduled before it ran'
-          )}
+          {dueAt ? <When time={dueAt} now={now} /> : nothing}
           {dueAt && job.pause && '. The job is paused.'}
           {dueAt && held && `. It is held until ${clockOf(held)}.`}
         </Fact>
@@ -146,20 +107,11 @@ interface RunProps {
 }
 
 function Run({ run, job, given, now, isFirst }: RunProps): JSX.Element {
-  const {
-    outcome,
-    attempts,
-    isRedo,
-    scheduledAt,
-    startedAt,
-    endedAt,
-    error,
-    note,
-    result,
-    earlierAttempts = [],
-  } = run;
+  const { outcome, attempts, isRedo, scheduledAt, startedAt, endedAt, error, note, result } = run;
+  const { earlierAttempts = [] } = run;
   const [showsLog, setShowsLog] = useState(isFirst);
   const firstAt = earlierAttempts[0]?.startedAt ?? startedAt;
+  const to = endedAt && Date.parse(endedAt) + 2 * SECOND;
   return (
     <li class="card attempt">
       <p class="verdict">
@@ -187,12 +139,7 @@ function Run({ run, job, given, now, isFirst }: RunProps): JSX.Element {
           <summary>Log</summary>
           {showsLog && (
             <Log
-              query={{
-                job,
-                key: given,
-                from: Date.parse(firstAt) - 2 * SECOND,
-                to: endedAt && Date.parse(endedAt) + 2 * SECOND,
-              }}
+              query={{ job, key: given, from: Date.parse(firstAt) - 2 * SECOND, to }}
               endedAt={endedAt}
               now={now}
             />

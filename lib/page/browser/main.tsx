@@ -4,16 +4,15 @@ import { floorTo, MINUTE, SECOND } from '../../basics/time';
 import { notesOnStack } from '../../report/stack-notes';
 import { Confirmation } from './actions';
 import { useOverview } from './data';
-import { keepFocus } from './focus';
 import { Header } from './header';
 import { JobList } from './job-list';
 import { JobView } from './job-view';
 import { KeyView } from './key-view';
-import { Locks } from './locks';
+import { keepFocus, takeShortcut } from './keyboard';
 import type { Scene } from './parts';
-import { go, here, parseTick, rangeOf, useRoute } from './route';
+import { parseTick, rangeOf, useRoute } from './route';
 import { RunPanel } from './run-panel';
-import { Stacks } from './stacks';
+import { Locks, Stacks } from './shared-views';
 import { setNow } from './zone';
 
 /** Past the time of the next refresh. */
@@ -23,12 +22,8 @@ const MAX_STACK_NOTES = 2;
 function App(): JSX.Element {
   const route = useRoute();
   const range = rangeOf(route);
-  const {
-    reply: overview,
-    error,
-    ageMs,
-    everyMs,
-  } = useOverview(range.spanMs <= 2 * MINUTE ? SECOND : 3 * SECOND);
+  const shortestMs = range.spanMs <= 2 * MINUTE ? SECOND : 3 * SECOND;
+  const { reply: overview, error, ageMs, everyMs } = useOverview(shortestMs);
   const now = overview ? Date.parse(overview.now) : Date.now();
   setNow(now);
   const { stacks = [], jobs } = overview ?? {};
@@ -74,18 +69,6 @@ function View(scene: Scene): JSX.Element {
   return <JobView key={job.job} scene={scene} job={job} />;
 }
 
-addEventListener('keydown', (event) => {
-  // A key that is held down would answer one question, and then ask the next.
-  if (event.repeat && event.key === 'Enter') event.preventDefault();
-  if (document.querySelector('dialog')) return;
-  if (event.key === 'Escape' && here().tick) go({ of: '', tick: '' });
-  if (event.metaKey || event.ctrlKey || event.altKey || (event.target as Element).matches('input, select'))
-    return;
-  const selector = { '/': 'input', j: 'a.name' }[event.key];
-  if (!selector) return;
-  event.preventDefault();
-  document.querySelector<HTMLElement>(selector)?.focus();
-});
-
+addEventListener('keydown', takeShortcut);
 keepFocus();
 render(<App />, document.body);

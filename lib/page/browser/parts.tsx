@@ -1,7 +1,7 @@
 import type { ComponentChildren, JSX } from 'preact';
 import { formatDuration } from '../../basics/duration';
 import { SECOND } from '../../basics/time';
-import type { Overview } from '../api';
+import type { Job, Overview } from '../api';
 import type { Kind } from '../marks';
 import type { Paged } from '../paging';
 import { linkTo, type Range, type Route } from './route';
@@ -13,6 +13,11 @@ export interface Scene {
   route: Route;
   range: Range;
   now: number;
+}
+
+export interface JobProps {
+  scene: Scene;
+  job: Job;
 }
 
 /** Each kind has a sign as well as a colour. */
@@ -46,10 +51,6 @@ export function When({ time, now }: { time: string | number; now: number }): JSX
   );
 }
 
-export function Command({ overview, children }: { overview: Overview; children: string }): JSX.Element {
-  return <code class="command">{`${children} ${overview.flags}`.trim()}</code>;
-}
-
 /** A term and its value, unless it has none. */
 export function Fact({ term, children }: { term: string; children: ComponentChildren }): JSX.Element | null {
   return children === undefined || children === false ? null : (
@@ -58,6 +59,14 @@ export function Fact({ term, children }: { term: string; children: ComponentChil
       <dd>{children}</dd>
     </div>
   );
+}
+
+export function Alert({ error }: { error: string | undefined }): JSX.Element | null {
+  return error ? (
+    <p class="error" role="alert">
+      {error}
+    </p>
+  ) : null;
 }
 
 export function Json({ value }: { value: unknown }): JSX.Element {
@@ -79,13 +88,8 @@ interface SearchProps {
 }
 
 /** A phone must not change what is typed. */
-export function Search({
-  label,
-  placeholder = label,
-  value = '',
-  onText,
-  onEnter,
-}: SearchProps): JSX.Element {
+export function Search(props: SearchProps): JSX.Element {
+  const { label, placeholder = label, value = '', onText, onEnter } = props;
   return (
     <input
       type="search"
@@ -113,12 +117,8 @@ interface PagerProps {
   onPage(page: number): void;
 }
 
-export function Pager({
-  list,
-  total = list.total,
-  labels = ['Previous', 'Next'],
-  onPage,
-}: PagerProps): JSX.Element | null {
+export function Pager(props: PagerProps): JSX.Element | null {
+  const { list, total = list.total, labels = ['Previous', 'Next'], onPage } = props;
   const { page, first, rows, hasNext } = list;
   if (page === 0 && !hasNext) return null;
   const button = (label: string, to: number, isPossible: boolean): JSX.Element => (
@@ -136,16 +136,14 @@ export function Pager({
   );
 }
 
-/** On a phone, each row is a block, and each cell has its column's name. */
-export function Table({
-  id,
-  columns,
-  rows,
-}: {
+interface TableProps {
   id: string;
   columns: string[];
   rows: [key: string, ...cells: ComponentChildren[]][];
-}): JSX.Element {
+}
+
+/** On a phone, each row is a block, and each cell has its column's name. */
+export function Table({ id, columns, rows }: TableProps): JSX.Element {
   return (
     <table class="card stacked" id={id}>
       <thead>

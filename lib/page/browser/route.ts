@@ -74,9 +74,9 @@ export function linkTo(change: Route): { href: string; onClick(event: MouseEvent
 }
 
 export function useRoute(): Route {
-  const [route, setPlace] = useState(here);
+  const [route, setRoute] = useState(here);
   useEffect(() => {
-    for (const type of [MOVED, 'popstate']) addEventListener(type, () => setPlace(here()));
+    for (const type of [MOVED, 'popstate']) addEventListener(type, () => setRoute(here()));
   }, []);
   return route;
 }

@@ -2,16 +2,13 @@ import type { JSX } from 'preact';
 import { formatDuration } from '../../basics/duration';
 import { blockerOf, describeTrigger } from '../../core/outcome';
 import { tickLabel } from '../../core/tick';
-import type { Job } from '../api';
 import { viewOf } from './job-row';
-import { Fact, Json, type Scene, When } from './parts';
+import { Fact, type JobProps, Json, type Scene, When } from './parts';
 import { linkTo } from './route';
 import type { AnyRun } from './run-story';
 import { clockOf, inZone } from './zone';
 
-interface FactsProps {
-  scene: Scene;
-  job: Job;
+interface FactsProps extends JobProps {
   run: AnyRun;
   blocker?: AnyRun;
 }

@@ -6,11 +6,11 @@ import { tickLabel } from '../../core/tick';
 import type { OutcomeReport } from '../../report/outcome-report';
 import type { Job } from '../api';
 import { isWithin, kindOf, markOfOutcome } from '../marks';
-import { ActionButton, canRun } from './actions';
+import { buttonsFor, canRun } from './actions';
 import { useReply } from './data';
 import { Items, OpenItemActions } from './items';
 import { Log } from './log';
-import { Command, KeyLink, type Scene, Sign } from './parts';
+import { type JobProps, KeyLink, type Scene, Sign } from './parts';
 import { endingAt, go, linkTo } from './route';
 import { RunFacts } from './run-facts';
 import { type AnyRun, commandsFor, needsRun, storyOf } from './run-story';
@@ -57,7 +57,7 @@ function useInView(
   );
 }
 
-export function RunPanel({ scene, job, tick }: { scene: Scene; job: Job; tick: string }): JSX.Element {
+export function RunPanel({ scene, job, tick }: JobProps & { tick: string }): JSX.Element {
   const { now } = scene;
   const { run, ended, error } = useRun(job, tick);
   const { run: blocker } = useRun(job, run && blockerOf(run));
@@ -136,26 +136,15 @@ function NextSteps({
   job,
   run,
   hasItems,
-}: {
-  scene: Scene;
-  job: Job;
-  run: AnyRun;
-  hasItems: boolean;
-}): JSX.Element {
+}: JobProps & { run: AnyRun; hasItems: boolean }): JSX.Element {
   const commands = commandsFor(job, run, hasItems);
+  const button = buttonsFor({ scene, job });
+  const canCancel = !run.outcome && run.state !== 'cancelling';
   return (
     <>
       <p class="actions">
-        {!run.outcome && run.state !== 'cancelling' && (
-          <ActionButton scene={scene} job={job} action={{ type: 'cancel', job: job.job, tick: run.tick }}>
-            Cancel this tick
-          </ActionButton>
-        )}
-        {needsRun(job, run, hasItems) && canRun(job) && (
-          <ActionButton scene={scene} job={job} action={{ type: 'run', job: job.job }}>
-            Run again
-          </ActionButton>
-        )}
+        {canCancel && button('Cancel this tick', { type: 'cancel', job: job.job, tick: run.tick })}
+        {needsRun(job, run, hasItems) && canRun(job) && button('Run again', { type: 'run', job: job.job })}
       </p>
       {hasItems && run.outcome !== 'succeeded' && job.openItems && (
         <OpenItemActions scene={scene} job={job} />
@@ -163,7 +152,7 @@ function NextSteps({
       {commands.length > 0 && <h3>In a terminal</h3>}
       {commands.map(([why, command]) => (
         <p key={why}>
-          {why}: <Command overview={scene.overview}>{command}</Command>
+          {why}: <code class="command">{`${command} ${scene.overview.flags}`.trim()}</code>
         </p>
       ))}
     </>

@@ -1,15 +1,14 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import { floorTo, SECOND } from '../../basics/time';
-import type { Job } from '../api';
 import type { ScheduleRow } from '../lists';
 import { useChanges, useReply } from './data';
-import { countOf, KeyLink, Pager, type Scene, Search, Table, When } from './parts';
-import { go } from './route';
+import { Alert, countOf, type JobProps, KeyLink, Pager, Search, Table, When } from './parts';
+import { go, type Route } from './route';
 import { clockOf } from './zone';
 
 /** The items that the application has scheduled, earliest first. */
-export function Schedules({ scene: { now, route }, job }: { scene: Scene; job: Job }): JSX.Element {
+export function Schedules({ scene: { now, route }, job }: JobProps): JSX.Element {
   const { find: key, group } = route;
   const [page, setPage] = useState(0);
   const { pending = 0, isLeast } = job.scheduled ?? {};
@@ -19,11 +18,7 @@ export function Schedules({ scene: { now, route }, job }: { scene: Scene; job: J
     setPage(0);
     go(change, 'replaceState');
   };
-  const none = key
-    ? 'There is no such key.'
-    : group
-      ? 'That group has nothing pending or open. For an item that was sent, look up its key.'
-      : 'Look up a key to see how it ended.';
+
   return (
     <section>
       <h3>Scheduled items</h3>
@@ -39,11 +34,7 @@ export function Schedules({ scene: { now, route }, job }: { scene: Scene; job: J
         />
         <Search label="Look up a group" value={group} onText={(text) => search({ group: text, find: '' })} />
       </p>
-      {error && (
-        <p class="error" role="alert">
-          {error}
-        </p>
-      )}
+      <Alert error={error} />
       {reply?.rows.length ? (
         <Table
           id="schedules"
@@ -58,7 +49,7 @@ export function Schedules({ scene: { now, route }, job }: { scene: Scene; job: J
           ])}
         />
       ) : (
-        !error && <p class="hint">{reply ? none : 'Reading…'}</p>
+        !error && <p class="hint">{reply ? whyEmpty(route) : 'Reading…'}</p>
       )}
       {reply && (
         <Pager
@@ -74,4 +65,10 @@ export function Schedules({ scene: { now, route }, job }: { scene: Scene; job: J
 function describeRun({ outcome, startedAt, endedAt, error }: ScheduleRow['runs'][number]): string {
   const at = startedAt ?? endedAt;
   return [at && clockOf(at), outcome, error].filter(Boolean).join(': ');
+}
+
+function whyEmpty({ find, group }: Route): string {
+  if (find) return 'There is no such key.';
+  if (group) return 'That group has nothing pending or open. For an item that was sent, look up its key.';
+  return 'Look up a key to see how it ended.';
 }

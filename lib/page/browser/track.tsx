@@ -65,7 +65,7 @@ export function Axis({ range, now }: Scene): JSX.Element {
   );
 }
 
-interface TrackProps {
+export interface TrackProps {
   scene: Scene;
   job: string;
   /** Drawn below the track, from the same cells. */
@@ -88,7 +88,7 @@ export function Track({ scene: { range, route, now }, job, below }: TrackProps):
             job={job}
             cell={cell}
             span={reply.span}
-            standing={cell === selected ? 'selected' : cell.tick === selected?.blocker ? 'blocker' : ''}
+            emphasis={cell === selected ? 'selected' : cell.tick === selected?.blocker ? 'blocker' : ''}
           />
         ))}
         {(error || !reply?.cells.length) && (
@@ -100,32 +100,30 @@ export function Track({ scene: { range, route, now }, job, below }: TrackProps):
   );
 }
 
-function Mark({
-  job,
-  cell,
-  span,
-  standing,
-}: {
+interface MarkProps {
   job: string;
   cell: Cell;
   span: Span;
-  standing: string;
-}): JSX.Element {
+  emphasis: 'selected' | 'blocker' | '';
+}
+
+function Mark({ job, cell, span, emphasis }: MarkProps): JSX.Element {
   const { tick, kind, summary, due, start, end, count } = cell;
   const [left, right] = [shareOf(start ?? due, span), shareOf(start === undefined ? due : end, span)];
   const waitedUntil = start ?? (kind === 'waiting' ? end : due);
   const label = `${clockOf(start ?? due)}: ${inZone(summary)}${count > 1 ? `. The most urgent of ${count} here.` : ''}`;
+
   const { href, onClick } = linkTo({ of: job, tick });
   const style = {
     left: `min(${percent(left)}, 100% - var(--mark))`,
     width: percent(right - left),
-    zIndex: 1 + (standing ? KINDS.length : KINDS.indexOf(kind)),
+    zIndex: 1 + (emphasis ? KINDS.length : KINDS.indexOf(kind)),
   };
   return (
     <>
       {count === 1 && waitedUntil - due > (span.to - span.from) / 200 && (
         <span
-          class={`wait ${standing}`}
+          class={`wait ${emphasis}`}
           style={{
             left: percent(shareOf(due, span)),
             width: percent(shareOf(waitedUntil, span) - shareOf(due, span)),
@@ -135,7 +133,7 @@ function Mark({
       <a
         href={href}
         onClick={onClick}
-        class={`mark ${start === undefined ? 'point' : 'bar'} ${kind} ${standing}`}
+        class={`mark ${start === undefined ? 'point' : 'bar'} ${kind} ${emphasis}`}
         style={style}
         tabIndex={-1}
         title={label}

@@ -1,8 +1,11 @@
+// The views of what belongs to no one job: the named locks, and the stacks.
 import type { JSX } from 'preact';
 import { floorTo, SECOND } from '../../basics/time';
+import { notesOnStack } from '../../report/stack-notes';
 import { useReply } from './data';
 import { Filters } from './job-list';
 import { countOf, type Scene, Table, When } from './parts';
+import { linkTo } from './route';
 
 export function Locks({ route: { text = '' }, now }: Scene): JSX.Element {
   // Each look reads every lock.
@@ -48,6 +51,32 @@ export function Locks({ route: { text = '' }, now }: Scene): JSX.Element {
       {reply && reply.total > reply.locks.length && (
         <p>These are the first {reply.locks.length}, those in use first.</p>
       )}
+    </>
+  );
+}
+
+export function Stacks({ overview: { stacks, jobs }, now }: Scene): JSX.Element {
+  return (
+    <>
+      <h2>Stacks on this table</h2>
+      <Table
+        id="stacks"
+        columns={['Stack', 'Jobs', 'Last sweep', 'Trouble']}
+        rows={stacks.map((report, index) => {
+          const { stack, sweptAt } = report;
+          const own = jobs.filter((job) => job.stack === stack);
+          const unhealthy = own.filter(({ health }) => health === 'unhealthy').length;
+          return [
+            String(index),
+            <a key="stack" {...linkTo({ view: '', stack })}>
+              {stack}
+            </a>,
+            `${countOf(own.length, 'job')}${unhealthy > 0 ? `, ${unhealthy} unhealthy` : ''}`,
+            <When key="swept" time={sweptAt} now={now} />,
+            notesOnStack(report, false).join(' '),
+          ];
+        })}
+      />
     </>
   );
 }
