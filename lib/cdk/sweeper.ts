@@ -15,7 +15,7 @@ import { Construct } from 'constructs';
 import { buildOwnCode } from '../bundle/own-code';
 import type { DeployedJob, Manifest } from '../core/catalog';
 import { sweepMessage } from '../core/messages';
-import { type Registration, SERVICES } from '../executors/launch/services';
+
 import { ENV, MANIFEST_FILE, OUTCOME_EVENT } from '../lambda/environment';
 import { CATALOG_PARTITION, FORMAT, jobPartition, LOCK_PARTITION } from '../store/format';
 import { PROBE_PARTITION } from '../store/probe';
@@ -148,9 +148,11 @@ function allowWatching(grantee: LambdaFunction, { names }: SharedResources): voi
   const stack = Stack.of(grantee);
   const arnOf = (service: string, resource: string, region?: string): string =>
     stack.formatArn({ service, resource, region });
-  for (const { toWatch } of Object.values<Registration>(SERVICES))
-    for (const { action, resource, conditions } of toWatch(arnOf, names.everyJob))
-      Grant.addToPrincipal({ grantee, actions: [action], resourceArns: [resource], conditions });
+  const allow = (action: string, arn: string, conditions?: Record<string, Record<string, string>>): Grant =>
+    Grant.addToPrincipal({ grantee, actions: [action], resourceArns: [arn], conditions });
+  allow('ecs:DescribeTasks', arnOf('ecs', 'task/*'));
+  allow('ecs:ListTasks', '*', { ArnLike: { 'ecs:cluster': arnOf('ecs', 'cluster/*') } });
+  allow('states:DescribeExecution', arnOf('states', `execution:*:${names.everyJob}`, '*'));
 }
 
 /** The function and queue that wake jobs at their due times. */

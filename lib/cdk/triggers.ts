@@ -39,9 +39,11 @@ export function addJobSchedules(
   // Scheduler may refuse a StartDate or an EndDate that has passed, so the wrapper keeps those bounds.
   const timetable = Timetable.of(settings);
   return timetable.deliveries.map(({ schedule: part, kind }, index) => {
-    const next =
-      kind === 'seconds' ? timetable.next(lately) : part.kind === 'cron' ? nextTick(part, lately) : lately;
-    const isOver = endAt < lately || next === undefined;
+    const hasRunOut =
+      kind === 'seconds'
+        ? timetable.next(lately) === undefined
+        : part.kind === 'cron' && nextTick(part, lately) === undefined;
+    const isOver = endAt < lately || hasRunOut;
     const expression = isOver ? NEVER : formatSchedule(withFarYear(part));
     const props: ScheduleProps = {
       // The dot makes the name end in a digest, which no other job's does.

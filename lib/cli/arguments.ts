@@ -1,4 +1,6 @@
 // Reads the values of flags. Each refusal names the flag.
+
+import { parseTypedDuration, within } from '../basics/duration';
 import { InputError, messageOf } from '../basics/errors';
 import { readInput } from '../basics/input';
 import type { KeysOrGroup } from '../client/options';
@@ -9,6 +11,16 @@ export function readCount(flag: string, value: string, min: number, max: number)
     if (/^\s*\d+\s*$/.test(value) && Number(value) >= min && Number(value) <= max) return Number(value);
     throw new InputError(`give a whole number from ${min} to ${max}.`);
   });
+}
+
+export function readDuration(
+  flag: string,
+  value: string | undefined,
+  minMs: number,
+  maxMs: number,
+): number | undefined {
+  if (value === undefined) return undefined;
+  return readInput(flag, value, () => within(parseTypedDuration(value), minMs, maxMs));
 }
 
 export function splitPair(pair: string): [string, string] {

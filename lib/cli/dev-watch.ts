@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { once } from 'node:events';
 import { existsSync, readFileSync } from 'node:fs';
 import { basename } from 'node:path';
@@ -71,5 +71,5 @@ export async function watchSources(
 }
 
 function digestOf(file: string): string | undefined {
-  return attempt(() => createHash('sha1').update(readFileSync(file)).digest('hex'));
+  return attempt(() => hash('sha1', readFileSync(file)));
 }

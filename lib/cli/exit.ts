@@ -1,4 +1,6 @@
 // How a command ends: its exit code, or an interrupt.
+
+import { once } from 'node:events';
 import type { Explanation } from '../client/faults';
 
 /** From sysexits.h where it has a code, as flock(1) does. */
@@ -33,8 +35,6 @@ export function onInterrupt(): AbortController {
   return controller;
 }
 
-export function untilAborted(signal: AbortSignal): Promise<void> {
-  return new Promise((resolve) =>
-    signal.aborted ? resolve() : signal.addEventListener('abort', () => resolve()),
-  );
+export async function untilAborted(signal: AbortSignal): Promise<void> {
+  if (!signal.aborted) await once(signal, 'abort');
 }

@@ -48,7 +48,8 @@ function parseDate(text: string, { now, timezone, isEnd }: TimeContext): number 
   const get = (part: Component): number => start.get(part) ?? 0;
   const day = Date.UTC(get('year'), get('month') - 1, get('day'));
   const time = get('hour') * HOUR + get('minute') * MINUTE + get('second') * SECOND + get('millisecond');
-  const local = day + (start.isCertain('hour') ? time : isEnd ? DAY - 1 : 0);
+  const timeOfBareDate = isEnd ? DAY - 1 : 0;
+  const local = day + (start.isCertain('hour') ? time : timeOfBareDate);
   return namesZone ? local - get('timezoneOffset') * MINUTE : fromLocal(local, timezone);
 }
 

@@ -43,7 +43,8 @@ export class UsageTracker {
 
   /** For the next invocation, whose code may have a value from its checkpoint and read the other. */
   get halfRead(): HalfRead | undefined {
-    return this.hasReadKey ? 'key' : this.usage ? 'window' : this.earlier;
+    if (this.hasReadKey) return 'key';
+    return this.usage ? 'window' : this.earlier;
   }
 
   /** For onetick's own reads, such as those of a log line. */

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { holdsCredential, looksRandom } from './credentials';
 import { programOf, type SimpleCommand } from './shell';
 import { isWrapper, textOf } from './tasks';
@@ -40,11 +40,8 @@ export function nameJobs(jobs: (Naming & { text: string })[], taken: string[] = 
   const names = new Set(taken.map((name) => name.toLowerCase()));
   return bases.map((base, index) => {
     const isShared = names.has(base) || bases.indexOf(base) !== bases.lastIndexOf(base);
-    const suffix = createHash('sha256')
-      .update(jobs[index]?.text ?? '')
-      .digest('hex')
-      .slice(0, 4);
-    const { detail } = jobs[index] ?? {};
+    const { text = '', detail } = jobs[index] ?? {};
+    const suffix = hash('sha256', text).slice(0, 4);
     const isTelling =
       detail && jobs.every((other, at) => at === index || bases[at] !== base || other.detail !== detail);
     let name = isShared ? `${base}-${isTelling ? detail : suffix}` : base;

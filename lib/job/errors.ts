@@ -51,9 +51,9 @@ export function waitMsOf(given: string | Date, maxMs = MAX_RETRY_AFTER_MS): numb
   if (typeof given === 'number') throw new InputError(`give its unit, as in '${given}s'.`);
   // The header holds seconds, or a date that ends in GMT.
   const text = String(given).trim();
-  const after =
-    given instanceof Date ? given : / GMT$/i.test(text) ? new Date(text) : text.replace(/\d$/, '$&s');
-  const ms = after instanceof Date ? Math.max(0, after.getTime() - Date.now()) : parseDuration(after);
+  const isTime = given instanceof Date || / GMT$/i.test(text);
+  const at = new Date(given instanceof Date ? given : text).getTime();
+  const ms = isTime ? Math.max(0, at - Date.now()) : parseDuration(text.replace(/\d$/, '$&s'));
   if (Number.isNaN(ms)) throw new InputError('give a valid Date, or a duration.');
   return within(ms, 0, maxMs);
 }

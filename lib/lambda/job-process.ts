@@ -38,10 +38,8 @@ function construct(exports: Record<string, unknown>): Job {
   // A deploy updates the variables and the code apart, so for a moment the export may have another name.
   const named = exports[exportName];
   const all = [...new Set([named, ...Object.values(exports)].flatMap(classesIn))];
-  const isRenamed = named === undefined && all.length === 1;
-  const Exported =
-    all.find(isThisJob) ??
-    (typeof named === 'function' ? (named as JobClass) : isRenamed ? all[0] : undefined);
+  const renamed = named === undefined && all.length === 1 ? all[0] : undefined;
+  const Exported = all.find(isThisJob) ?? (typeof named === 'function' ? (named as JobClass) : renamed);
   if (!Exported)
     throw new Error(
       `The export '${exportName}' has no job '${name}' here. Give the function the variables that the list is made from.`,

@@ -1,5 +1,4 @@
 // The function of a job that runs elsewhere. It has no job code.
-
 import { intentExecutor } from '../executors/launch/intent';
 import { loadService } from '../executors/launch/services';
 import { ENV, requireEnv } from './environment';

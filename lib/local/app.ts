@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { CreateTableCommandInput } from '@aws-sdk/client-dynamodb';
 import { InputError } from '../basics/errors';
 import { readInput } from '../basics/input';
@@ -122,7 +122,8 @@ function functionOf(template: Template, id: string, policyFor?: PolicyFinder): L
           [name.slice(SECRET_PREFIX.length), undefined],
         ];
       // An import whose name only AWS knows, as from an SSM parameter.
-      if (name === ENV.table) return [[name, template.resolve(value) ?? `imported-${digestOf(value)}`]];
+      const imported = (): string => `imported-${hash('sha256', JSON.stringify(value)).slice(0, 8)}`;
+      if (name === ENV.table) return [[name, template.resolve(value) ?? imported()]];
       return [[name, name === ENV.queue ? LOCAL_QUEUE_PREFIX + FunctionName : template.resolve(value)]];
     },
   );
@@ -145,10 +146,6 @@ function functionOf(template: Template, id: string, policyFor?: PolicyFinder): L
     policy: policyFor?.(template.identify(Role)) ?? [],
     aliases: { function: template.ref(id), queue: template.identify(Environment.Variables[ENV.queue]) },
   };
-}
-
-function digestOf(value: Json): string {
-  return createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 8);
 }
 
 function tablesOf(template: Template): CreateTableCommandInput[] {

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { once } from 'node:events';
 import {
   createServer,
@@ -111,7 +111,7 @@ async function serveQueue(
   const name = QueueUrl.slice(LOCAL_QUEUE_PREFIX.length);
   // The SDK checks the digests.
   const receiptOf = (body = ''): object => ({
-    MD5OfMessageBody: createHash('md5').update(body).digest('hex'),
+    MD5OfMessageBody: hash('md5', body),
   });
   if (MessageBody) {
     void lambda.deliverLater(name, MessageBody, DelaySeconds * SECOND);

@@ -130,8 +130,9 @@ export function createApi(client: OnetickClient, flags: string | undefined): Api
         const report = await lookUp(job, given);
         if (report) yield report;
       };
-      const reports = key ? found(key) : group ? client.keysOfGroup(job, group) : client.schedules(job);
-      return listSchedules(reports, numberIn(query, 'page'));
+      const page = numberIn(query, 'page');
+      if (key) return listSchedules(found(key), page);
+      return listSchedules(group ? client.keysOfGroup(job, group) : client.schedules(job), page);
     },
     key: async ({ job = '', key = '' }) => ({ report: await lookUp(job, key) }),
     actions: async ({ job = '' }) => ({ actions: await client.actions(job, { limit: 20 }) }),

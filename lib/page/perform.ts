@@ -83,8 +83,9 @@ async function carryOut(client: OnetickClient, request: ActionRequest): Promise<
       return { message: 'It is forgotten.' };
     case 'unschedule': {
       const isKnown = found && !found.isUnnamed;
-      const result = isKnown && (await client.unscheduleIfUnchanged(job, key, Number(request.calledAt)));
-      if (!result || !result.earlier) return { message: `${quote(key)} has nothing scheduled.` };
+      const calledAt = Number(request.calledAt);
+      const result = isKnown ? await client.unscheduleIfUnchanged(job, key, calledAt) : undefined;
+      if (!result?.earlier) return { message: `${quote(key)} has nothing scheduled.` };
       const what =
         result.earlier === 'replaced' ? 'is unscheduled' : 'had started already. Nothing more of it will';
       return { message: `${quote(key)} ${what}.` };

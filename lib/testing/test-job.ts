@@ -181,7 +181,8 @@ export class JobTester<Tested = unknown> {
   async setDependency(name: string, state: keyof typeof STANDINGS, windowEnd?: Date | string): Promise<void> {
     const job = readInput('The dependency', name, () => oneOf(name, this.settings.after ?? []));
     const why = readInput('The state', state, () => oneOf(state, Object.keys(STANDINGS) as (typeof state)[]));
-    const doneUntil = windowEnd === undefined ? (why === 'declined' ? 0 : undefined) : timeOf(windowEnd);
+    const byDefault = why === 'declined' ? 0 : undefined;
+    const doneUntil = windowEnd === undefined ? byDefault : timeOf(windowEnd);
     this.harness.dependencies.set(job, { job, is: STANDINGS[why], why, doneUntil });
     await this.harness.judgeDependencies();
     await this.harness.drain();

@@ -1,9 +1,7 @@
 import { existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { systemClock } from '../../basics/clock';
-import { parseTypedDuration, within } from '../../basics/duration';
 import { InputError, messageOf } from '../../basics/errors';
-import { readInput } from '../../basics/input';
 import { DAY, SECOND } from '../../basics/time';
 import {
   DEV_DIRECTORY,
@@ -15,7 +13,7 @@ import {
 import { type LocalApp, stateTablesOf } from '../../local/app';
 import { resumeTable } from '../../local/engine';
 import { servePage } from '../../page/server';
-import { readCount } from '../arguments';
+import { readCount, readDuration } from '../arguments';
 import { clientOf } from '../connect';
 import { DevConsole } from '../dev-console';
 import { type SourceWatcher, watchSources } from '../dev-watch';
@@ -34,8 +32,8 @@ interface DevOptions extends LocalOptions {
 }
 
 export async function dev(options: DevOptions): Promise<void> {
-  const everyMs = readSpan('--every', options.every, 100);
-  const forMs = readSpan('--for', options.for, SECOND);
+  const everyMs = readDuration('--every', options.every, 100, 7 * DAY);
+  const forMs = readDuration('--for', options.for, SECOND, 7 * DAY);
   const port = readCount('--port', options.port, 0, 65_535);
   const running = findRunningDev('.');
   if (running)
@@ -114,10 +112,4 @@ export async function dev(options: DevOptions): Promise<void> {
     ending.abort();
     for (const cleanup of cleanups.reverse()) await cleanup();
   }
-}
-
-function readSpan(flag: string, value: string | undefined, minMs: number): number | undefined {
-  return value === undefined
-    ? undefined
-    : readInput(flag, value, () => within(parseTypedDuration(value), minMs, 7 * DAY));
 }

@@ -18,5 +18,6 @@ export async function doctor(options: ReportOptions & { alert?: boolean }): Prom
     }
     say(`${count('problem')} problem(s), and ${count('unseen')} check(s) that could not be made.`);
   }
-  return count('problem') > 0 ? EXIT.unhealthy : count('unseen') > 0 ? EXIT.denied : EXIT.ok;
+  if (count('problem') > 0) return EXIT.unhealthy;
+  return count('unseen') > 0 ? EXIT.denied : EXIT.ok;
 }

@@ -11,6 +11,7 @@ import { idOfKey } from '../../core/items/listing';
 import { describeTrigger, OUTCOMES, SKIP_REASONS } from '../../core/outcome';
 import { tickLabel, tickTime } from '../../core/tick';
 import { parseLine, plainLines, renderLine } from '../../report/log-lines';
+import type { OutcomeReport } from '../../report/outcome-report';
 import { readCount } from '../arguments';
 import { connect } from '../connect';
 import { printJson, printTable, say, warn } from '../output';
@@ -53,27 +54,30 @@ export async function history(name: string, options: HistoryOptions): Promise<vo
   const period = tick ? { from: new Date(tickTime(tick)), to: new Date(tickTime(tick)) } : { from, to };
   const outcomes = await client.history(name, { ...period, outcomes: kinds, limit: limit + 1 });
   const hasMore = outcomes.splice(limit).length > 0;
-  const extras = (['input', 'result'] as const).filter((key) =>
-    outcomes.some((each) => each[key] !== undefined),
-  );
 
   if (options.json) printJson(outcomes);
   else if (outcomes.length === 0) say('No outcomes match.');
-  else
-    printTable(
-      ['TICK', 'TRIGGER', 'OUTCOME', ...extras.map((key) => key.toUpperCase())],
-      outcomes.map((each) => [
-        tickLabel(each.tick),
-        describeTrigger(each) + (each.askedBy ? `, by ${each.askedBy}` : ''),
-        each.message,
-        ...extras.map((key) => clip(JSON.stringify(each[key]) ?? '-', MAX_CELL_LENGTH)),
-      ]),
-    );
-  const { output } = (tick && !options.json && outcomes.find((each) => each.tick === tick)?.command) || {};
-  for (const line of output ? plainLines(output) : []) say(`  | ${line}`);
-  if (!options.json && outcomes.some(({ trigger }) => trigger === 'items'))
-    warn(`For one scheduled item's own history: onetick schedules ${report.job} --key KEY`);
+  else printOutcomes(outcomes, report.job, tick);
   if (hasMore) warn(`These are the newest ${limit}. For more, raise --limit or set --to.`);
+}
+
+function printOutcomes(outcomes: OutcomeReport[], job: string, tick: string | undefined): void {
+  const extras = (['input', 'result'] as const).filter((key) =>
+    outcomes.some((each) => each[key] !== undefined),
+  );
+  printTable(
+    ['TICK', 'TRIGGER', 'OUTCOME', ...extras.map((key) => key.toUpperCase())],
+    outcomes.map((each) => [
+      tickLabel(each.tick),
+      describeTrigger(each) + (each.askedBy ? `, by ${each.askedBy}` : ''),
+      each.message,
+      ...extras.map((key) => clip(JSON.stringify(each[key]) ?? '-', MAX_CELL_LENGTH)),
+    ]),
+  );
+  const output = outcomes.find((each) => each.tick === tick)?.command?.output;
+  for (const line of output ? plainLines(output) : []) say(`  | ${line}`);
+  if (outcomes.some(({ trigger }) => trigger === 'items'))
+    warn(`For one scheduled item's own history: onetick schedules ${job} --key KEY`);
 }
 
 function printActions(actions: ActionReport[], json = false): void {

@@ -62,7 +62,7 @@ export function init(options: { directory: string }): void {
     );
   }
   const installed = { ...manifest.dependencies, ...manifest.devDependencies };
-  const runner = 'vitest' in installed ? 'vitest' : 'jest' in installed ? 'jest' : 'node';
+  const runner = (['vitest', 'jest'] as const).find((name) => name in installed) ?? 'node';
   const directory = posix.normalize(options.directory.trim().replaceAll('\\', '/')).replace(/(.)\/$/, '$1');
   const jobModule = posix.relative(
     'test',

@@ -93,9 +93,11 @@ async function ofJob(name: string, options: NextOptions): Promise<Subject> {
   const [startAt, endAt, phase] = [job.startAt, job.endAt, job.nextTick].map((time) =>
     time === undefined ? time : Date.parse(time),
   );
-  const stopped = job.removed ? 'removed' : health === 'disabled' ? health : job.pause && 'paused';
+  const stopped = [job.removed && 'removed', health === 'disabled' && health, job.pause && 'paused'].find(
+    Boolean,
+  );
   const notes = [
-    stopped && `The job is ${stopped}, so for now these ticks will not run.`,
+    stopped ? `The job is ${stopped}, so for now these ticks will not run.` : undefined,
     after && `Each tick waits for ${after.join(', ')}.`,
   ];
   return {

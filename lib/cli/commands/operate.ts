@@ -1,10 +1,8 @@
-// `pause`, `resume`, `cancel` and `dismiss`: stopping work, and letting it go on.
-import { parseTypedDuration, within } from '../../basics/duration';
 import { InputError } from '../../basics/errors';
-import { readInput } from '../../basics/input';
 import { DAY, SECOND } from '../../basics/time';
 import { isFine } from '../../core/outcome';
 import { tickLabel } from '../../core/tick';
+import { readDuration } from '../arguments';
 import { connect } from '../connect';
 import { EXIT } from '../exit';
 import { printJson, say, warn } from '../output';
@@ -18,16 +16,16 @@ interface PauseOptions extends ReportOptions {
 
 export async function pause(name: string | undefined, options: PauseOptions): Promise<void> {
   requireJobOrAll(name, options.all);
-  if (options.for !== undefined)
-    readInput('--for', options.for, (value) => within(parseTypedDuration(value), SECOND, 3650 * DAY));
+  // The client checks this too, but would not name the flag.
+  readDuration('--for', options.for, SECOND, 3650 * DAY);
   const client = await connect(options);
   const given = { for: options.for, reason: options.reason };
   const result =
     name === undefined
       ? await client.pauseAll({ ...given, stack: options.stack })
       : await client.pause(name, given);
-  if (options.json) printJson(result);
-  for (const { job, pause, run } of options.json ? [] : [result].flat()) {
+  if (options.json) return printJson(result);
+  for (const { job, pause, run } of [result].flat()) {
     const until = pause?.until ?? 'it is resumed';
     if (name === undefined && pause?.by !== 'all') say(`${job} was paused already, until ${until}.`);
     else
@@ -46,8 +44,8 @@ export async function resume(
   const client = await connect(options);
   const result =
     name === undefined ? await client.resumeAll({ stack: options.stack }) : await client.resume(name);
-  if (options.json) printJson(result);
-  for (const { job, pause, wasPaused, nextTick, trouble } of options.json ? [] : [result].flat()) {
+  if (options.json) return printJson(result);
+  for (const { job, pause, wasPaused, nextTick, trouble } of [result].flat()) {
     const done = wasPaused ? `Resumed ${job}.` : `${job} was not paused.`;
     if (pause) say(`${job} has a pause of its own, and stays paused. \`onetick resume ${job}\` ends it.`);
     else say(nextTick ? `${done} Its next tick is at ${nextTick}.` : done);
@@ -65,10 +63,9 @@ export async function cancel(
     waiting: options.waiting,
     force: options.force,
   });
+  if (options.json) return printJson({ job, ticks, leaseExpiresAt, busyUntil, hasScheduled });
   const [first] = ticks;
-  if (options.json) {
-    printJson({ job, ticks, leaseExpiresAt, busyUntil, hasScheduled });
-  } else if (options.waiting) {
+  if (options.waiting) {
     say(`Cancelled ${ticks.length} waiting tick(s) of ${job}.`);
   } else if (first === undefined) {
     if (!hasScheduled || waiting > 0)
@@ -84,7 +81,7 @@ export async function cancel(
         `A live holder stops within seconds. A dead or blocked one keeps the lease until it lapses at ${leaseExpiresAt}.`,
       );
   }
-  if (hasScheduled && !options.json)
+  if (hasScheduled)
     say(
       options.waiting
         ? 'Its scheduled items that are due by now will end as cancelled, and stay open.'

@@ -29,19 +29,10 @@ export async function run(name: string, options: RunOptions): Promise<number> {
   const input = readJsonInput(name, options.input);
   const client = await connect(options);
   const report = await client.job(name);
-  const redo = {
-    failed: options.failed,
-    keys: options.key,
-    rerun: options.rerun,
-    tick: options.tick && readTick(options.tick, timeContextOf(report)),
-  };
+  const { failed, key: keys, rerun, idempotencyKey } = options;
+  const redo = { failed, keys, rerun, tick: options.tick && readTick(options.tick, timeContextOf(report)) };
   const settleMs = isRedo(redo) ? 0 : report.settleMs;
-  const requested = await client.run(name, {
-    input,
-    idempotencyKey: options.idempotencyKey,
-    whilePaused: true,
-    ...redo,
-  });
+  const requested = await client.run(name, { input, idempotencyKey, whilePaused: true, ...redo });
   const { job, tick, waitedFor, isRepeat } = requested;
   if (options.json) {
     if (!options.wait) printJson(requested);

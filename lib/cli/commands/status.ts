@@ -87,8 +87,9 @@ function notesOn(report: JobReport, now: string): string[] {
     );
   if (scheduled) {
     const { pending, isRough, isLeast, nextAt, lateSince, waitsUntil, groups = [] } = scheduled;
+    const about = isRough ? 'about ' : '';
     const parts = [
-      `${isLeast ? 'at least ' : isRough ? 'about ' : ''}${pending.toLocaleString('en')} scheduled item(s) pending`,
+      `${isLeast ? 'at least ' : about}${pending.toLocaleString('en')} scheduled item(s) pending`,
       nextAt && `the next at ${nextAt}`,
       lateSince && `the oldest was due ${relative(lateSince, now)}`,
       waitsUntil && `they wait until ${waitsUntil}, as a RetryAfterError asked`,

@@ -17,7 +17,7 @@ import {
 } from './protocol';
 
 let command: ChildProcess | undefined;
-/** As with flock(1), whoever inherits `stream` keeps the lock. Such a process has `link` open as `fd` too. */
+/** As with flock(1), a process that inherits `stream` keeps the lock. It can be found, since its descriptor `fd` points to `link`. */
 let keeper: { fd: number; stream: Readable; link?: string } | undefined;
 let hangup: HangupRule = 'pass';
 let stopByMs = 0;

@@ -1,5 +1,5 @@
 // `onetick exec --job`: this host's part in a job made by `addCommand`.
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { hostname, tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -60,7 +60,7 @@ export async function execJob(
   });
   const { settings } = job;
   const host = clip(hostname(), 100);
-  const digest = createHash('sha256').update(JSON.stringify(launch.argv)).digest('hex').slice(0, 6);
+  const digest = hash('sha256', JSON.stringify(launch.argv)).slice(0, 6);
   let code: number = EXIT.ok;
 
   const execute: HostOptions['execute'] = async (briefing, lease, stop) => {
@@ -85,17 +85,8 @@ export async function execJob(
   };
   // Cron mails whatever is printed, and most hosts have nothing to run.
   const tell = flags.verbose || process.stderr.isTTY ? complain : (): void => {};
-  await new CommandHost(job, {
-    host,
-    digest,
-    leaseMs,
-    started,
-    isManual: flags.now,
-    signal,
-    execute,
-    tell,
-    warn: complain,
-  }).serve(seen);
+  const options = { host, digest, leaseMs, started, signal, execute, tell };
+  await new CommandHost(job, { ...options, isManual: flags.now, warn: complain }).serve(seen);
   return code;
 }
 
@@ -104,9 +95,7 @@ export async function execJob(
  * process's. So each leaves its id in a file, and only the latest keeps trying, for a day at most.
  */
 function untilNextStart(line: unknown[]): () => boolean {
-  const digest = createHash('sha256')
-    .update(JSON.stringify([process.getuid?.(), line]))
-    .digest('hex');
+  const digest = hash('sha256', JSON.stringify([process.getuid?.(), line]));
   const path = join(tmpdir(), `onetick-${digest.slice(0, 16)}`);
   let hasWritten: boolean | undefined;
   return () => {

@@ -1,6 +1,6 @@
 // `onetick exec` with the name of a lock.
 
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { lazyInvoker } from '../../aws/invoke';
 import { InputError } from '../../basics/errors';
 import { hostClock } from '../../basics/host-clock';
@@ -36,17 +36,13 @@ export async function execLocked(
   const now = cron && (await stores[0]?.now());
   const claim = cron && now && { ...claimFor(cron, flags.id, argv, now.latest), path: options.spelling };
 
+  const invoke = lazyInvoker(target.config);
   const locks: RenewedLock[] = [];
   const askedMs = hostClock.monotonicMs();
   const tookMs = (): number => hostClock.monotonicMs() - askedMs;
   try {
     for (const store of stores) {
-      const timing = {
-        ...options,
-        waitMs: options.waitMs - tookMs(),
-        signal: interrupt,
-        invoke: lazyInvoker(target.config),
-      };
+      const timing = { ...options, waitMs: options.waitMs - tookMs(), signal: interrupt, invoke };
       const lock = await RenewedLock.acquire<Held | Claimed>(store, timing, (state, at, request) =>
         claim && locks.length === 0 ? claimTick(state, at, request, claim) : acquireLock(state, at, request),
       );
@@ -79,8 +75,7 @@ export async function execLocked(
 }
 
 function claimFor(cron: Cron, id: string | undefined, argv: string[], now: number): TickClaim {
-  const digest = (...parts: unknown[]): string =>
-    createHash('sha256').update(JSON.stringify(parts)).digest('hex').slice(0, 12);
+  const digest = (...parts: unknown[]): string => hash('sha256', JSON.stringify(parts)).slice(0, 12);
   const at = previousTick(cron, now + EARLY_MS);
   if (at === undefined) throw new InputError(`--schedule ${formatSchedule(cron)} has had no tick yet.`);
   return { at, line: digest(formatSchedule(cron), id?.trim().toLowerCase()), command: digest(argv) };

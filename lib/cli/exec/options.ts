@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { realpathSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { parseTypedDuration, within } from '../../basics/duration';
@@ -106,8 +106,8 @@ export function readExecOptions(lock: string | undefined, words: string[], flags
 /** flock(1) takes `-c` after the lock's name. */
 function commandOf(lock: string, words: string[], script: string | undefined): string[] {
   const [first, ...rest] = words;
-  const scripts =
-    first === '-c' || first === '--command' ? rest : script === undefined ? undefined : [script, ...words];
+  const ofFlag = script === undefined ? undefined : [script, ...words];
+  const scripts = first === '-c' || first === '--command' ? rest : ofFlag;
   if (scripts && scripts.length !== 1)
     throw new InputError('-c takes exactly one argument. Put the command in quotes.');
   if (scripts) return [process.env.SHELL || '/bin/sh', '-c', ...scripts];
@@ -156,9 +156,8 @@ function lockNamesOf(given: string): string[] {
   const path = realPathOf(given.trim());
   if (path === undefined) return [name];
   const fits = Buffer.byteLength(path) <= MAX_LOCK_NAME_BYTES && !/\p{Cc}/u.test(path);
-  return [
-    ...new Set([name, parseLockName(fits ? path : `/${createHash('sha256').update(path).digest('hex')}`)]),
-  ];
+  const ofFile = parseLockName(fits ? path : `/${hash('sha256', path)}`);
+  return ofFile === name ? [name] : [name, ofFile];
 }
 
 /** For a tick's claim. A bare name ignores letter case, and a path does not. */

@@ -2,11 +2,10 @@ import type { Away } from '../../core/state';
 import type { Executor } from '../executor';
 import { type Briefing, briefingFor } from './briefing';
 import type { Service } from './service';
-import type { ServiceName } from './services';
 
 /** As synth describes the work. Its other fields are the service's own. */
 export interface LaunchTarget {
-  kind: ServiceName;
+  kind: 'task' | 'execution';
 }
 
 /** How the work of this function's job is marked: a task's `startedBy`, or an execution's name. */
@@ -16,7 +15,7 @@ export const markPrefix = (functionName: string): string => `${functionName}_`;
 export function intentExecutor(
   target: LaunchTarget,
   functionName: string,
-  loadService: (name: string) => Promise<Service>,
+  loadService: (kind: string) => Promise<Service>,
 ): Executor {
   return awayExecutor(async (briefing) => {
     // Each attempt has a fence of its own.

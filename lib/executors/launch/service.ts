@@ -5,7 +5,7 @@ import type { ServiceLimits } from '../../core/launch';
 import type { Result } from '../../core/state';
 import type { Briefing } from './briefing';
 
-/** An AWS service that runs a job's work. Each call throws if it gets no clear answer. To add one, see services.ts. */
+/** An AWS service that runs a job's work. Each call throws if it gets no clear answer. */
 export interface Service<Target = never> {
   limits: ServiceLimits;
   /** All that is needed to start the work and to judge it, since a deploy may change the target meanwhile. `mark` names the attempt. */

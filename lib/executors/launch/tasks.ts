@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import {
   type Container,
   DescribeTasksCommand,
@@ -96,7 +96,7 @@ function taskRequest(
     value,
   }));
   const overrides = { containerOverrides: [{ name: container, command, environment: variables }] };
-  const clientToken = createHash('sha256').update(mark).digest('hex');
+  const clientToken = hash('sha256', mark);
   return { container, essentialSidecars, run: { ...request, overrides, startedBy: mark, clientToken } };
 }
 

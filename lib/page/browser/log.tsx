@@ -14,8 +14,8 @@ export function Log({ query, endedAt, now }: { query: Query; endedAt?: string; n
   const { reply, error } = useReply('logs', query, isAwaited && floorTo(now, 10 * SECOND));
   // A key's log has no line that is known to be its last.
   isWhole.current = 'key' in query || (reply?.isWhole ?? false);
-  const empty = reply ? (isAwaited ? 'No lines yet.' : 'No lines.') : 'Reading…';
-  if (!reply?.lines.length) return <p class="hint">{error ?? empty}</p>;
+  const empty = isAwaited ? 'No lines yet.' : 'No lines.';
+  if (!reply?.lines.length) return <p class="hint">{error ?? (reply ? empty : 'Reading…')}</p>;
   return (
     <>
       <pre class="log">
