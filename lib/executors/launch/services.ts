@@ -1,3 +1,4 @@
+// A file of its own, since every bundle that reaches these imports carries both SDK clients.
 import type { Service } from './service';
 
 /** Each SDK client is loaded only when it is needed. */
