@@ -60,6 +60,7 @@ async function probe(): Promise<void> {
       counts.set(module, (counts.get(module) ?? 0) + 1);
       const key = `${module} ${counts.get(module)}`;
       const [exportName, type] = findJobExport(exports, declaration) ?? [];
+      // Of the files that export a class, the one that declares it wins.
       const isBetter =
         exportName !== undefined && (module === file || jobs.get(key)?.exportName === undefined);
       if (isBetter || !jobs.has(key))

@@ -3,7 +3,7 @@ import { Stack } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
 
 const MAX_NAME_LENGTH = 64;
-/** For IAM. */
+/** An IAM pattern that matches the sweeper of any deployment. */
 export const EVERY_SWEEPER = '*-????????_sweeper';
 
 export function digest(...parts: (string | Uint8Array)[]): string {

@@ -37,7 +37,7 @@ export function chooseNamespace(own: Construct, others: Member[], given: string 
   return namespace;
 }
 
-/** The others of its stage and environment, by their tables. Its own table's come first, and may be none. */
+/** Groups the other constructs of its stage and environment by table. The first group shares its own table, and may be empty. */
 export function groupByTable(own: Member, others: Member[]): [same: Member[], ...apart: Member[][]] {
   const isNear = (other: Member): boolean =>
     Stage.of(other) === Stage.of(own) && topStackOf(other).environment === topStackOf(own).environment;
@@ -67,7 +67,7 @@ export function refuseSharedNames(own: Member, same: Member[]): void {
   }
 }
 
-/** A lock holds only within a table. Tables on which one job names it are taken for stages of one service. */
+/** A lock holds only within a table. If a job of one name takes it on both tables, they are taken for two stages of one service. */
 export function refuseSplitLocks(own: Member, same: Member[], apart: Member[][]): void {
   const holders = (members: Member[], lock: string): string[] =>
     settingsOf(members).flatMap((job) => (job.lock === lock ? job.name : []));

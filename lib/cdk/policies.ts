@@ -14,7 +14,7 @@ import { Construct } from 'constructs';
 
 const MAX_MANAGED_CHARACTERS = 6144;
 const MAX_ROLE_CHARACTERS = 10_240;
-/** Of a name or an ARN that only CloudFormation knows. */
+/** The length to assume for a name or an ARN that only CloudFormation knows. */
 const USUAL_LENGTH = 80;
 
 type Request = Pick<GrantOnPrincipalOptions, 'actions' | 'resourceArns' | 'conditions'>;
@@ -69,7 +69,7 @@ function checkSizes(principal: Construct): string[] {
   );
 }
 
-/** About as IAM will get it. */
+/** Roughly the JSON that IAM will get, to measure its length. */
 function jsonOf(scope: Construct, value: unknown): string {
   return JSON.stringify(Stack.of(scope).resolve(value), (_, each) => textOf(each) ?? each) ?? '';
 }

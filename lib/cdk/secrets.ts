@@ -26,7 +26,7 @@ export function checkSecrets(secrets: Secrets): Secrets {
   return secrets;
 }
 
-/** The template holds only where each is. */
+/** The template holds each secret's address, and never its value. */
 export function addSecrets(target: LambdaFunction, secrets: Secrets): void {
   for (const [name, source] of Object.entries(secrets)) {
     source.grantRead(target);
@@ -43,7 +43,7 @@ export function addressOf(source: ISecret | IStringParameter): string {
   return source.secretFullArn ?? name ?? source.secretArn;
 }
 
-/** CDK keeps it only in the reference that stands for the value. */
+/** CDK keeps a parameter's version only in the reference that stands for the value. */
 function versionOf(parameter: IStringParameter): string {
   const reference = JSON.stringify(Stack.of(parameter).resolve(parameter.stringValue));
   if (/(?<!ssm|secure):",\{[^{}]*\},"\}\}"/.test(reference))
@@ -51,7 +51,7 @@ function versionOf(parameter: IStringParameter): string {
   return /\{\{resolve:ssm.*(:\d+)\}\}/.exec(reference)?.[1] ?? '';
 }
 
-/** After its construct's id, so that one line of an env file serves every job that has that secret. */
+/** Named after its construct's id, so that one line of an env file serves every job that has that secret. */
 export function variableOfSecret(secret: Secrets[string]): string {
   return variableName(secret.node.id).replace(/^(?=\d|_|(ONETICK|LAMBDA|AWS)_)/, 'SECRET_');
 }

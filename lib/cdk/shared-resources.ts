@@ -24,7 +24,7 @@ export class SharedResources {
   readonly recipients: Recipients;
   readonly names: Names;
   readonly table: ITable;
-  /** As in its jobs' settings. */
+  /** Its sweeper's name, if it uses another `ScheduledJobs`' table. */
   readonly owner?: string;
   readonly logGroup: LogGroup;
   readonly deadLetterQueue: Queue;

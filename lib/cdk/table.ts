@@ -74,7 +74,7 @@ function addTable(scope: Construct, props: ScheduledJobsProps): Table {
   return table;
 }
 
-/** How CloudFormation would have begun the name of this construct's own table, if it ever had one. */
+/** The start of the name that this construct's own table would have had, before it shared another's. */
 export function formerTablePrefix(scope: Construct): string {
   const stack = Stack.of(scope);
   const resource = new CfnResource(new Construct(scope, TABLE_ID), 'Resource', {

@@ -26,9 +26,9 @@ export interface Assignment {
   progress?: string;
   /** It has input of its own, and a regular run will get the same window. */
   sharesWindow: boolean;
-  /** What the store knows this code to read. */
+  /** Whether this job is known to read its window, its idempotency key, or both. */
   uses?: Usage;
-  /** What earlier invocations of the run have read. */
+  /** Which of those two the run's earlier invocations have read. */
   read?: HalfRead;
   /** Variables for the job's process. */
   secrets?: Record<string, string>;
@@ -58,7 +58,7 @@ export interface Services {
   unlock(grant: Grant): Promise<void>;
   /** Takes the next items of a fan-out. */
   list(entries: ItemEntry[]): Promise<void>;
-  /** The job's code has read this much. If that `isNew` to the store, its process blocks until it is stored. */
+  /** The job's code has read its window, or its key too. If that `isNew` to the store, its process blocks until it is stored. */
   noteUsage(usage: Usage, isNew: boolean): Promise<void>;
 }
 
@@ -85,7 +85,7 @@ export interface WorkEnd {
   killed: string[];
   /** What could not be killed. */
   survivors: string[];
-  /** Nothing was ended, so an assignment to `close` must follow in the end. */
+  /** The process and the instance were kept for the next item, so an assignment to `close` must follow. */
   isKept?: boolean;
   /** What it asked of another system may go on there. */
   mayBeRunning?: true;

@@ -8,7 +8,7 @@ type Values = Pick<JobContext, 'window' | 'idempotencyKey'>;
 
 export class UsageTracker {
   usage?: Usage;
-  /** To pass it on, as to a log, is not yet to read it. */
+  /** Only a read of `from` or `to` counts. To pass the object on, such as to a log, does not. */
   readonly window: Window;
   private hasReadKey: boolean;
   private isQuiet = false;

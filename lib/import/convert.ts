@@ -1,4 +1,4 @@
-// Turns one line of a crontab into a job.
+// Reads one line of a crontab as a job: a request if it is a plain curl or wget, and otherwise a command.
 import { DAY, HOUR, MINUTE, SECOND } from '../basics/time';
 import type { JobOptions } from '../job/options';
 import { LAMBDA_TIMEOUT_LIMIT_MS } from '../job/timeouts';

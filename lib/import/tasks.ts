@@ -26,7 +26,7 @@ const CONTAINER_FLAGS =
 
 export const textOf = ({ value, raw }: Word): string => value ?? raw.replace(/["']/g, '');
 
-/** A wrapper comes before what it wraps. */
+/** Every program that the text runs. A wrapper such as `sudo` comes before the program that it wraps. */
 export function tasksOf(text: string, variables: ReadonlyMap<string, string>): SimpleCommand[] {
   const open = (command: SimpleCommand): SimpleCommand[] => {
     const program = programOf(command);

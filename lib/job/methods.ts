@@ -22,7 +22,7 @@ function hasMethod(type: unknown, name: string): boolean {
   );
 }
 
-/** The options that lie under all others. */
+/** The defaults that a class's methods imply: one with only `each` takes items. */
 export function impliedBy({ hasRun, hasEach }: Methods): Partial<JobOptions> {
   return hasEach && !hasRun ? { fanOut: {} } : {};
 }

@@ -23,7 +23,7 @@ export const ENV = {
   /** Set by `dev` and `invoke`. */
   local: 'ONETICK_LOCAL',
   // The sweeper's.
-  /** How the name would start of a table that its stack had of its own. */
+  /** The start of the name of the table that its stack had before it shared one. */
   formerTable: 'ONETICK_FORMER_TABLE',
   flags: 'ONETICK_FLAGS',
   emailTopic: 'ONETICK_EMAIL_TOPIC',

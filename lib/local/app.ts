@@ -27,7 +27,7 @@ export interface LocalFunction {
   memoryMb: number;
   retries: number;
   policy: Statement[];
-  /** What a policy may call the function and its queue. */
+  /** The names by which a policy in the template refers to the function and its queue. */
   aliases: { function?: string; queue?: string };
 }
 

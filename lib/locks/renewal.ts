@@ -2,9 +2,9 @@ import type { Clock } from '../basics/clock';
 import { messageOf } from '../basics/errors';
 import { LockLostError } from '../job/errors';
 
-export interface RenewalOptions {
+interface RenewalOptions {
   clock: Clock;
-  /** What is held, as a sentence would start with it. */
+  /** What is held, such as `Lock 'ledger'`. It starts the message of a loss. */
   subject: string;
   leaseMs: number;
   /** The monotonic time at which the lease was asked for. */

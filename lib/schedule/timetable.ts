@@ -63,7 +63,7 @@ export class Timetable {
     );
     let heads: (DueTime | undefined)[] = sources.map((source) => source.next().value);
     for (;;) {
-      // Of two at one time, the one that Scheduler delivers.
+      // Of two ticks at one time, the one that Scheduler delivers wins.
       const [first] = heads
         .filter((head) => head !== undefined)
         .sort((a, b) => a.at - b.at || Number(!b.clockChange) - Number(!a.clockChange));

@@ -121,7 +121,7 @@ export class Ticker {
     return tickKey({ at: message.kind === 'cron' ? floorTo(at, MINUTE) : at });
   }
 
-  /** Scheduler may be this late, so the tick need not be kept waiting. */
+  /** Moves the clock to when the tick has settled. Scheduler may deliver it that late, and then it starts at once. */
   private settle(at: number): Promise<void> {
     return this.harness.advanceTo(Math.max(at, settledAt({ at }, this.settings)));
   }

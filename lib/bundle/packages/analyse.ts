@@ -1,3 +1,4 @@
+// Finds the packages that would break if they were bundled, and so must be shipped as they are.
 import { dirname } from 'node:path';
 import { InputError } from '../../basics/errors';
 import { quote } from '../../basics/input';

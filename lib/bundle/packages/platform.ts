@@ -57,20 +57,19 @@ export function loadsOn(file: string, { os, cpu }: Platform): boolean {
   return cpuOf(file) === (os === 'linux' ? cpu : undefined);
 }
 
-/** Why an addon for the right processor would still not load. */
+/** Why an addon for the right processor would still not load, and the system on which to rebuild it. */
 export function mismatchOf(
   file: string,
   packageDirectory: string,
   { abi, glibc }: Platform,
-): string | undefined {
+): { why: string; system: string } | undefined {
   const text = readFileSync(file, 'latin1');
   const built = abiOf(file, text, packageDirectory);
   if (built !== undefined && abi !== undefined && built !== abi)
-    return `was built for another version of Node (ABI ${built}, not ${abi})`;
+    return { why: `was built for another version of Node (ABI ${built}, not ${abi})`, system: 'Linux' };
   const needed = Math.max(...[...text.matchAll(/\0GLIBC_2\.(\d+)/g)].map(([, minor]) => Number(minor)));
-  return glibc !== undefined && needed > glibc
-    ? `needs glibc 2.${needed}, and Lambda has 2.${glibc}`
-    : undefined;
+  if (glibc === undefined || needed <= glibc) return undefined;
+  return { why: `needs glibc 2.${needed}, and Lambda has 2.${glibc}`, system: 'Amazon Linux 2023' };
 }
 
 /** `undefined` under Node-API, which works with every version. With no sign of it, this machine's Node has built it. */

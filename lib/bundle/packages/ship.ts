@@ -79,11 +79,11 @@ function usableFiles(owner: Package, optional: boolean, platform: Platform): str
   const rebuild = `npm rebuild ${name}`;
   if (platform.glibc === undefined)
     throw new InputError(
-      `${name} has native code that ${mismatch ?? 'is not for this machine'}. Run: ${rebuild}`,
+      `${name} has native code that ${mismatch?.why ?? 'is not for this machine'}. Run: ${rebuild}`,
     );
   if (isSuited && mismatch)
     throw new InputError(
-      `${name} has native code that ${mismatch}. With Node ${LAMBDA_NODE} on ${mismatch.includes('glibc') ? 'Amazon Linux 2023' : 'Linux'}, run: ${rebuild}\n${orLayer}`,
+      `${name} has native code that ${mismatch.why}. With Node ${LAMBDA_NODE} on ${mismatch.system}, run: ${rebuild}\n${orLayer}`,
     );
   throw new InputError(
     `${name} has native code, but none for ${platform.os}-${platform.cpu}: it has only what was made when it was installed. ` +
@@ -99,7 +99,8 @@ function requirePrograms(owner: Package, files: string[], { cpu }: Platform): vo
   const programs = files
     .map((file) => ({ file, path: join(owner.directory, file) }))
     .filter(({ path }) => statSync(path).size >= MIN_PROGRAM_BYTES)
-    .flatMap(({ file, path }) => [cpuOf(path)].flatMap((its) => (its ? { file, cpu: its } : [])));
+    .map(({ file, path }) => ({ file, cpu: cpuOf(path) }))
+    .filter((program) => program.cpu !== undefined);
   const [first] = programs;
   if (first && !programs.some((program) => program.cpu === cpu))
     throw new InputError(
@@ -107,6 +108,6 @@ function requirePrograms(owner: Package, files: string[], { cpu }: Platform): vo
     );
 }
 
-function architectureOf(cpu: string): string {
+function architectureOf(cpu: string | undefined): string {
   return `architecture: Architecture.${cpu === 'x64' ? 'X86_64' : 'ARM_64'}`;
 }

@@ -8,6 +8,7 @@ import { isRedo } from '../../client/redo';
 import { isFine } from '../../core/outcome';
 import { tickLabel } from '../../core/tick';
 import { APPLIED_NOTHING } from '../../job/attempt';
+import type { OutcomeReport } from '../../report/outcome-report';
 import { readJsonInput } from '../arguments';
 import { connect } from '../connect';
 import { EXIT } from '../exit';
@@ -52,7 +53,7 @@ export async function run(name: string, options: RunOptions): Promise<number> {
   if (options.json) printJson(outcome);
   else say(outcome.message);
   if (!options.json && outcome.result !== undefined) printResult(outcome.result);
-  return isFine(outcome) && !outcome.note?.startsWith(APPLIED_NOTHING) ? EXIT.ok : EXIT.unhealthy;
+  return isFine(outcome) && !appliedNothing(outcome) ? EXIT.ok : EXIT.unhealthy;
 }
 
 interface BackfillOptions extends ReportOptions {
@@ -85,7 +86,7 @@ export async function backfill(name: string, options: BackfillOptions): Promise<
     onPlan(plan) {
       total = plan.ticks.length;
       tell(`${total} tick(s) of ${report.job} to run, from ${isoTime(from)} to ${isoTime(to)}.`);
-      for (const note of notesOn(plan)) tell(note);
+      for (const note of notesOnPlan(plan)) tell(note);
     },
     onOutcome: ({ scheduledAt, message }) => tell(`[${++ended}/${total}] ${scheduledAt} ${message}`),
   });
@@ -97,7 +98,7 @@ export async function backfill(name: string, options: BackfillOptions): Promise<
   total -= overtaken;
   const fine = outcomes.filter(isFine).length;
   const declined = outcomes.filter(({ reason }) => reason === 'declined').length;
-  const idle = outcomes.filter(({ note }) => note?.startsWith(APPLIED_NOTHING)).length;
+  const idle = outcomes.filter(appliedNothing).length;
   const summary =
     idle === 0
       ? `${fine - declined} of ${total} succeeded${declined > 0 ? `, and ${declined} declined` : ''}.`
@@ -114,7 +115,7 @@ export async function backfill(name: string, options: BackfillOptions): Promise<
     : EXIT.unhealthy;
 }
 
-function notesOn(plan: BackfillSummary): string[] {
+function notesOnPlan(plan: BackfillSummary): string[] {
   const { succeeded, covered, excepted, open, historyFrom, beyondHistory } = plan;
   return [
     succeeded > 0 && `${succeeded} left out, as they have succeeded. --rerun includes them.`,
@@ -125,4 +126,9 @@ function notesOn(plan: BackfillSummary): string[] {
     beyondHistory > 0 &&
       `History reaches back only to ${historyFrom}. ${beyondHistory} earlier tick(s) are included, and may have succeeded before.`,
   ].filter((note) => note !== false);
+}
+
+/** A rerun whose period PostgreSQL had already. History tells that only in its note. */
+function appliedNothing({ note }: OutcomeReport): boolean {
+  return note?.startsWith(APPLIED_NOTHING) ?? false;
 }

@@ -52,9 +52,9 @@ export async function schedule(job: string, options: ScheduleOptions): Promise<v
   // The client refuses `at` with `schedule`.
   const fields = { key, group, item, at, schedule, timezone, startAt, idempotencyKey };
   const result = await client.schedule(job, fields as CallFields);
-  const warning = result.item === null ? ' Its item is null.' : '';
+  const ofItem = result.item === null ? ' Its item is null.' : '';
   if (options.json) printJson(result);
-  else say(describeScheduled(result) + describeOpenItem(job, result) + warning);
+  else say(describeScheduled(result) + describeOpenItem(job, result) + ofItem);
   // A role that may only schedule cannot see this.
   const { health } = await client.job(job).catch(() => ({ health: undefined }));
   if (health === 'paused' || health === 'disabled') warn(`${job} is ${health}, so no item starts for now.`);

@@ -1,6 +1,6 @@
 import { createHook, type HookCallbacks } from 'node:async_hooks';
 import { monotonicMs } from '../../basics/clock';
-import { PATIENCE_MS, type Pending } from './protocol';
+import { CHILD_PROCESS, PATIENCE_MS, type Pending } from './protocol';
 import type { Requests } from './requests';
 
 /** A timer, socket, child, watcher or thread. */
@@ -18,7 +18,7 @@ interface Resource {
 const KINDS: [RegExp, Pending][] = [
   [/^(FSReq|CloseReq)/, { what: 'a file operation', kind: 'work' }],
   [/^(GetAddrInfo|GetNameInfo|Connect)/, { what: 'a request', kind: 'work' }],
-  [/^ProcessWrap/, { what: 'a child process', kind: 'helper' }],
+  [/^ProcessWrap/, CHILD_PROCESS],
   [/^MessagePort/, { what: 'a worker thread', kind: 'helper' }],
   [/^Immediate/, { what: 'a loop', kind: 'soon' }],
   [/^TCPServer/, { what: 'a server', kind: 'idle' }],

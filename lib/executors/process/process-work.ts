@@ -12,7 +12,7 @@ import type { Exit } from '../../process/tree';
 import type { Assignment, JobLine, Services, StopReason, Work, WorkEnd } from '../executor';
 import { worseOf } from '../job-call';
 import type { JobProcess, Listener } from './job-process';
-import { killedWarning, PATIENCE_MS, type Report } from './protocol';
+import { CHILD_PROCESS, killedWarning, PATIENCE_MS, type Report } from './protocol';
 
 /** A busy machine may be this late in telling that the grace is over. */
 const SLACK_MS = 400;
@@ -90,7 +90,7 @@ export class ProcessWork implements Work, Listener {
     return {
       result: this.finalResult(last !== undefined, exit, processes),
       killed: [
-        ...pending.filter((what) => what !== 'a child process' || processes.length === 0),
+        ...pending.filter((what) => what !== CHILD_PROCESS.what || processes.length === 0),
         ...processes,
       ],
       survivors: survivors.map(describeProcess),

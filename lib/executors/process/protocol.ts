@@ -44,6 +44,9 @@ export interface Pending {
   kind: 'work' | 'maybe' | 'helper' | 'soon' | 'idle';
 }
 
+/** The wrapper reports this one itself, with each process's id and name, if it can see them. */
+export const CHILD_PROCESS: Pending = { what: 'a child process', kind: 'helper' };
+
 /** How long anything gets that may never end by itself. */
 export const PATIENCE_MS = 3000;
 

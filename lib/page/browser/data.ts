@@ -8,7 +8,7 @@ export type Query = Record<string, string | number | undefined>;
 const RETRY_MS = 3 * SECOND;
 const CHANGED = 'onetick:changed';
 
-/** Its errors are sentences, whatever the browser or a proxy has said. */
+/** It throws only errors that a person can read, whatever the browser or a proxy has said. */
 async function request<Reply>(query: Query, init: RequestInit): Promise<Reply> {
   const pairs = Object.entries(query).flatMap(([key, value]) =>
     value === undefined ? [] : [[key, String(value)]],
@@ -46,7 +46,7 @@ export function useChanges(): number {
   return count;
 }
 
-/** A browser opens six connections to a server. A track's first read may be long, so those leave two for the rest. */
+/** A browser opens six connections to a server. A track's first read may be long, so only four of those go at once. */
 const turns: Promise<unknown>[] = Array.from({ length: 4 }, () => Promise.resolve());
 
 function inTurn<Reply>(ask: () => Promise<Reply>): Promise<Reply> {
