@@ -20,6 +20,7 @@ const MAX_LOG_EVENTS = 50_000;
 
 export interface OutputLine {
   function: LocalFunction;
+  stream: string;
   text: string;
 }
 
@@ -47,6 +48,7 @@ export class LocalLambda extends EventEmitter<{ line: [OutputLine]; failure: [In
     private readonly retryDelayMs: number,
   ) {
     super();
+    this.on('line', ({ stream, text }) => this.logs.add(stream, text));
     setMaxListeners(0, this.stopped.signal);
     this.bootstrap = join(workDir, 'bootstrap.cjs');
     writeFileSync(this.bootstrap, buildScript('local/bootstrap.ts'));
@@ -134,10 +136,9 @@ export class LocalLambda extends EventEmitter<{ line: [OutputLine]; failure: [In
 
   private start(definition: LocalFunction): Sandbox {
     const stream = streamPrefix(definition.name, Date.now()) + randomUUID().replaceAll('-', '');
-    return new Sandbox(definition, this.bootstrap, stream, (text) => {
-      this.logs.add(stream, text);
-      this.emit('line', { function: definition, text });
-    });
+    return new Sandbox(definition, this.bootstrap, stream, (text) =>
+      this.emit('line', { function: definition, stream, text }),
+    );
   }
 }
 
