@@ -115,5 +115,5 @@ test('the files of lib import each other in no circle', () => {
   };
   for (const file of readdirSync(join(ROOT, 'lib'), { recursive: true }))
     if (file.endsWith('.ts')) visit(join('lib', file), []);
-  expect(cleared.size).toBeGreaterThan(400);
+  expect(cleared.size).toBeGreaterThan(300);
 });

@@ -366,7 +366,12 @@ export const CHECKERS = {
       // A pause only puts the alert off, unless a run mends the job first.
       const later = world.writes.slice(index).filter((write) => write.job === job);
       const free = later.find((write) => !write.after.pause || write.after.pause.by === 'failure');
-      const isMended = ({ after: { last } }) => last.outcome === 'succeeded' || last.reason === 'declined';
+      // One write may record several outcomes.
+      const isMended = (write) =>
+        write.after.outbox.some(
+          ({ tick, outcome, reason }) =>
+            (outcome === 'succeeded' || reason === 'declined') && !write.before?.outbox.some((each) => each.tick === tick),
+        );
       if (!free || free.at > world.disabledAt) continue;
       if (!isUnhealthy(free.after)) {
         assert(

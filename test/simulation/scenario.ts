@@ -41,7 +41,7 @@ export async function playScenario(seed, prepare = (_world) => {}) {
   const world = new World(seed);
   prepare(world);
   const { dice, time } = world;
-  const focus = focusOf(seed, ['a start that arrives late', 'a failure in a pause']);
+  const focus = focusOf(seed, ['a start that arrives late', 'a failure in a pause', 'a clock that is off']);
   const executions = [];
   const items = [];
   /** When `ctx.withLock` or a host held the shared lock. */
@@ -65,7 +65,8 @@ export async function playScenario(seed, prepare = (_world) => {}) {
   if (isLaunch) jobs.at(-1).options.fanOut = undefined;
   if (isLaunch || (!jobs.at(-1).options.fanOut && dice.chance(0.25)))
     Object.assign(jobs.at(-1), { run: undefined, options: { ...jobs.at(-1).options, timeout: '1m' } });
-  if (dice.chance(isLaunch ? 0.8 : 0.3)) world.ecs.tokenMs = 0;
+  if (focus === 'a clock that is off') jobs[0].options.timeout = '100s';
+if (dice.chance(isLaunch ? 0.8 : 0.3)) world.ecs.tokenMs = 0;
   world.ecs.onStart = (task) => executions.push(executionOf(world, task));
   const everyJob = jobs;
   await world.deploy(jobs);
@@ -73,13 +74,14 @@ export async function playScenario(seed, prepare = (_world) => {}) {
   const watchedFrom = time.now;
 
   // Each seed has only some of the faults, so that rare sequences are not drowned by common ones.
-  const isPunctual = !world.released && seed % 5 === 0 && !isLaunch;
+  const isPunctual = !world.released && seed % 5 === 0 && !focus;
   for (const [fault, probability] of Object.entries(FAULTS))
     if ((!isPunctual || HARMLESS.includes(fault)) && dice.chance(0.5))
       world.faults[fault] = probability * (0.3 + dice.next());
   const sometime = (work) => time.after(dice.between(0, FAULTY_MS - 4 * MINUTE), work);
   if (isLaunch) world.faults.strandedStart = 0.6;
-  if (focus === 'a failure in a pause') void failInPause(world);
+  if (focus === 'a clock that is off') Object.assign(world.faults, { skew: 0.6, badJob: 0.6 });
+if (focus === 'a failure in a pause') void failInPause(world);
   const outages = isPunctual
     ? [dice.pick(['sweeperDown', 'sweeperDown', 'timerDown'])]
     : ['sweeperDown', 'storeDown', 'timerDown'].filter(() => dice.chance(0.25));

@@ -280,7 +280,7 @@ export const SCHEDULED_CHECKERS = {
       // A timed call is the same call each time that it is made.
       const since = last.at ? 0 : last.madeAt;
       const isDismissed = changes.some(
-        ({ call, at, keys = KEYS }) => call === 'dismiss' && keys.includes(key) && at > since - 10 * MINUTE,
+        ({ call, at, keys = [key] }) => call === 'dismiss' && keys.includes(key) && at > since - 10 * MINUTE,
       );
       assert(
         model.isDone(key, runsOf(runs, key), calmAt) || (isDismissed && !last.schedule),

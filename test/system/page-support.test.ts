@@ -20,14 +20,14 @@ import { synth } from '../support/synth';
 import { collect, until } from '../support/wait';
 
 const JOB = `import { existsSync } from 'node:fs'; import { setTimeout } from 'node:timers/promises';
-  import { job, RetryAfterError } from 'onetick';
+  import { job, NonRetryableError, RetryAfterError } from 'onetick';
   @job({ name: 'remind', retries: 1, fanOut: { concurrency: 2 } })
   export class Remind {
     async each(item, { key, attempt, log, signal }) {
       log.info('sending to ' + key);
       if (item === 'slow') await setTimeout(60_000, undefined, { signal });
       if (item === 'flaky' && attempt === 1) throw new RetryAfterError('the mailer is busy', '1s');
-      if (item === 'bad' && !existsSync(process.env.GATES + '/remind.open')) throw new RetryAfterError('no such mailbox', '0s');
+      if (item === 'bad' && !existsSync(process.env.GATES + '/remind.open')) throw new NonRetryableError('no such mailbox');
       return { messageId: 42 };
     }
   }`;
