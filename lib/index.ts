@@ -1,5 +1,5 @@
-export type { Duration } from './basics/duration';
 export { InputError, StoreError } from './basics/errors';
+export type { Duration } from './basics/time';
 export type { Briefing } from './executors/launch/briefing';
 export { type FencedOptions, type FencedWriter, fenced, type TombstoneInput } from './fence/dynamodb';
 export { applyPage, claimWindow, type Page, type PageResult } from './fence/postgres/apply';

@@ -3,6 +3,8 @@ import { Agent as HttpsAgent } from 'node:https';
 import type { MiddlewareStack } from '@smithy/types';
 import { closeIdleSockets } from '../basics/agents';
 import { monotonicMs } from '../basics/clock';
+import { causesOf, fieldOf } from '../basics/error-text';
+import { messageOf } from '../basics/errors';
 import { SECOND } from '../basics/time';
 
 /** The SDK has no timeouts of its own, and without the last flag a slow request only logs a warning. */
@@ -50,4 +52,13 @@ export class Connections {
     closeIdleSockets(this.requestHandler.httpAgent);
     closeIdleSockets(this.requestHandler.httpsAgent);
   }
+}
+
+/** A refusal, or a lack of credentials, will be the same the next time. */
+export function mayPass(error: unknown): boolean {
+  return !causesOf(error).some((cause) => {
+    const name = String(fieldOf(cause, 'name'));
+    const isRefusal = fieldOf(cause, '$fault') === 'client' && !/Throttl|Exceeded/.test(name);
+    return isRefusal || /ProviderError$/.test(name) || /^Region /.test(messageOf(cause));
+  });
 }

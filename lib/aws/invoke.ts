@@ -11,7 +11,7 @@ export type Invoke = (
 export function lazyInvoker(config: LambdaClientConfig = {}): Invoke {
   let invoke: Invoke | undefined;
   return async (functionName, message) => {
-    invoke ??= (await import('./invoker.js')).lambdaInvoker(config);
+    invoke ??= (await import('./lambda.js')).lambdaInvoker(config);
     await invoke(functionName, message);
   };
 }

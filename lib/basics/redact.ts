@@ -237,3 +237,10 @@ export function redactValue<Value>(value: Value, except?: string): Value {
   const masked = redactJson(json, except);
   return masked === json ? value : JSON.parse(masked);
 }
+
+/** For a secret that is one line. The console saves it as a key and a value, unless told otherwise. */
+export function onlyValueOf(secret: string): string {
+  const parsed: unknown = attempt(() => JSON.parse(secret));
+  const values = typeof parsed === 'object' ? Object.values({ ...parsed }) : [];
+  return (values.length === 1 ? String(values[0]) : secret).trim();
+}

@@ -1,8 +1,8 @@
 import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { dirname, join, relative, resolve, sep } from 'node:path';
-import { formatDuration } from '../basics/duration';
 import { InputError } from '../basics/errors';
 import { quote } from '../basics/input';
+import { formatDuration } from '../basics/time';
 import type { BundlingOptions } from './esbuild-options';
 import { runScripts } from './own-code';
 import type { ProbeRequest } from './probe-bundle';

@@ -1,9 +1,8 @@
 import type { Construct } from 'constructs';
-import { type Duration, parseDuration, within } from '../basics/duration';
 import { InputError } from '../basics/errors';
 import { readInput } from '../basics/input';
 import { refuseUnknownKeys } from '../basics/suggest';
-import { HOUR, SECOND } from '../basics/time';
+import { type Duration, HOUR, parseDuration, SECOND, within } from '../basics/time';
 import { buildOwnCode } from '../bundle/own-code';
 import { type JobSettings, namesOf } from '../job/options';
 import { resolveOptions } from '../job/settings';

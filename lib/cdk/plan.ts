@@ -1,10 +1,9 @@
 import { realpathSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { parseDuration, within } from '../basics/duration';
 import { InputError } from '../basics/errors';
 import { quote, readInput, readingAt } from '../basics/input';
 import { oneOf, refuseUnknownKeys } from '../basics/suggest';
-import { DAY, HOUR } from '../basics/time';
+import { DAY, HOUR, parseDuration, within } from '../basics/time';
 import { discoverJobs } from '../bundle/discover';
 import { mergeBundling } from '../bundle/esbuild-options';
 import { buildJobCode } from '../bundle/job-code';

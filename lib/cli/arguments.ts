@@ -1,8 +1,8 @@
 // Reads the values of flags. Each refusal names the flag.
 
-import { parseTypedDuration, within } from '../basics/duration';
 import { InputError, messageOf } from '../basics/errors';
 import { readInput } from '../basics/input';
+import { parseTypedDuration, within } from '../basics/time';
 import type { KeysOrGroup } from '../client/options';
 import { refuseRounded } from '../job/input';
 

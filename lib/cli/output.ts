@@ -1,6 +1,6 @@
-import { formatDuration } from '../basics/duration';
 import { plain } from '../basics/plain';
 import { redact, redactJson } from '../basics/redact';
+import { formatDuration } from '../basics/time';
 import type { ItemProgress } from '../client/items';
 
 export function say(line = ''): void {

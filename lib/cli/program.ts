@@ -167,7 +167,7 @@ function createProgram(): Command {
     .option('--for <duration>', 'resume by itself after this long')
     .option('--reason <text>', 'shown in status, and on every skip')
     .action(lazily('pause', () => import('./commands/operate.js')));
-  reporting('resume [job]', 'end a pause, or start afresh a job that is held')
+  reporting('resume [job]', 'end a pause, or start afresh a job that is suspended')
     .option('--all', 'every job that `pause --all` paused')
     .action(lazily('resume', () => import('./commands/operate.js')));
   reporting('cancel <job>', 'stop the open run, and scheduled items that are under way')

@@ -5,7 +5,7 @@ import { quote, readInput } from '../basics/input';
 import { oneOf } from '../basics/suggest';
 import { parseOperator } from '../client/arguments';
 import { type Backend, backendOf, type ClientConfig } from '../client/backend';
-import { type DevMarker, findRunningDev } from '../client/dev-marker';
+import { type DevMarker, findRunningDev } from '../client/find-backend';
 import { TABLE_VARIABLE } from '../store/table';
 
 export interface TargetOptions {

@@ -1,8 +1,7 @@
 import { type Component, casual } from 'chrono-node/en';
-import { parseTypedDuration } from '../basics/duration';
 import { InputError } from '../basics/errors';
 import { readInput } from '../basics/input';
-import { DAY, HOUR, MINUTE, SECOND } from '../basics/time';
+import { DAY, HOUR, MINUTE, parseTypedDuration, SECOND } from '../basics/time';
 import { type TickKey, tickKey } from '../core/tick';
 import { fromLocal } from '../schedule/instant';
 import { offsetMsAt } from '../schedule/zone';

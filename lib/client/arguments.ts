@@ -1,10 +1,9 @@
 // Checks what callers give the client, since JavaScript and request bodies have no types.
 
-import { parseTypedDuration, within } from '../basics/duration';
 import { InputError } from '../basics/errors';
 import { readInput } from '../basics/input';
 import { refuseUnknownKeys } from '../basics/suggest';
-import { DAY, SECOND } from '../basics/time';
+import { DAY, parseTypedDuration, SECOND, within } from '../basics/time';
 import type { OperatorEvent } from '../core/events';
 import { storedText } from '../core/limits';
 import { type Tick, tickTime } from '../core/tick';
@@ -22,7 +21,7 @@ export function rangeOf(period: Period): TimeRange {
   return { from, to };
 }
 
-export function parseKey(value: unknown): string | undefined {
+export function parseIdempotencyKey(value: unknown): string | undefined {
   if (value === undefined || (typeof value === 'string' && value.trim() !== '')) return value;
   throw new InputError('give a string that is not empty, or leave it out.');
 }

@@ -2,19 +2,19 @@ import { InputError } from '../basics/errors';
 import { isoTime, isoTimeOf } from '../basics/time';
 import type { Outcome } from '../core/outcome';
 import { findInState, type JobState, openTicks } from '../core/state';
-import { isScheduled, type Tick, tickKey, tickTime } from '../core/tick';
+import { isFromSchedule, type Tick, tickKey, tickTime } from '../core/tick';
 import { isCovered, windowEnd } from '../core/window';
 import { requireRun } from '../job/methods';
 import { type OutcomeReport, reportOutcome } from '../report/outcome-report';
 import { exceptedDate } from '../schedule/except';
 import { Timetable } from '../schedule/timetable';
 import { rangeOf } from './arguments';
-import { newId, refuseIfHeld } from './operations';
+import { newId, refuseIfSuspended } from './operations';
 import type { BackfillOptions, BackfillSummary } from './options';
 import type { RemoteJob } from './remote-job';
 
 const MAX_TICKS = 20_000;
-/** Few enough to keep the item small, and to leave room for `onetick run`. */
+/** Few enough to keep the state small, and to leave room for `onetick run`. */
 const IN_FLIGHT = 20;
 
 export async function backfill(
@@ -24,7 +24,7 @@ export async function backfill(
   requireRun(job.settings);
   const { from, to } = rangeOf({ from: options.from, to: options.to });
   const { state, now } = await job.read();
-  refuseIfHeld(job.settings.name, state.hold?.formerly);
+  refuseIfSuspended(job.settings.name, state.hold?.formerly);
   if (from === undefined || to === undefined || from > Math.min(to, now.earliest))
     throw new InputError(
       `${job.place}: a backfill runs past ticks only. Give a from that is not later than its to, or in the future.`,
@@ -77,7 +77,7 @@ async function planBackfill(
   }
 
   const standsForTick = ({ trigger }: Pick<Outcome, 'trigger'>): boolean =>
-    trigger === 'backfill' || isScheduled({ trigger });
+    trigger === 'backfill' || isFromSchedule({ trigger });
   const open = new Set(
     openTicks(state)
       .filter(standsForTick)

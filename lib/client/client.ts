@@ -7,7 +7,7 @@ import { idOfAttempt } from '../core/items/listing';
 import { inputJson } from '../job/input';
 import type { ItemOf, ResultOf } from '../job/types';
 import type { OutcomeReport } from '../report/outcome-report';
-import { parseKey, pauseEvent } from './arguments';
+import { parseIdempotencyKey, pauseEvent } from './arguments';
 import { backfill } from './backfill';
 import { type ForgetOptions, type Forgotten, forget } from './forget';
 import { listKeys, listOpen, listPending } from './list-keys';
@@ -49,7 +49,7 @@ import {
   unschedule,
   unscheduleGroup,
 } from './schedules';
-import { entriesOfStack } from './stack-report';
+import { entriesOfStack } from './status';
 import { isInTransaction, scheduleIn, unscheduleIn } from './transaction';
 import type {
   Answered,
@@ -89,7 +89,7 @@ export class OnetickClient<Jobs extends object = AnyJobs> extends JobReader<Jobs
       ]),
     );
     const input = readInput(`${place}: input`, options.input, inputJson);
-    const key = readInput(`${place}: idempotencyKey`, options.idempotencyKey, parseKey);
+    const key = readInput(`${place}: idempotencyKey`, options.idempotencyKey, parseIdempotencyKey);
     if (isRedo(options) ? input !== undefined : (options.tick ?? (options.rerun || undefined)) !== undefined)
       throw new InputError(
         `${place}: failed and keys redo items as they were. They take no input, and tick and rerun need one of them.`,

@@ -1,10 +1,9 @@
 // A host's part in a job made by `addCommand`. It delivers the tick in Scheduler's place, and runs the command if no other host does.
 
-import { mayPass } from '../aws/faults';
+import { mayPass } from '../aws/connections';
 import type { Clock } from '../basics/clock';
-import { formatDuration } from '../basics/duration';
 import { InputError, messageOf, StoreError } from '../basics/errors';
-import { isoTime, MINUTE, SECOND } from '../basics/time';
+import { formatDuration, isoTime, MINUTE, SECOND } from '../basics/time';
 import { holdsCommand, openCommand } from '../core/command';
 import { isPaused } from '../core/health';
 import type { Grant } from '../core/lease';
@@ -12,7 +11,8 @@ import { EARLY_MS } from '../core/limits';
 import { tickMessage } from '../core/messages';
 import type { CommandEnd } from '../core/outcome';
 import { failed } from '../core/retry';
-import { findInState, type Result, type Run } from '../core/state';
+import type { Result, Run } from '../core/run-state';
+import { findInState } from '../core/state';
 import { settledAt, type Tick, tickKey, tickLabel } from '../core/tick';
 import type { Briefing } from '../executors/launch/briefing';
 import { Renewal } from '../locks/renewal';
@@ -20,7 +20,7 @@ import { describeOutcome } from '../report/wording';
 import { Timetable } from '../schedule/timetable';
 import { lookUpRows } from '../store/history';
 import type { Applied } from '../store/job-store';
-import { manualTick, refuseIfHeld } from './operations';
+import { manualTick, refuseIfSuspended } from './operations';
 import type { RemoteJob } from './remote-job';
 
 const FIRST_POLL_MS = 25;
@@ -106,7 +106,7 @@ export class CommandHost {
     const { job, options } = this;
     const { name, schedule, enabled, maxDelayMs } = job.settings;
     if (options.isManual) {
-      refuseIfHeld(name, state.hold?.formerly);
+      refuseIfSuspended(name, state.hold?.formerly);
       const tick = manualTick(now.earliest, job.backend.clock, {});
       await job.apply({ type: 'request', ticks: [tick] });
       return tick;

@@ -1,6 +1,6 @@
 // Which deployment a client speaks to.
 
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { localConfig } from '../aws/local-config';
 import { InputError } from '../basics/errors';
@@ -8,12 +8,15 @@ import type { DynamoTable } from '../store/dynamo-table';
 import { TABLE_VARIABLE, type Table } from '../store/table';
 import { currentKit } from '../store/test-table';
 import { type Backend, backendOf } from './backend';
-import { DEV_VARIABLE, type DevMarker, devFolder, findRunningDev } from './dev-marker';
 import type { OnetickClientOptions } from './options';
 
-export type Named<Store extends Table> = Backend<Store> & { name: string; dev?: DevMarker };
-
+export const DEV_DIRECTORY = '.onetick';
+export const DEV_MARKER = join(DEV_DIRECTORY, 'dev.json');
+/** Names the folder of `onetick dev`, for a process that runs in another. */
+export const DEV_VARIABLE = 'ONETICK_DEV';
 const NO_TABLE = `onetick needs the table's name. Pass { table }, set ${TABLE_VARIABLE}, or start \`onetick dev\`. If that runs in another folder, set ${DEV_VARIABLE} to it.`;
+
+export type Named<Store extends Table> = Backend<Store> & { name: string; dev?: DevMarker };
 
 export function findBackend(options: OnetickClientOptions): () => Named<Table> {
   const deployed = findDeployed(options);
@@ -56,4 +59,24 @@ function onlyTableOf({ tables: [table = '', ...others] }: DevMarker): string {
   throw new InputError(
     `\`onetick dev\` runs several ScheduledJobs. Pass { table }: ${[table, ...others].join(', ')}.`,
   );
+}
+
+/** Left by `onetick dev`, so that the other commands and the client can find it. */
+export interface DevMarker {
+  pid: number;
+  endpoint: string;
+  tables: string[];
+}
+
+const devFolder = (): string | undefined => process.env[DEV_VARIABLE]?.trim() || undefined;
+
+/** The `onetick dev` that is running in this folder. */
+export function findRunningDev(folder = devFolder() ?? '.'): DevMarker | undefined {
+  try {
+    const marker: DevMarker = JSON.parse(readFileSync(join(folder, DEV_MARKER), 'utf8'));
+    process.kill(marker.pid, 0);
+    return marker;
+  } catch {
+    return undefined;
+  }
 }

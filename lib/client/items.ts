@@ -4,13 +4,14 @@ import type { Clock } from '../basics/clock';
 import { InputError } from '../basics/errors';
 import { chunksOf } from '../basics/parallel';
 import { isoTimeOf } from '../basics/time';
-import type { ItemResult, Listed } from '../core/items/item-result';
-import { isFinal } from '../core/items/item-result';
+import { type ItemResult, isFinal, type Listed } from '../core/items/item-result';
+import { feedOf } from '../core/items/key';
 import { countOf } from '../core/items/lane';
 import { parseEntry } from '../core/items/listing';
 import type { StoreTime } from '../core/lease';
 import type { Outcome } from '../core/outcome';
-import type { JobState, Run } from '../core/state';
+import type { Run } from '../core/run-state';
+import type { JobState } from '../core/state';
 import { type TickKey, tickKey, tickLabel, tickTime } from '../core/tick';
 import { type JobSettings, storedName } from '../job/options';
 import { reportWindow, type WindowReport } from '../report/outcome-report';
@@ -34,6 +35,8 @@ export interface ItemReport extends Pick<ItemResult, 'outcome' | 'attempts' | 'e
   /** For an open item: the run that listed it, and the time that it answers for. */
   tick?: string;
   window?: WindowReport;
+  /** It is open, and came from a call of `schedule`, so no run listed it. */
+  isScheduled?: true;
 }
 
 export interface ItemProgress {
@@ -86,7 +89,12 @@ export async function* readItems(source: ItemSource, tick: TickKey): AsyncIterab
 export async function* readOpenItems(source: ItemSource): AsyncIterable<ItemReport> {
   for await (const items of readEarlierItems(source, storedName(source.settings), {})) {
     for (const { origin, ...item } of items)
-      yield { ...reportItem(item), tick: tickKey(origin.tick), window: reportWindow(origin.window) };
+      yield {
+        ...reportItem(item),
+        tick: tickKey(origin.tick),
+        window: reportWindow(origin.window),
+        isScheduled: feedOf({ origin }) === 'scheduled' || undefined,
+      };
   }
 }
 

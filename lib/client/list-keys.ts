@@ -5,10 +5,9 @@ import { chunksOf } from '../basics/parallel';
 import { idOfKey, parseEntry } from '../core/items/listing';
 import { DueIndex, type DueKey, idsInChunks, PENDING_GROUPS, shardOfGroup } from '../store/due-index';
 import { BadRecord, KEYS_A_READ } from '../store/key-store';
-import { readKeyReport } from './key-report';
 import type { RemoteJob } from './remote-job';
 import { type ItemKey, readGroup, readKeys } from './schedule-input';
-import { reportKey, type ScheduleReport } from './schedule-report';
+import { readKeyReport, reportKey, type ScheduleReport } from './schedule-report';
 
 /** Those of the keys that it knows, whether or not they are pending. */
 export async function* listKeys(job: RemoteJob, given: ItemKey[]): AsyncIterable<ScheduleReport> {

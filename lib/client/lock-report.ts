@@ -1,6 +1,5 @@
 import { isoTime } from '../basics/time';
-import { liveHolding } from '../core/lock';
-import { liveLine } from '../core/lock-line';
+import { liveHolding, liveLine } from '../core/lock';
 import type { LockParty } from '../job/context';
 import { describeParty } from '../report/wording';
 import { lockKey } from '../store/format';

@@ -2,12 +2,11 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import type { Clock } from '../basics/clock';
-import { formatDuration } from '../basics/duration';
 import { InputError, messageOf, StoreError } from '../basics/errors';
 import { quote, readInput } from '../basics/input';
 import { fromJson } from '../basics/json';
 import { inParallel } from '../basics/parallel';
-import { isoTime } from '../basics/time';
+import { formatDuration, isoTime } from '../basics/time';
 import { mayBeForced } from '../core/away';
 import type { OperatorEvent } from '../core/events';
 import { isPaused } from '../core/health';
@@ -16,8 +15,8 @@ import { findInState, leaseOf, openTicks } from '../core/state';
 import { type Tick, tickKey, tickLabel } from '../core/tick';
 import { requireRun } from '../job/methods';
 import { storedName } from '../job/options';
+import { tickForIdempotencyKey } from '../store/actions';
 import { lookUpRows } from '../store/history';
-import { tickForKey } from '../store/request-key';
 import { parseTick } from './arguments';
 import { type JobReport, reportJob } from './job-report';
 import type { CancelOptions } from './options';
@@ -72,10 +71,10 @@ export function manualTick(at: number, clock: Clock, { input, redo, byApp }: Req
 }
 
 /** `formerly` takes the job back to its first state, and what waited in this one would be left behind. */
-export function refuseIfHeld(name: string, formerly: string | undefined): void {
+export function refuseIfSuspended(name: string, formerly: string | undefined): void {
   if (formerly !== undefined)
     throw new InputError(
-      `Job '${name}' is held, since it seems to be ${quote(formerly)} renamed. Add formerly: ${quote(formerly)} and deploy. If it is new, run \`onetick resume ${name}\`, and try again in a minute.`,
+      `Job '${name}' is suspended, since it seems to be ${quote(formerly)} renamed. Add formerly: ${quote(formerly)} and deploy. If it is new, run \`onetick resume ${name}\`, and try again in a minute.`,
     );
 }
 
@@ -88,14 +87,14 @@ export async function requestRun(
 ): Promise<RequestedRun> {
   const { settings, backend } = job;
   const { state: before, now } = await job.read();
-  refuseIfHeld(settings.name, before.hold?.formerly);
+  refuseIfSuspended(settings.name, before.hold?.formerly);
   if (!request.redo) requireRun(settings);
   // The earliest that it can be, so that the window never reaches into the future.
   const fresh = manualTick(now.earliest, backend.clock, request);
   const tick =
     idempotencyKey === undefined
       ? fresh
-      : await tickForKey(backend.table, settings, idempotencyKey, fresh, now.earliest);
+      : await tickForIdempotencyKey(backend.table, settings, idempotencyKey, fresh, now.earliest);
   const key = tickKey(tick);
   if (!isDeepStrictEqual(fromJson(tick.input), fromJson(request.input))) {
     throw new InputError(

@@ -1,4 +1,4 @@
-import type { Duration } from '../basics/duration';
+import type { Duration } from '../basics/time';
 import type { OutcomeKind, SkipReason } from '../core/outcome';
 import type { Queryable } from '../fence/postgres/connection';
 import type { OutcomeReport } from '../report/outcome-report';

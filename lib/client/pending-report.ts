@@ -8,17 +8,15 @@ import { TO_FILE } from '../core/items/key';
 import { hasWorker } from '../core/items/lane';
 import type { StoreTime } from '../core/lease';
 import type { JobState } from '../core/state';
-import type { JobSettings } from '../job/options';
-import { storedName } from '../job/options';
-import type { DueKey } from '../store/due-index';
-import { COUNTED_A_SHARD, DueIndex, PENDING_GROUPS, WAITING_GROUPS } from '../store/due-index';
+import { type JobSettings, storedName } from '../job/options';
+import { COUNTED_A_SHARD, DueIndex, type DueKey, PENDING_GROUPS, WAITING_GROUPS } from '../store/due-index';
 import { GroupStore } from '../store/group-store';
 import { indexesUpTo, LaneStore } from '../store/listings';
 import type { Table } from '../store/table';
 
 /** As many as one read unit gives. */
 const KEYS_A_SHARD = 25;
-/** Of those that are held, and of the others that are next in line. */
+/** Of those that are delayed, and of the others that are next in line. */
 const GROUPS_READ = 20;
 const GROUPS_NAMED = 5;
 const LANES_READ = 25;
@@ -35,11 +33,11 @@ export interface PendingReport {
   /** Some are under way. */
   isRunning?: true;
   nextAt?: string;
-  /** The due time of the oldest item that has yet to start, and that no group's hold keeps back. */
+  /** The due time of the oldest item that has yet to start, and that is in no delayed group. */
   lateSince?: string;
   /** None starts before this, as a `RetryAfterError` asked. */
   waitsUntil?: string;
-  /** A few of the groups that are held, and of those that are furthest behind. */
+  /** A few of the groups that are delayed, and of those that are furthest behind. */
   groups?: GroupReport[];
 }
 
@@ -74,11 +72,11 @@ export async function readPending(
   const pending = counts.reduce((a, b) => a + b, others);
   if (pending === 0) return undefined;
 
-  const waitingIn = ({ keys }: Counted): DueKey[] => keys.filter(({ isHeld }) => !isHeld);
+  const waitingIn = ({ keys }: Counted): DueKey[] => keys.filter(({ isLeased }) => !isLeased);
   const lateIn = (each: Counted): number | undefined =>
     waitingIn(each).find(({ at }) => at < now.at - LATE_MS)?.at;
-  const isHeld = ({ heldUntil }: { heldUntil: number }): boolean => heldUntil > now.at;
-  const free = [own, ...groups.filter((group) => !isHeld(group))];
+  const isDelayed = ({ heldUntil }: { heldUntil: number }): boolean => heldUntil > now.at;
+  const free = [own, ...groups.filter((group) => !isDelayed(group))];
   const lateSince = Math.min(...free.map((each) => lateIn(each) ?? Infinity));
   // Behind a long backlog, the next is out of sight.
   const knownUntil = Math.min(...free.map((each) => each.knownUntil));
@@ -87,9 +85,9 @@ export async function readPending(
     ...times.filter((at) => lateSince === Infinity || (at > now.at && at <= knownUntil)),
   );
   const behind = groups
-    .filter((group) => !isHeld(group) && lateIn(group))
+    .filter((group) => !isDelayed(group) && lateIn(group))
     .sort((a, b) => (lateIn(a) ?? 0) - (lateIn(b) ?? 0));
-  const named = [groups.filter(isHeld), behind].flatMap((some) => some.slice(0, GROUPS_NAMED));
+  const named = [groups.filter(isDelayed), behind].flatMap((some) => some.slice(0, GROUPS_NAMED));
   const ifFinite = (at: number): string | undefined => (at < Infinity ? isoTime(at) : undefined);
   const ifLater = (at: number): string | undefined =>
     at > now.at ? isoTime(floorTo(at, SECOND)) : undefined;
@@ -100,7 +98,7 @@ export async function readPending(
   }));
   // Behind a backlog, the index does not show the keys that are leased.
   const isRunning =
-    [own, ...groups].some(({ keys }) => keys.some((key) => key.isHeld)) ||
+    [own, ...groups].some(({ keys }) => keys.some((key) => key.isLeased)) ||
     (lateSince < Infinity && (await hasWorkers(table, settings, now)));
   return {
     pending,

@@ -10,14 +10,13 @@ import type { Table } from '../store/table';
 import { parseOperator, parseTick, rangeOf } from './arguments';
 import type { Backend } from './backend';
 import { CachedCatalog } from './cached-catalog';
-import type { DevMarker } from './dev-marker';
-import { findBackend, type Named } from './find-backend';
+import { type DevMarker, findBackend, type Named } from './find-backend';
 import { type ItemReport, readItems, readOpenItems } from './items';
 import { type JobReport, readReport } from './job-report';
-import { type KeyReport, readKeyReport } from './key-report';
 import { type LockReport, readLockReports } from './lock-report';
 import type { HistoryOptions, LogOptions, OnetickClientOptions, Period, WaitOptions } from './options';
 import { type Caller, RemoteJob } from './remote-job';
+import { type KeyReport, readKeyReport } from './schedule-report';
 import { readStatus, type StatusReport } from './status';
 import type { AnyJobs, NameIn, OutcomeOf } from './types';
 

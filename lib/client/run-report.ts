@@ -3,7 +3,8 @@ import { fromJson } from '../basics/json';
 import { floorTo, isoTime, SECOND } from '../basics/time';
 import { hasLapsed, type StoreTime } from '../core/lease';
 import { describeWait } from '../core/request';
-import { type Away, type JobState, leaseOfRun, type Run } from '../core/state';
+import { type Away, leaseOfRun, type Run } from '../core/run-state';
+import type { JobState } from '../core/state';
 import { type Tick, tickKey } from '../core/tick';
 import type { TickReport } from '../report/outcome-report';
 import type { ItemProgress } from './items';
@@ -95,11 +96,11 @@ function describeAway({ away }: Run): string | undefined {
 }
 
 export function reportRun(run: Run, { fence, itemsWaitUntil = 0 }: JobState, now: StoreTime): RunReport {
-  const isHeld = run.phase.name === 'awaiting' && itemsWaitUntil > now.at;
+  const isDelayed = run.phase.name === 'awaiting' && itemsWaitUntil > now.at;
   return {
     ...reportTick(run.tick),
     ...describePhase(run, now),
-    ...(isHeld && {
+    ...(isDelayed && {
       note: `its items wait until ${isoTime(floorTo(itemsWaitUntil, SECOND))}, as a RetryAfterError asked`,
     }),
     host: run.away?.kind === 'command' ? run.away.holder?.host : undefined,

@@ -20,7 +20,7 @@ import { shortestIntervalMs } from '../schedule/check';
 import { parseInstant } from '../schedule/instant';
 import { Timetable } from '../schedule/timetable';
 import { parseZone } from '../schedule/zone';
-import { parseKey } from './arguments';
+import { parseIdempotencyKey } from './arguments';
 
 const MAX_KEYS_A_CALL = 100_000;
 export const MAX_GROUP_BYTES = 1024;
@@ -146,7 +146,7 @@ export function requestReader(
     const start = idOfKey(key) === key ? undefined : JSON.stringify(clip(key, 100));
     const group = options.group === undefined ? undefined : { ...readGroup(options.group), key: start };
     const when = { ...readWhen(options), group };
-    const idempotencyKey = readInput('idempotencyKey', options.idempotencyKey, parseKey);
+    const idempotencyKey = readInput('idempotencyKey', options.idempotencyKey, parseIdempotencyKey);
     if (idempotencyKey === undefined) return { ...when, entry };
     return {
       ...when,

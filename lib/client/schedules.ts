@@ -12,7 +12,7 @@ import { DueIndex, shardOfGroup, WAITING_GROUPS } from '../store/due-index';
 import { readForgotten } from '../store/forgotten';
 import { BadRecord, KEYS_A_READ } from '../store/key-store';
 import { DueNotifier } from './due-notifier';
-import { refuseIfHeld } from './operations';
+import { refuseIfSuspended } from './operations';
 import type { RemoteJob } from './remote-job';
 import {
   type ItemKey,
@@ -124,7 +124,7 @@ export async function unscheduleGroup(
   const { settings, backend, catalog } = job;
   const group = readingAt(job.place, () => readGroup(given));
   backend.onCall?.({ job: settings.name, call: 'unschedule', group: given });
-  refuseIfHeld(settings.name, job.entry.renamedFrom);
+  refuseIfSuspended(settings.name, job.entry.renamedFrom);
   const [store, notifier] = [job.newKeyStore(), DueNotifier.of(job)];
   await store.groups.read([group.id], catalog.clock);
   const before = store.groups.stateOf(group.id);
@@ -158,7 +158,7 @@ export async function endGroupDelays(job: RemoteJob): Promise<void> {
     await groups.read(ids, catalog.clock);
     await inParallel(ids, async (id) => {
       const { name, heldUntil } = groups.stateOf(id) ?? {};
-      if (name && heldUntil) await groups.apply({ id, name }, { type: 'release' });
+      if (name && heldUntil) await groups.apply({ id, name }, { type: 'end-delay' });
     });
     notifier.noteGroups(catalog.clock());
   }
@@ -171,7 +171,7 @@ async function makeCalls(
   calls: Call[],
   signal?: AbortSignal,
 ): Promise<ScheduleResult[]> {
-  refuseIfHeld(job.settings.name, job.entry.renamedFrom);
+  refuseIfSuspended(job.settings.name, job.entry.renamedFrom);
   const results = new Map<string, ScheduleResult>();
   try {
     for (const chunk of chunksOf(calls, KEYS_A_READ)) {

@@ -1,14 +1,19 @@
-import { messageOf } from '../basics/errors';
-import { isoTime } from '../basics/time';
+import { InputError, messageOf } from '../basics/errors';
+import { quote } from '../basics/input';
+import { isoTime, MINUTE } from '../basics/time';
+import type { CatalogEntry } from '../core/catalog';
+import type { StoreTime } from '../core/lease';
 import { emptyState } from '../core/state';
 import { storedName } from '../job/options';
 import type { StackReport } from '../report/stack-notes';
-import { readCatalog, readCatalogFor } from '../store/catalog';
+import { type Catalog, type Heartbeat, readCatalog, readCatalogFor, stackOf } from '../store/catalog';
 import { jobKey } from '../store/format';
 import { jobStateOf } from '../store/job-store';
 import type { Table } from '../store/table';
 import { type JobReport, readReport, reportJob } from './job-report';
-import { reportStacks } from './stack-report';
+import { NO_JOBS_YET } from './remote-job';
+
+const SWEEPER_SILENT_MS = 5 * MINUTE;
 
 export interface StatusReport {
   now: string;
@@ -47,4 +52,39 @@ export async function readStatus(table: Table, job?: string): Promise<StatusRepo
     undelivered: stacks.find(({ undelivered }) => undelivered)?.undelivered,
   };
   return { now: isoTime(now.at), sweeper, stacks, jobs };
+}
+
+// The stacks that share a table.
+
+export function reportStacks(heartbeats: Heartbeat[], now: StoreTime): StackReport[] {
+  return heartbeats
+    .filter(({ deleted }) => !deleted)
+    .map((heartbeat) => ({
+      stack: stackOf(heartbeat),
+      sweptAt: isoTime(heartbeat.sweptAt),
+      silent: now.at - heartbeat.sweptAt > SWEEPER_SILENT_MS,
+      undelivered: heartbeat.undelivered,
+      refused: (heartbeat.refusals ?? []).map(({ job, reason }) => ({ job, reason })),
+    }));
+}
+
+/** The deployed jobs of one stack, or of all. */
+export function entriesOfStack(catalog: Catalog, stack: string | undefined): CatalogEntry[] {
+  if (catalog.entries.length === 0) throw new InputError(NO_JOBS_YET);
+  const others = catalog.heartbeats.filter((each) => !heartbeatsOfStack(catalog, stack).includes(each));
+  return catalog.entries.filter(
+    ({ removed, settings }) => !removed && !others.some(({ owner }) => owner === settings.owner),
+  );
+}
+
+/** A nested stack stands for the stack that it is in. */
+export function heartbeatsOfStack({ heartbeats }: Catalog, stack: string | undefined): Heartbeat[] {
+  if (stack === undefined || heartbeats.length <= 1) return heartbeats;
+  const names = heartbeats.map(stackOf).sort((a, b) => b.length - a.length);
+  const name = names.find((each) => `${stack.trim()}-`.startsWith(`${each}-`));
+  if (name === undefined)
+    throw new InputError(
+      `The stack ${quote(stack)} has no jobs on this table. Those that do: ${[...new Set(names)].join(', ')}.`,
+    );
+  return heartbeats.filter((each) => stackOf(each) === name);
 }

@@ -6,8 +6,9 @@ import { deliverPlanned } from './planned';
 import { enqueue, skipIfStale } from './queue';
 import { holderOf, skip } from './record';
 import { askToStop } from './run';
-import { findInState, type JobState, type Run } from './state';
-import { isHeldBack, isScheduled, settledAt, type Tick, tickKey, waitsForJobs } from './tick';
+import type { Run } from './run-state';
+import { findInState, type JobState } from './state';
+import { isFromSchedule, needsVerdict, settledAt, type Tick, tickKey, waitsForJobs } from './tick';
 
 /** Takes a scheduled tick that is not a duplicate. Until it has settled it is only remembered. */
 export function receive(draft: Draft, tick: Tick): void {
@@ -87,12 +88,12 @@ function admitInPause(draft: Draft, tick: Tick): void {
 }
 
 function isLineFull({ state, settings }: Draft): boolean {
-  return state.waiting.filter(isScheduled).length >= settings.maxWaiting;
+  return state.waiting.filter(isFromSchedule).length >= settings.maxWaiting;
 }
 
 /** True if the run is in the tick's way because it is slow. Only then does `skip` drop the tick. */
 function isSlowRun({ settings }: Draft, tick: Tick, run: Run): boolean {
-  if (!isScheduled(run.tick) || run.lock?.waited || run.tick.after) return false;
+  if (!isFromSchedule(run.tick) || run.lock?.waited || run.tick.after) return false;
   // After an outage, ticks arrive in any order. One that was due when a late, older one started has only lost a race.
   const startedAt = run.startedAt - settings.settleMs;
   const startedLate = startedAt - run.tick.at >= DELIVERY_MS + settings.jitterMs;
@@ -101,10 +102,10 @@ function isSlowRun({ settings }: Draft, tick: Tick, run: Run): boolean {
 
 function keepLatest(draft: Draft, tick: Tick): void {
   const { state, settings } = draft;
-  const run = state.run && isScheduled(state.run.tick) ? state.run : undefined;
+  const run = state.run && isFromSchedule(state.run.tick) ? state.run : undefined;
   // The first tick that waits for other jobs keeps its place. If they are always slower than the interval, none would run otherwise.
   const kept = state.waiting.find((each) => waitsForJobs(each, settings) && each.at < tick.at);
-  const rivals = state.waiting.filter((each) => isScheduled(each) && each !== kept);
+  const rivals = state.waiting.filter((each) => isFromSchedule(each) && each !== kept);
   const newer = rivals.find((rival) => rival.at > tick.at);
   if (newer || (run && run.tick.at > tick.at)) {
     skip(draft, tick, 'superseded', newer ? { tick: tickKey(newer) } : holderOf(state));
@@ -114,11 +115,11 @@ function keepLatest(draft: Draft, tick: Tick): void {
   for (const rival of rivals) skip(draft, rival, 'superseded', { tick: key });
   state.waiting = state.waiting.filter((waiting) => !rivals.includes(waiting));
   enqueue(state, tick);
-  if (!isHeldBack(tick, settings)) replaceRun(draft, tick);
+  if (!needsVerdict(tick, settings)) replaceRun(draft, tick);
 }
 
 /** For a tick that is ready to run. */
 export function replaceRun({ state: { run }, settings }: Draft, tick: Tick): void {
-  if (run && settings.overlap === 'replace' && isScheduled(run.tick) && run.tick.at < tick.at)
+  if (run && settings.overlap === 'replace' && isFromSchedule(run.tick) && run.tick.at < tick.at)
     askToStop(run, { note: 'replaced by a newer tick', by: tickKey(tick) });
 }

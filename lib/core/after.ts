@@ -3,21 +3,20 @@
 // check that follows sees both writes. For a manual run, the client does the sweeper's part.
 
 import { replaceRun } from './admit';
-import { noticesOf, notify } from './effects';
-import type { AfterEvent, Draft } from './events';
+import { type AfterEvent, type Draft, noticesOf, notify } from './events';
 import { keepRaised } from './health';
 import { storedText } from './limits';
 import { nudgeMessage } from './messages';
 import { skip } from './record';
-import { type Dependency, isHeldBack, isScheduled, type Tick, tickKey, waitsForJobs } from './tick';
+import { type Dependency, isFromSchedule, needsVerdict, type Tick, tickKey, waitsForJobs } from './tick';
 import { windowEnd } from './window';
 
 export function takeVerdicts(draft: Draft, { verdicts }: AfterEvent): void {
   const { state, settings } = draft;
   for (const { tick: key, dependencies } of verdicts) {
-    const tick = state.waiting.find((each) => tickKey(each) === key && isHeldBack(each, settings));
+    const tick = state.waiting.find((each) => tickKey(each) === key && needsVerdict(each, settings));
     if (!tick) continue;
-    const unmet = isScheduled(tick) ? dependencies.filter((each) => !isMet(draft, each)) : [];
+    const unmet = isFromSchedule(tick) ? dependencies.filter((each) => !isMet(draft, each)) : [];
     const declined = unmet.find(({ is }) => is === 'declined');
     if (declined) {
       state.waiting = state.waiting.filter((each) => each !== tick);
@@ -44,7 +43,7 @@ function release(draft: Draft, tick: Tick, dependencies: Dependency[]): void {
   tick.until = Math.min(tick.at, ...limits.map(({ doneUntil = tick.at }) => doneUntil));
   tick.readyAt = now.at;
   tick.pending = undefined;
-  if (!isScheduled(tick)) return;
+  if (!isFromSchedule(tick)) return;
   replaceRun(draft, tick);
   reportStuck(draft, tick, limits);
 }
@@ -77,7 +76,7 @@ export function planNudge({ state, settings, effects, admitted, mayBeRenamed }: 
   const hasNews = noticesOf(effects).some(
     (notice) => notice.type === 'outcome' && (notice.outcome.reason ?? 'declined') === 'declined',
   );
-  const isNew = (tick: Tick): boolean => isHeldBack(tick, settings) && admitted.includes(tickKey(tick));
+  const isNew = (tick: Tick): boolean => needsVerdict(tick, settings) && admitted.includes(tickKey(tick));
   const jobs = [
     ...(state.waiting.some(isNew) || (mayBeRenamed && state.hold) ? [settings.name] : []),
     ...((hasNews && settings.dependents) || []),

@@ -1,10 +1,12 @@
 // What a job's CloudWatch alarm is fed. An alarm keeps its state while it has no data, and a metric is billed by
 // the hour. So a job reports only in trouble, and for a while after it.
 import { MINUTE } from '../basics/time';
+import { announce, remind } from './alerts';
 import type { CatalogEntry } from './catalog';
-import { healthOf, worstFault } from './health';
+import { healthOf, keepRaised, recover, worstFault } from './health';
+import type { HealthRecord } from './health-record';
 import type { StoreTime } from './lease';
-import type { JobState } from './state';
+import { emptyState, type JobState } from './state';
 
 const CLEARING_MS = 15 * MINUTE;
 /** An alarm acts only when its state changes. So to page again, it is told for two sweeps that all is well. */
@@ -56,4 +58,31 @@ export function firesUnserved({
   health,
 }: Pick<CatalogEntry, 'settings' | 'removed' | 'health'>): boolean {
   return settings.alarm && settings.enabled && !removed && health?.told !== undefined;
+}
+
+// A job whose state the sweeper cannot use has a health record in the catalog, under the same rules.
+
+/** With no `fault`, the job was served. `isTold`: it has trouble of its own, and will tell when that is over. */
+export function judgeService(
+  { settings, removed, health: before }: Pick<CatalogEntry, 'settings' | 'removed' | 'health'>,
+  now: StoreTime,
+  {
+    fault,
+    kind = 'unserved',
+    isTold,
+  }: { fault?: string; kind?: 'unserved' | 'unregistered'; isTold?: boolean },
+): HealthRecord | undefined {
+  if (!before && fault === undefined) return undefined;
+  const health = structuredClone(before ?? {});
+  const subject = {
+    state: { ...emptyState(), health },
+    settings: { ...settings, enabled: settings.enabled && !removed },
+    now,
+  };
+  recover(subject);
+  if (fault !== undefined) keepRaised(subject, { kind, detail: fault });
+  if (isTold && !health.faults) health.told = undefined;
+  announce(subject);
+  remind(subject);
+  return health;
 }

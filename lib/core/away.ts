@@ -7,7 +7,7 @@ import type { Draft, JobEvent, Observation, WatchedEvent } from './events';
 import { clear, keepRaised } from './health';
 import { storedText } from './limits';
 import { askToStop, pastMaxDuration, takeResult } from './run';
-import type { Away, Run, StopRequest } from './state';
+import type { Away, Run, StopRequest } from './run-state';
 import { tickKey } from './tick';
 
 const WATCH_EVERY_MS = MINUTE;

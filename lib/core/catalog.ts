@@ -30,7 +30,7 @@ export interface CatalogEntry extends DeployedJob {
   firesFrom?: number;
   /** When it last woke the function, to keep it active. */
   wokenAt?: number;
-  /** While this job is held: the stored name of the removed job that it seems to be. */
+  /** While this job is suspended: the stored name of the removed job that it seems to be. */
   renamedFrom?: string;
   /** The number of its pending keys, if they are too many to count at each `status`. */
   pending?: { count: number; at: number };

@@ -4,7 +4,8 @@ import { SECOND } from '../basics/time';
 import type { Draft, HostEvent } from './events';
 import { type Grant, hasLapsed, leaseFor } from './lease';
 import { failed } from './retry';
-import type { Away, CommandAway, JobState, Result, Run } from './state';
+import type { Away, CommandAway, Result, Run } from './run-state';
+import type { JobState } from './state';
 
 /** The host that delivered the tick looks every two seconds at least. */
 const OFFER_MS = 45 * SECOND;

@@ -5,30 +5,28 @@ import { planNudge, takeVerdicts } from './after';
 import { announce, markSent, remind } from './alerts';
 import { planWatch, takeObservation } from './away';
 import { applyHostEvent } from './command';
-import { dueAt } from './due';
-import { type Effect, notify } from './effects';
+import { dueAt, planWake } from './due';
 import { applyElapsed } from './elapsed';
-import type { Draft, Facts, FinishEvent, JobEvent } from './events';
+import { type Draft, type Effect, type Facts, type FinishEvent, type JobEvent, notify } from './events';
 import { judgeDelay, judgeHistory } from './faults';
 import { recover } from './health';
 import { planDispatch, takeNotice, takeRecount } from './items/dispatch';
-import { holdItems, sweepScheduled, takeWork } from './items/health';
+import { delayItems, sweepScheduled, takeWork } from './items/health';
 import { type Grant, isHeld, type LeaseRequest } from './lease';
 import { MAX_AHEAD_MS, MAX_OUTBOX, MAX_OUTBOX_BYTES } from './limits';
 import { operate } from './operate';
 import { takeOwnership } from './ownership';
 import { planTicks } from './planned';
-import { holderOf } from './record';
+import { holderOf, markPublished } from './record';
 import { takeRenameCheck } from './rename';
 import { grantLease, takeResult } from './run';
 import { noteLock, noteNudge } from './run-lock';
+import { leaseOfRun, type Result, type Run } from './run-state';
 import { fitState } from './size';
-import { findInState, type JobState, leaseOfRun, type Result, type Run } from './state';
+import { findInState, type JobState } from './state';
 import { sweep } from './sweep';
-import { isHeldBack, type Tick, tickKey } from './tick';
-import { markPublished } from './unpublished';
+import { needsVerdict, type Tick, tickKey } from './tick';
 import { upgrade } from './upgrade';
-import { planWake } from './wake';
 import { declinedRepeat, hasOwnWindow, noteTried, noteUsage } from './window';
 
 export interface Decision {
@@ -111,7 +109,7 @@ function apply(draft: Draft, event: JobEvent): void {
       noteUsage(draft, event.method, event.usage);
       break;
     case 'retry-after':
-      holdItems(draft, event.until);
+      delayItems(draft, event.until);
       break;
     case 'rename':
       takeRenameCheck(draft, event.renamedFrom);
@@ -178,7 +176,7 @@ function reportWaiting(draft: Draft): void {
   const holder = holderOf(draft.state);
   for (const tick of draft.admitted) {
     const waiting = draft.state.waiting.find((each) => tickKey(each) === tick);
-    if (!waiting || isHeldBack(waiting, draft.settings)) continue;
+    if (!waiting || needsVerdict(waiting, draft.settings)) continue;
     notify(draft, { type: 'waiting', tick, holder: holder?.tick === tick ? undefined : holder });
   }
 }

@@ -70,7 +70,7 @@ export function standingOf(upstream: Upstream, at: number, now: StoreTime): Depe
   const health = healthOf(state, entry.settings, now);
   if (health === 'paused' || health === 'disabled') return standing('stuck', health);
   if (state.hold?.formerly !== undefined)
-    return standing('stuck', 'it is held, as it seems to have been renamed');
+    return standing('stuck', 'it is suspended, as it seems to have been renamed');
   const upstreamFault = findFault(state, 'dependency');
   if (upstreamFault && state.waiting.some(({ pending }) => pending))
     return standing('stuck', upstreamFault.detail);

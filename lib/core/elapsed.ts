@@ -7,7 +7,8 @@ import { skipIfStale } from './queue';
 import { record } from './record';
 import { failed } from './retry';
 import { reviewIdleRun, takeResult } from './run';
-import { leaseOf, openTicks, type Result, type Run } from './state';
+import type { Result, Run } from './run-state';
+import { leaseOf, openTicks } from './state';
 import type { Asked } from './tick';
 import { noteTried } from './window';
 

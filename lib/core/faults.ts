@@ -1,7 +1,6 @@
 // What makes a job degraded or unhealthy.
 
-import { formatDuration } from '../basics/duration';
-import { clamp, HOUR, MINUTE } from '../basics/time';
+import { clamp, formatDuration, HOUR, MINUTE } from '../basics/time';
 import { Timetable } from '../schedule/timetable';
 import { queueAlert } from './alerts';
 import { SAME_TROUBLE_MS } from './damper';
@@ -9,8 +8,8 @@ import type { Draft, JobEvent } from './events';
 import { clear, countSuccess, findFault, isStopped, isUnhealthy, keepRaised, raise } from './health';
 import { type FaultKind, type NewFault, RULES } from './health-record';
 import { blockerOf, type Failure, isFine, type Outcome } from './outcome';
-import type { Run } from './state';
-import { isHeldBack, isScheduled, type Tick, tickKey, tickTime } from './tick';
+import type { Run } from './run-state';
+import { isFromSchedule, needsVerdict, type Tick, tickKey, tickTime } from './tick';
 import { isCovered } from './window';
 
 const SLOW_SHARE = 0.8;
@@ -49,7 +48,7 @@ export function judgeOutcome(draft: Draft, outcome: Outcome, { byApp }: Tick): v
     else raise(draft, { ...fault, level: 'unhealthy', detail: state.run?.failure?.error ?? fault.detail });
   } else if (
     (kind === 'missed' || kind === 'expired') &&
-    isScheduled(outcome) &&
+    isFromSchedule(outcome) &&
     isCovered(state, tickTime(tick) + 1)
   ) {
     judgeOldLoss(draft, fault);
@@ -78,7 +77,7 @@ function isLostToPause(draft: Draft, conclusion: Outcome): boolean {
   const { outcome, reason, tick } = conclusion;
   if (reason === 'paused') return true;
   const isInPause = outcome === 'missed' && tickTime(tick) >= (draft.state.pause?.since ?? 0);
-  return isScheduled(conclusion) && isStopped(draft) && (isInPause || reason === 'expired');
+  return isFromSchedule(conclusion) && isStopped(draft) && (isInPause || reason === 'expired');
 }
 
 /** True if no tick will make up for this one soon. With `catchUp`, the one that has taken its place will. */
@@ -87,7 +86,7 @@ function isRare({ state, settings }: Draft, { tick }: Outcome): boolean {
   if (
     !settings.enabled ||
     isCovered(state, at) ||
-    (settings.catchUp && state.waiting.some((each) => isScheduled(each) && each.at > at))
+    (settings.catchUp && state.waiting.some((each) => isFromSchedule(each) && each.at > at))
   )
     return false;
   const next = Timetable.of(settings).next(at, at);
@@ -135,7 +134,7 @@ export function judgeHistory(draft: Draft, { type }: JobEvent): void {
 export function judgeDuration(draft: Draft, { tick, attemptStartedAt }: Run): void {
   const { settings, now } = draft;
   const durationMs = now.at - attemptStartedAt;
-  if (!isScheduled(tick) || durationMs <= SLOW_SHARE * settings.intervalMs) return;
+  if (!isFromSchedule(tick) || durationMs <= SLOW_SHARE * settings.intervalMs) return;
   // The gap after this tick may be longer than the shortest.
   const next = Timetable.of(settings).next(tick.at, tick.at);
   if (next === undefined || durationMs <= SLOW_SHARE * (next - tick.at)) return;
@@ -148,8 +147,8 @@ export function judgeDelay(draft: Draft): void {
   const { state, settings, now } = draft;
   const { run } = state;
   const blocked = run?.phase.name === 'waiting' && run.phase.step === 'lock' ? run.phase : undefined;
-  const tick = [...(run && blocked ? [run.tick] : []), ...state.waiting].find(isScheduled);
-  if (!tick || isHeldBack(tick, settings) || isStopped(draft)) return;
+  const tick = [...(run && blocked ? [run.tick] : []), ...state.waiting].find(isFromSchedule);
+  if (!tick || needsVerdict(tick, settings) || isStopped(draft)) return;
   const delayMs =
     now.at -
     Math.max(tick.at + settings.settleMs + settings.jitterMs, state.resumedAt ?? 0, tick.readyAt ?? 0);

@@ -16,7 +16,7 @@ import type { StoreTime } from './lease';
 import { storedText } from './limits';
 import type { Outcome } from './outcome';
 import type { JobState } from './state';
-import { hasId, isScheduled, tickTime } from './tick';
+import { hasId, isFromSchedule, tickTime } from './tick';
 
 /** `new`: it has yet to finish a first run. */
 export type Health = 'new' | 'healthy' | Level | 'paused' | 'disabled';
@@ -149,7 +149,7 @@ export function countSuccess(subject: Subject, { trigger, tick, partial }: Outco
     // Part of the work says nothing of how a schedule fares.
     if (lapsesMs || (partial && settings.schedule !== '' && !hasId(fault.tick ?? ''))) continue;
     fault.inARow = undefined;
-    if (isScheduled({ trigger }) || partial || isOwed) {
+    if (isFromSchedule({ trigger }) || partial || isOwed) {
       if (laterByMs >= 0) fault.needs = Math.max(0, fault.needs - 1);
     } else if (trigger !== 'backfill' || laterByMs === 0) {
       Object.assign(fault, { needs: 0, quietUntil: now.at });

@@ -5,7 +5,7 @@ import { outOfSight } from './away';
 import type { Observation } from './events';
 import { storedText } from './limits';
 import { failed } from './retry';
-import type { LaunchAway, Result } from './state';
+import type { LaunchAway, Result } from './run-state';
 
 /** Until a request can no longer take effect: its sender's minute, then the five for which its signature holds. */
 const IN_FLIGHT_MS = 6 * MINUTE;

@@ -1,6 +1,9 @@
 import { clip } from '../basics/error-text';
+import { messageOf } from '../basics/errors';
+import { toJson } from '../basics/json';
 import { redact } from '../basics/redact';
 import { MINUTE, SECOND } from '../basics/time';
+import { NonRetryableError } from '../job/errors';
 
 // These keep a state small. size.ts bounds the whole.
 
@@ -15,7 +18,7 @@ export const MAX_REQUESTED = 50;
 export const OPERATOR_ROOM = 5;
 /** Far more than an hour's `settle` of a minutely job. */
 export const MAX_SETTLING = 200;
-export const MAX_CHECKPOINT_BYTES = 32 * 1024;
+const MAX_CHECKPOINT_BYTES = 32 * 1024;
 /** For error messages and pause reasons in the state. The log has the full error. */
 export const MAX_TEXT_LENGTH = 400;
 
@@ -31,3 +34,14 @@ export const DELIVERY_MS = MINUTE;
 
 /** A host whose clock is this far ahead of the store's still takes the tick that it was started for. */
 export const EARLY_MS = 15 * SECOND;
+
+export function progressJson(job: string, progress: unknown, noun = 'checkpoint'): string {
+  try {
+    return toJson(progress, MAX_CHECKPOINT_BYTES);
+  } catch (cause) {
+    throw new NonRetryableError(
+      `The ${noun} of job '${job}' cannot be stored, as ${messageOf(cause)}. Use only plain objects, arrays, ` +
+        'strings, finite numbers, booleans and null. Store large data elsewhere, and save a cursor or its key.',
+    );
+  }
+}

@@ -1,4 +1,6 @@
-import { SECOND } from '../basics/time';
+// A named lock, and the line of those who wait for it.
+
+import { MINUTE, SECOND } from '../basics/time';
 import type { LockParty } from '../job/context';
 import {
   type Grant,
@@ -10,12 +12,17 @@ import {
   leaseFor,
   type StoreTime,
 } from './lease';
-import { keepPlace, liveLine, positionIn, type Waiter, without } from './lock-line';
 
 const MAX_TURNED_AWAY = 5;
 /** A lock takes that many traces in this time and no more, so that a crowd leaves the holder room to write. */
 const TRACE_SPAN_MS = 5 * SECOND;
 const MAX_CLAIMS = 20;
+/** Further waiters have no place until there is room. */
+const MAX_PLACES = 250;
+/** A job that waits between invocations is woken by every sweep. This allows for a sweep that fails. */
+const JOB_ABSENCE_MS = 2.5 * MINUTE;
+/** A place is renewed once less than this would be left of it when its owner is next due. */
+const SPARE_MS = 10 * SECOND;
 
 /** A tick of `onetick exec --schedule`, which only one host may run. */
 export interface TickClaim {
@@ -30,7 +37,7 @@ export interface TickClaim {
 
 export type Holding = Lease & { party: LockParty; since: number };
 
-/** A named lock's item. */
+/** A named lock's row. */
 export interface LockState {
   fence: number;
   holding?: Holding;
@@ -58,7 +65,7 @@ export type Claimed = { kind: 'claimed'; claim: LockState['claims'][number] };
 /** The lock is no longer the caller's. */
 export type Lost = { kind: 'lost' };
 
-/** Every change to a lock's item is made by one of the rules below. They are pure, like `decide`. */
+/** Every change to a lock's row is made by one of the rules below. They are pure, like `decide`. */
 export interface LockDecision<Verdict> {
   /** The state to write, if any. */
   state?: LockState;
@@ -178,4 +185,46 @@ function refuse<Verdict extends Held | Claimed>(
   const trace = record ? [{ party, at: now.at, why: verdict.kind }] : [];
   const turnedAway = [...trace, ...state.turnedAway].slice(0, MAX_TURNED_AWAY);
   return { state: { ...state, line, turnedAway }, optional: !moves, verdict };
+}
+
+/** It lapses like any lease, unless its owner keeps asking. */
+export interface Waiter extends Lease {
+  party: LockParty;
+  since: number;
+  /** The function to nudge when its turn comes. Any other waiter polls. */
+  sweeper?: string;
+}
+
+/** The longest that a waiter goes without asking. Those far back have no turn to miss, and ask seldom. */
+export function pollLimitMs(ahead: number): number {
+  return ahead === 0 ? SECOND / 2 : Math.max(SECOND, (ahead * SECOND) / 3);
+}
+
+export function liveLine(line: Waiter[] | undefined, now: StoreTime): Waiter[] {
+  return line?.filter((place) => !hasLapsed(place, now)) ?? [];
+}
+
+/** The end of the line, for an owner who has no place. */
+function positionIn(line: Waiter[], owner: string): number {
+  const index = line.findIndex((place) => place.owner === owner);
+  return index < 0 ? line.length : index;
+}
+
+export function without(line: Waiter[] | undefined, owner: string): Waiter[] | undefined {
+  const rest = line?.filter((place) => place.owner !== owner);
+  return rest?.length ? rest : undefined;
+}
+
+/** Joins the line, or renews a place in it. Returns the same array if neither is needed or possible. */
+function keepPlace(
+  line: Waiter[],
+  now: StoreTime,
+  waiter: Pick<Waiter, 'owner' | 'party' | 'sweeper'>,
+): Waiter[] {
+  const position = positionIn(line, waiter.owner);
+  const absenceMs = waiter.sweeper ? JOB_ABSENCE_MS : pollLimitMs(position);
+  const { expiresAt = 0, since = now.at } = line[position] ?? {};
+  if (position >= MAX_PLACES || expiresAt > now.latest + absenceMs + SPARE_MS) return line;
+  const lease = leaseFor({ owner: waiter.owner, lifetimeMs: absenceMs + 2 * SPARE_MS }, now);
+  return line.toSpliced(position, 1, { ...waiter, ...lease, since });
 }

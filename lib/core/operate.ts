@@ -9,7 +9,7 @@ import { MAX_REQUESTED, OPERATOR_ROOM, storedText } from './limits';
 import { enqueue } from './queue';
 import { askToStop } from './run';
 import { findInState, type JobState } from './state';
-import { isScheduled, tickKey } from './tick';
+import { isFromSchedule, tickKey } from './tick';
 
 export function operate(draft: Draft, event: OperatorEvent): void {
   const { state, history } = draft;
@@ -26,7 +26,7 @@ export function operate(draft: Draft, event: OperatorEvent): void {
       break;
     case 'resume': {
       const { by, earlier } = state.pause ?? {};
-      if (!event.all && state.hold?.formerly !== undefined) endHold(draft);
+      if (!event.all && state.hold?.formerly !== undefined) endSuspension(draft);
       if (event.all && by !== 'all') break;
       endPause(draft);
       if (event.all) state.pause = earlier;
@@ -38,7 +38,7 @@ export function operate(draft: Draft, event: OperatorEvent): void {
     case 'cancel':
       if (state.run && event.ticks.includes(tickKey(state.run.tick))) {
         askToStop(state.run, { note: cancelledBy(event) });
-        endItemsHold(draft);
+        endItemDelay(draft);
         if (event.force && mayBeForced(state.run.away))
           Object.assign(state.run.away, { abandoned: true, watchAt: 0 });
       }
@@ -59,15 +59,15 @@ function cancelItems(draft: Draft, which: 'running' | 'due'): void {
   const scheduled = scheduledOf(draft);
   if (which === 'due') scheduled.cancelledThrough = draft.now.at;
   else scheduled.cancels = (scheduled.cancels ?? 0) + 1;
-  endItemsHold(draft);
+  endItemDelay(draft);
 }
 
-function endItemsHold(draft: Draft): void {
+function endItemDelay(draft: Draft): void {
   if (draft.state.itemsWaitUntil) clear(draft, 'items-behind');
   draft.state.itemsWaitUntil = undefined;
 }
 
-function endHold({ state, now }: Draft): void {
+function endSuspension({ state, now }: Draft): void {
   state.hold = undefined;
   state.resumedAt = now.at;
 }
@@ -90,5 +90,5 @@ function roomForOperator({ state }: Draft): number {
 }
 
 export function roomForRequests({ waiting }: JobState): number {
-  return MAX_REQUESTED - waiting.filter((tick) => !isScheduled(tick)).length;
+  return MAX_REQUESTED - waiting.filter((tick) => !isFromSchedule(tick)).length;
 }

@@ -58,6 +58,8 @@ export interface Outcome extends Asked {
   pending?: string[];
   /** onetick stopped it, since its input would have had work done twice. */
   refused?: true;
+  /** It was a rerun, and PostgreSQL had its period already. */
+  appliedNothing?: true;
   /** As JSON. */
   input?: string;
   result?: string;

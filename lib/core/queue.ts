@@ -2,7 +2,7 @@ import type { Draft } from './events';
 import { isPaused } from './health';
 import { skip } from './record';
 import type { JobState } from './state';
-import { hasId, isHeldBack, isOperators, isScheduled, settledAt, type Tick, tickKey } from './tick';
+import { hasId, isFromSchedule, isOperators, needsVerdict, settledAt, type Tick, tickKey } from './tick';
 import { isCovered } from './window';
 
 /** Ticks wait in time order, but backfills go last, so that they never hold up the present. */
@@ -16,7 +16,7 @@ export function enqueue(state: JobState, tick: Tick): void {
 export function nextInLine({ state, settings, now }: Draft): Tick | undefined {
   if (state.hold) return undefined;
   const isReady = (tick: Tick): boolean =>
-    !isHeldBack(tick, settings) && settledAt(tick, settings) <= now.earliest;
+    !needsVerdict(tick, settings) && settledAt(tick, settings) <= now.earliest;
   const isOpen = !isPaused(state, now) && (state.ticksWaitUntil ?? 0) <= now.earliest;
   return state.waiting.find((tick) => isReady(tick) && (isOperators(tick) || isOpen));
 }
@@ -35,7 +35,7 @@ export function skipIfStale(draft: Draft, tick: Tick): boolean {
   const { covered, run, fence, newest } = draft.state;
   // A manual run covers the newest tick's window, but is no substitute for the tick itself.
   const isSpared = covered !== undefined && hasId(covered.tick) && tick.at === newest;
-  const isNeedless = isScheduled(tick)
+  const isNeedless = isFromSchedule(tick)
     ? !isSpared && draft.settings.overlap !== 'reschedule'
     : tick.unlessCovered;
   if (isOverdue(draft, tick)) {

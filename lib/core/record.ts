@@ -1,13 +1,15 @@
 import { redactJson } from '../basics/redact';
 import type { Trigger } from '../job/context';
-import { notify } from './effects';
-import type { Draft } from './events';
+import { type Draft, notify } from './events';
 import { judgeOutcome } from './faults';
 import { healthOf } from './health';
 import type { Outcome, RunId, SkipReason } from './outcome';
 import type { JobState } from './state';
 import { idOfTick, isRerun, isWholeWork, type Tick, tickKey, tickTime } from './tick';
-import { markUnpublished } from './unpublished';
+
+/** Past this many, outcomes share a range, so that the state stays small while the sweeper is down. */
+const MAX_SINGLE = 20;
+const MAX_SHARING = 200;
 
 export type Conclusion = Omit<Outcome, 'tick' | 'trigger' | 'endedAt'>;
 
@@ -47,8 +49,8 @@ export function pauseAfterFailure({ state, settings, now }: Draft, error: string
 
 export function skip(draft: Draft, tick: Tick, reason: SkipReason, holder?: RunId, note?: string): void {
   // Only the first in line knows which jobs they all wait for.
-  const isHeld = reason !== 'declined' && reason !== 'paused' && tick.until === undefined;
-  const pending = isHeld
+  const waitsForJobs = reason !== 'declined' && reason !== 'paused' && tick.until === undefined;
+  const pending = waitsForJobs
     ? (tick.pending ?? draft.state.waiting.find((each) => each.pending)?.pending)
     : undefined;
   record(draft, tick, { outcome: 'skipped', reason, holder, note, pending });
@@ -63,4 +65,23 @@ export function holderOf({ run, fence, waiting: [next] }: JobState): RunId | und
 /** The tick that a run's row of history is for. */
 export function tickOfOutcome({ tick, trigger, partial, input }: Outcome): Tick {
   return { at: tickTime(tick), id: idOfTick(tick), trigger: trigger as Trigger, input: partial && input };
+}
+
+/** Marks an outcome for the sweeper to put on EventBridge, if a rule asks for it. */
+export function markUnpublished({ state, settings }: Draft, { tick, outcome, endedAt }: Outcome): void {
+  if (!settings.publishes?.includes(outcome)) return;
+  const ranges = state.unpublished ?? [];
+  const id = Math.max(endedAt, (ranges.at(-1)?.id ?? 0) + 1);
+  const shares = ranges.length > MAX_SINGLE && (ranges.at(-1)?.count ?? 0) < MAX_SHARING;
+  const at = tickTime(tick);
+  const { from = at, to = at, since = endedAt, count = 0 } = (shares && ranges.pop()) || {};
+  state.unpublished = [
+    ...ranges,
+    { id, from: Math.min(from, at), to: Math.max(to, at), since: Math.min(since, endedAt), count: count + 1 },
+  ];
+}
+
+export function markPublished({ state }: Draft, ids: number[]): void {
+  const left = state.unpublished?.filter(({ id }) => !ids.includes(id));
+  state.unpublished = left?.length ? left : undefined;
 }

@@ -1,4 +1,4 @@
-// A job that was renamed without `formerly` would start with no window, and process all history again. So it is held.
+// A job that was renamed without `formerly` would start with no window, and process all history again. So it is suspended.
 // The sweeper marks it in the catalog if a removed job had the same file, class or schedule. A job reads its entry before
 // its first run, and waits for the sweeper if that is marked or missing.
 import { storedName } from '../job/options';

@@ -1,13 +1,11 @@
 // A run whose work is a request to a URL.
 // If it had connected and got no final answer, the work counts as away until `maxDuration`, and its outcome is recorded then.
-import { formatDuration } from '../basics/duration';
-import { floorTo, isoTime, SECOND } from '../basics/time';
-import { notify } from './effects';
-import type { Draft, Observation } from './events';
+import { floorTo, formatDuration, isoTime, SECOND } from '../basics/time';
+import { type Draft, notify, type Observation } from './events';
 import { raise } from './health';
 import type { StoreTime } from './lease';
 import { storedText } from './limits';
-import type { Away, RequestAway, Result, Run } from './state';
+import type { Away, RequestAway, Result, Run } from './run-state';
 import { tickKey } from './tick';
 
 /** Keeps the job busy for the rest of `maxDuration` if the endpoint may be at work, and says whether it does. */

@@ -1,7 +1,7 @@
 import { MINUTE, SECOND } from '../basics/time';
 import type { StoreTime } from './lease';
 import type { Failure } from './outcome';
-import type { Result } from './state';
+import type { Result } from './run-state';
 
 const FIRST_BACKOFF_MS = 20 * SECOND;
 const MAX_BACKOFF_MS = 15 * MINUTE;

@@ -4,7 +4,7 @@ import type { Draft } from './events';
 import { keepRaised } from './health';
 import type { StoreTime } from './lease';
 import { nextInLine } from './queue';
-import type { Result, Run } from './state';
+import type { Result, Run } from './run-state';
 import { tickKey } from './tick';
 
 /** The release of the lock brings a nudge. Failing that, the run asks again after this long. */

@@ -1,13 +1,11 @@
 // The moves of a run from phase to phase.
 
-import { formatDuration } from '../basics/duration';
 import { redactResult } from '../basics/redact';
-import { floorTo, SECOND } from '../basics/time';
+import { floorTo, formatDuration, SECOND } from '../basics/time';
 import type { JobSettings } from '../job/options';
 import { NO_HOST } from './command';
 import { paceAfterLease } from './due';
-import { notify } from './effects';
-import type { Draft } from './events';
+import { type Draft, notify } from './events';
 import { judgeDuration, judgeRetry, judgeWarning } from './faults';
 import { noteOpenItemsChanged } from './items/dispatch';
 import { noteOpenItems } from './items/open';
@@ -19,7 +17,7 @@ import { type Conclusion, record } from './record';
 import { waitForEndpoint } from './request';
 import { retryAtOf } from './retry';
 import { letGoOfLock, nextTryAt, prepareLock } from './run-lock';
-import { leaseOfRun, type Phase, type Result, type Run, type StopRequest } from './state';
+import { leaseOfRun, type Phase, type Result, type Run, type StopRequest } from './run-state';
 import { isWholeWork, tickKey, tickLabel } from './tick';
 import { hasOwnWindow, moveWindow, ownWindow, planRun } from './window';
 
@@ -115,6 +113,7 @@ export function takeResult(draft: Draft, run: Run, result: Result): void {
     close(draft, run, {
       outcome: 'succeeded',
       result: result.value && redactResult(result.value),
+      appliedNothing: result.appliedNothing,
       ...details,
     });
     judgeDuration(draft, run);
@@ -216,7 +215,7 @@ export function reviewIdleRun(draft: Draft, run: Run): void {
 }
 
 export function pastMaxDuration({ maxDurationMs }: JobSettings): string {
-  return `The attempt passed its maxDuration of  ${formatDuration(maxDurationMs)}.`;
+  return `The attempt passed its maxDuration of ${formatDuration(maxDurationMs)}.`;
 }
 
 function cancel(draft: Draft, run: Run, details: Details = {}): void {

@@ -94,7 +94,7 @@ export function tickLabel(key: TickKey): string {
   return key.replace('.000Z', 'Z');
 }
 
-export function isScheduled({ trigger }: { trigger: Trigger | 'items' }): boolean {
+export function isFromSchedule({ trigger }: { trigger: Trigger | 'items' }): boolean {
   return trigger === 'schedule' || trigger === 'catch-up';
 }
 
@@ -115,7 +115,7 @@ export function idempotencyKeyOf(namespace: string, job: string, { at, id, trigg
   return `${namespace}/${job}/${isoTime(at)}${id && trigger !== 'backfill' ? `#${id}` : ''}`;
 }
 
-export function hasSameKey(a: Tick, b: Tick): boolean {
+export function hasSameIdempotencyKey(a: Tick, b: Tick): boolean {
   return idempotencyKeyOf('', '', a) === idempotencyKeyOf('', '', b);
 }
 
@@ -132,14 +132,14 @@ export function settledAt(
   return settleMs === 0 || redo ? 0 : Math.ceil((at + settleMs) / SECOND) * SECOND;
 }
 
-/** True until the tick knows where the windows of the jobs in `after` end. Only a scheduled one waits for them to be done. */
-export function isHeldBack(tick: Tick, { after }: JobSettings): boolean {
+/** True until the sweeper's verdict has told the tick where the windows of the jobs in `after` end. Only a scheduled one waits for them to be done. */
+export function needsVerdict(tick: Tick, { after }: JobSettings): boolean {
   return after !== undefined && !tick.redo && tick.until === undefined;
 }
 
 /** True while a scheduled tick is waiting for the jobs in `after`. */
 export function waitsForJobs(tick: Tick, settings: JobSettings): boolean {
-  return isScheduled(tick) && isHeldBack(tick, settings);
+  return isFromSchedule(tick) && needsVerdict(tick, settings);
 }
 
 export function isOperators({ trigger, byApp }: Tick): boolean {

@@ -4,11 +4,12 @@
 import type { Window } from '../job/context';
 import type { Draft } from './events';
 import type { Failure } from './outcome';
-import type { JobState, Result, Run, Usage } from './state';
+import type { Result, Run, Usage } from './run-state';
+import type { JobState } from './state';
 import {
   bareTick,
-  hasSameKey,
-  isScheduled,
+  hasSameIdempotencyKey,
+  isFromSchedule,
   isWholeWork,
   type Tick,
   tickKey,
@@ -39,14 +40,14 @@ export function ownWindow(state: JobState, tick: Tick): Window<number> {
   if (tick.trigger === 'backfill' && !tick.uncovered) return { from: tick.from, to: tick.at };
   const from = windowEnd(state);
   // Its key may have stood for another window, so what is left goes to the next tick.
-  if (isScheduled(tick) && tick.at <= (state.backfilledAt ?? 0)) return { from, to: from ?? 0 };
+  if (isFromSchedule(tick) && tick.at <= (state.backfilledAt ?? 0)) return { from, to: from ?? 0 };
   return { from, to: Math.max(Math.min(tick.at, tick.until ?? tick.at), from ?? 0) };
 }
 
 /** False if the window that the run has repeated is all that its own tick asks for. */
 export function hasOwnWindow({ tick, repeats }: Run): boolean {
   if (!repeats) return false;
-  return !hasSameKey(tick, repeats) && !(tick.trigger === 'backfill' && tick.at <= repeats.at);
+  return !hasSameIdempotencyKey(tick, repeats) && !(tick.trigger === 'backfill' && tick.at <= repeats.at);
 }
 
 export function moveWindow({ state }: Draft, { tick, repeats = tick, window }: Run): void {

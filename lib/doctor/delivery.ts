@@ -6,10 +6,9 @@ import {
   SchedulerClient,
   type ScheduleSummary,
 } from '@aws-sdk/client-scheduler';
-import { formatDuration } from '../basics/duration';
-import { floorTo, SECOND } from '../basics/time';
+import { floorTo, formatDuration, SECOND } from '../basics/time';
 import type { Backend } from '../client/backend';
-import { reportStacks } from '../client/stack-report';
+import { reportStacks } from '../client/status';
 import { isOwnedBy } from '../core/ownership';
 import { notesOnStack } from '../report/stack-notes';
 import { NEVER } from '../schedule/format';

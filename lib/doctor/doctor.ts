@@ -2,7 +2,7 @@
 import { REQUEST_TIMEOUTS } from '../aws/connections';
 import { messageOf } from '../basics/errors';
 import type { Backend } from '../client/backend';
-import { heartbeatsOfStack } from '../client/stack-report';
+import { heartbeatsOfStack } from '../client/status';
 import { readCatalog, stackOf } from '../store/catalog';
 import { checkDeadLetters, checkSubscriptions, testAlarm } from './alarms';
 import { checkConcurrency, checkSchedules, checkSweeper } from './delivery';

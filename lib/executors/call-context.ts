@@ -4,11 +4,10 @@ import { messageOf } from '../basics/errors';
 import { quote, readInput } from '../basics/input';
 import { fromJson, TooLarge, toJson } from '../basics/json';
 import { idOfKey } from '../core/items/listing';
-import { MAX_RESULT_BYTES } from '../core/limits';
-import { progressJson } from '../core/progress';
+import { MAX_RESULT_BYTES, progressJson } from '../core/limits';
 import { failed } from '../core/retry';
 import { joinNotes } from '../core/run';
-import type { Result, Usage } from '../core/state';
+import type { Result, Usage } from '../core/run-state';
 import { isRerun } from '../core/tick';
 import { toDates } from '../core/window';
 import { ATTEMPT, type Attempt } from '../job/attempt';
@@ -45,7 +44,7 @@ export class CallContext {
   isRefused = false;
   /** By the token that `run` is to return. */
   private readonly endings = new Map<unknown, Result>();
-  private readonly notes = new Set<string>();
+  private readonly whyNothingApplied = new Set<string>();
 
   constructor(
     private readonly assignment: Assignment,
@@ -73,7 +72,7 @@ export class CallContext {
         isPartial: tick.input !== undefined,
         isRerun: isRerun(tick),
         untracked: tracker.values,
-        note: (text) => this.notes.add(text),
+        noteAppliedNothing: (why) => this.whyNothingApplied.add(why),
         refuseInput: (does, remedy) => this.refuseInput(does, remedy),
       },
       job,
@@ -149,14 +148,16 @@ export class CallContext {
         false,
       );
     }
-    if (this.assignment.keepsResult === false) return { kind: 'succeeded', note: joinNotes(...this.notes) };
+    const note = joinNotes(...[...this.whyNothingApplied].map((why) => `applied nothing: ${why}`));
+    const succeeded = { kind: 'succeeded', note, appliedNothing: note ? true : undefined } as const;
+    if (this.assignment.keepsResult === false) return succeeded;
     try {
       const json = value === undefined ? value : toJson(value, MAX_RESULT_BYTES, 'dates');
-      return { kind: 'succeeded', value: json, note: joinNotes(...this.notes) };
+      return { ...succeeded, value: json };
     } catch (error) {
       // Not the value itself, which may be a client or a response with secrets in it.
       const why = error instanceof TooLarge ? `is over ${MAX_RESULT_BYTES} bytes` : 'is not plain JSON';
-      return { kind: 'succeeded', note: joinNotes(...this.notes, `its result ${why}, and was not kept`) };
+      return { ...succeeded, note: joinNotes(note, `its result ${why}, and was not kept`) };
     }
   }
 

@@ -1,7 +1,7 @@
 import type { ItemEntry } from '../core/items/listing';
 import type { Grant } from '../core/lease';
 import type { Granted, Held } from '../core/lock';
-import type { HalfRead, Result, Usage } from '../core/state';
+import type { HalfRead, Result, Usage } from '../core/run-state';
 import type { Tick, TickKey } from '../core/tick';
 import type { LogLevel, Window } from '../job/context';
 

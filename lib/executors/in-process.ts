@@ -1,5 +1,5 @@
 import type { Clock } from '../basics/clock';
-import type { Result } from '../core/state';
+import type { Result } from '../core/run-state';
 import type { Job } from '../job/context';
 import type { Executor, Work } from './executor';
 import { CLOSE_MS, JobCall, worseOf } from './job-call';

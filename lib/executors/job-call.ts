@@ -3,7 +3,7 @@ import { SECOND } from '../basics/time';
 import { parseEntry } from '../core/items/listing';
 import { MAX_TEXT_LENGTH } from '../core/limits';
 import { failed } from '../core/retry';
-import type { Result } from '../core/state';
+import type { Result } from '../core/run-state';
 import type { ItemContext, Job } from '../job/context';
 import { isRetryable, NonRetryableError, retryAfterOf } from '../job/errors';
 import { CallContext } from './call-context';

@@ -2,9 +2,7 @@
 import { messageOf } from '../basics/errors';
 import { quote } from '../basics/input';
 import { toJson } from '../basics/json';
-import { keyFilter } from '../core/items/key-filter';
-import type { ItemEntry } from '../core/items/listing';
-import { MAX_ITEM_BYTES, MAX_ITEMS } from '../core/items/listing';
+import { type ItemEntry, keyFilter, MAX_ITEM_BYTES, MAX_ITEMS } from '../core/items/listing';
 import { NonRetryableError } from '../job/errors';
 
 const CHUNK_BYTES = 256 * 1024;

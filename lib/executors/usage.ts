@@ -1,6 +1,6 @@
 // Notes whether a job's code reads its window and its idempotency key. Code that reads both is called again with both.
 import { inspect } from 'node:util';
-import type { HalfRead, Usage } from '../core/state';
+import type { HalfRead, Usage } from '../core/run-state';
 import { attemptOf } from '../job/attempt';
 import type { JobContext, Window } from '../job/context';
 

@@ -1,8 +1,7 @@
 // The programs that a line really runs, behind `nice`, `sudo`, `sh -c` and the like, and what `flock` and `timeout` ask for.
 
-import { formatDuration, parseDuration } from '../basics/duration';
 import { attempt } from '../basics/errors';
-import { DAY, MINUTE, SECOND } from '../basics/time';
+import { DAY, formatDuration, MINUTE, parseDuration, SECOND } from '../basics/time';
 import { parseLockName } from '../job/lock-name';
 import type { JobOptions } from '../job/options';
 import { programOf, readShell, type SimpleCommand, type Word } from './shell';

@@ -19,14 +19,11 @@ export interface Attempt {
   item?: string;
   /** To read these does not count as the job's use of them. */
   untracked: Pick<JobContext, 'window' | 'idempotencyKey'>;
-  /** Adds to the note on the run's outcome. */
-  note(text: string): void;
+  /** For a rerun whose period the database has already. */
+  noteAppliedNothing(why: string): void;
   /** The error for a partial run that would do work which the next regular run does again. */
   refuseInput(does: string, remedy?: string): Error;
 }
-
-/** How the note starts for a rerun that had nothing to do. */
-export const APPLIED_NOTHING = 'applied nothing';
 
 /** `undefined` for a context that was made by hand. */
 export function attemptOf(context: object): Attempt | undefined {

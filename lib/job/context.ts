@@ -1,5 +1,5 @@
 import type { Context as LambdaContext } from 'aws-lambda';
-import type { Duration } from '../basics/duration';
+import type { Duration } from '../basics/time';
 
 /** What started a run. `catch-up` is a tick that the sweeper delivered in Scheduler's place. */
 export type Trigger = 'schedule' | 'catch-up' | 'manual' | 'backfill' | 'deploy';

@@ -1,8 +1,7 @@
-import { parseDuration, within } from '../basics/duration';
 import { fieldOf } from '../basics/error-text';
 import { InputError } from '../basics/errors';
 import { quote, readInput } from '../basics/input';
-import { DAY } from '../basics/time';
+import { DAY, parseDuration, within } from '../basics/time';
 
 // Registered symbols, since `instanceof` does not hold between a job's bundle and the wrapper.
 const NON_RETRYABLE = Symbol.for('onetick.non-retryable');
@@ -32,7 +31,7 @@ export class RetryAfterError extends Error {
     const { holds } = options ?? {};
     if (holds !== undefined && holds !== 'job')
       throw new InputError(
-        `${place}: holds ${quote(holds)}: give 'job', or leave it out to hold only this key and its group.`,
+        `${place}: holds ${quote(holds)}: give 'job', or leave it out to delay only this key and its group.`,
       );
     const value: RetryAfter = {
       retryAfterMs: readInput(`${place}: after`, after, waitMsOf),

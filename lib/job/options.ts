@@ -1,4 +1,4 @@
-import type { Duration } from '../basics/duration';
+import type { Duration } from '../basics/time';
 import type { DayRange } from '../schedule/except';
 import type { TimetableText } from '../schedule/timetable';
 

@@ -1,8 +1,7 @@
-import { formatDuration, parseDuration, within } from '../basics/duration';
 import { attempt, InputError } from '../basics/errors';
 import { readInput } from '../basics/input';
 import { oneOf, refuseUnknownKeys } from '../basics/suggest';
-import { DAY, HOUR, MINUTE, SECOND } from '../basics/time';
+import { DAY, formatDuration, HOUR, MINUTE, parseDuration, SECOND, within } from '../basics/time';
 import { shortestIntervalMs } from '../schedule/check';
 import { parseExcept } from '../schedule/except';
 import { Timetable } from '../schedule/timetable';

@@ -1,8 +1,8 @@
 // The options that say when a job is due.
-import { formatDuration } from '../basics/duration';
+
 import { InputError } from '../basics/errors';
 import { quote, readInput } from '../basics/input';
-import { isoTime, MINUTE, SECOND } from '../basics/time';
+import { formatDuration, isoTime, MINUTE, SECOND } from '../basics/time';
 import { checkSchedule, MIN_INTERVAL_MS, shortestIntervalMs } from '../schedule/check';
 import { parseInstant } from '../schedule/instant';
 import { splitZone } from '../schedule/parse';

@@ -1,7 +1,7 @@
 import { lazyQueue } from '../aws/item-queue';
 import type { Executor } from '../executors/executor';
 import type { JobSettings } from '../job/options';
-import type { JobFunction } from '../wrapper/job-function';
+import type { JobFunction } from '../wrapper/host';
 import { handleJobEvent } from '../wrapper/wrapper';
 import { ENV, requireEnv } from './environment';
 import { type Handler, lambdaHandler } from './lambda-host';
@@ -20,7 +20,7 @@ export function jobHandler(executor: Executor, service?: JobFunction['service'])
     secrets: secretsOf(settings.name, process.env),
     // If AWS does not say, the job's own `concurrency` holds.
     accountConcurrency: async () =>
-      (await import('../aws/account.js')).readAccountConcurrency().catch(() => undefined),
+      (await import('../aws/lambda.js')).readAccountConcurrency().catch(() => undefined),
     queue: settings.fanOut && lazyQueue(requireEnv(ENV.queue), process.env[ENV.queueEndpoint]),
   };
   return lambdaHandler((event, host, invocation) => {

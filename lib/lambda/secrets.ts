@@ -1,10 +1,10 @@
-import { mayPass } from '../aws/faults';
+import { mayPass } from '../aws/connections';
 import { monotonicMs } from '../basics/clock';
 import { summariseError } from '../basics/error-text';
 import { rememberSecret } from '../basics/redact';
 import { HOUR, MINUTE } from '../basics/time';
 import { changedSecrets } from '../executors/seal';
-import type { SecretSource } from '../wrapper/job-function';
+import type { SecretSource } from '../wrapper/host';
 import { LOCAL_SECRET, SECRET_PREFIX } from './environment';
 
 /** A job that runs each minute would otherwise pay more for its secrets than for itself. */

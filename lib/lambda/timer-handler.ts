@@ -1,4 +1,4 @@
-import { lambdaInvoker } from '../aws/invoker';
+import { lambdaInvoker } from '../aws/lambda';
 import { sqsDelayer } from '../aws/sqs';
 import { messageOf } from '../basics/errors';
 import { handleTimerEvent, type TimerHost } from '../sweeper/timer';

@@ -3,7 +3,7 @@ import type { Clock } from '../basics/clock';
 import { messageOf } from '../basics/errors';
 import { quote } from '../basics/input';
 import { DAY, MINUTE } from '../basics/time';
-import type { EffectOf } from '../core/effects';
+import type { EffectOf } from '../core/events';
 import type { Grant } from '../core/lease';
 import {
   acquireLock,
@@ -17,7 +17,7 @@ import {
   resumeLock,
 } from '../core/lock';
 import { failed } from '../core/retry';
-import type { Result, Run, RunLock } from '../core/state';
+import type { Result, Run, RunLock } from '../core/run-state';
 import type { TickKey } from '../core/tick';
 import { describeHeld } from '../report/wording';
 import { type LockRule, LockStore } from '../store/lock-store';

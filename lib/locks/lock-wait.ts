@@ -1,9 +1,8 @@
-import { mayPass } from '../aws/faults';
+import { mayPass } from '../aws/connections';
 import type { Invoke } from '../aws/invoke';
-import { parseDuration } from '../basics/duration';
 import { fieldOf } from '../basics/error-text';
 import { readInput } from '../basics/input';
-import { MINUTE, SECOND } from '../basics/time';
+import { MINUTE, parseDuration, SECOND } from '../basics/time';
 import type { StoreTime } from '../core/lease';
 import {
   type Granted,
@@ -12,10 +11,10 @@ import {
   type LockRequest,
   type LockState,
   type Lost,
+  pollLimitMs,
   type Released,
   releaseLock,
 } from '../core/lock';
-import { pollLimitMs } from '../core/lock-line';
 import { nudgeMessage } from '../core/messages';
 import type { LockHolder, LockOptions } from '../job/context';
 import type { LockReply, LockRule, LockStore } from '../store/lock-store';

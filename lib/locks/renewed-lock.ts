@@ -1,8 +1,7 @@
 import { hostname } from 'node:os';
 import type { Invoke } from '../aws/invoke';
-import { parseDuration, within } from '../basics/duration';
 import { quote } from '../basics/input';
-import { HOUR, SECOND } from '../basics/time';
+import { HOUR, parseDuration, SECOND, within } from '../basics/time';
 import type { Grant, StoreTime } from '../core/lease';
 import {
   type Claimed,

@@ -1,9 +1,9 @@
 import type { DynamoDBClientConfig } from '@aws-sdk/client-dynamodb';
 import { type Invoke, lazyInvoker } from '../aws/invoke';
-import type { Duration } from '../basics/duration';
 import { InputError } from '../basics/errors';
 import { hostClock } from '../basics/host-clock';
 import { quote, readInput } from '../basics/input';
+import type { Duration } from '../basics/time';
 import { acquireLock, type Held } from '../core/lock';
 import type { HeldLock, LockOptions, LockResult } from '../job/context';
 import { parseLockName } from '../job/lock-name';

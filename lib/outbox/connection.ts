@@ -1,7 +1,6 @@
 import type { ClientConfig } from 'pg';
 import { attempt, InputError } from '../basics/errors';
-import { rememberSecret } from '../basics/redact';
-import { onlyValueOf } from '../basics/secret-value';
+import { onlyValueOf, rememberSecret } from '../basics/redact';
 import { SECOND } from '../basics/time';
 import { isLoopback } from '../executors/http/request';
 

@@ -2,10 +2,9 @@
 // There is one row for each job and key. A key remembers the last row that it took, so one that is sent twice acts once.
 
 import type { Clock } from '../basics/clock';
-import { formatDuration } from '../basics/duration';
 import { InputError, messageOf } from '../basics/errors';
 import { quote } from '../basics/input';
-import { floorTo, MINUTE } from '../basics/time';
+import { floorTo, formatDuration, MINUTE } from '../basics/time';
 import type { OnetickClient } from '../client/client';
 import { storedText } from '../core/limits';
 

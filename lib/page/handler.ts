@@ -1,10 +1,10 @@
 // The page's HTTP. All is asked for in the query string, so it works at any path, behind any router.
 // The build puts its script and styles into a module, so an app's bundler needs no other files.
-import { parseDuration, within } from '../basics/duration';
+
 import { attempt } from '../basics/errors';
 import { readInput } from '../basics/input';
 import { redact, redactJson } from '../basics/redact';
-import { DAY, SECOND } from '../basics/time';
+import { DAY, parseDuration, SECOND, within } from '../basics/time';
 import type { OnetickClient } from '../client/client';
 import { explain } from '../client/faults';
 import { ACTION_HEADER } from './action';

@@ -1,10 +1,9 @@
 // Alerts in words, for e-mail and chat.
 
-import { formatDuration } from '../basics/duration';
 import { clip } from '../basics/error-text';
 import { plain } from '../basics/plain';
 import { redact } from '../basics/redact';
-import { floorTo, isoTime, SECOND } from '../basics/time';
+import { floorTo, formatDuration, isoTime, SECOND } from '../basics/time';
 import type { Alert, Fault } from '../core/health-record';
 import { tickLabel } from '../core/tick';
 

@@ -1,9 +1,8 @@
-import { formatDuration } from '../basics/duration';
 import { messageOf } from '../basics/errors';
-import { isoTime } from '../basics/time';
-import type { Notice } from '../core/effects';
+import { formatDuration, isoTime } from '../basics/time';
+import type { Notice } from '../core/events';
 import { isFine, type Outcome } from '../core/outcome';
-import { isScheduled, tickTime } from '../core/tick';
+import { isFromSchedule, tickTime } from '../core/tick';
 import type { LogLevel } from '../job/context';
 import type { JobSettings } from '../job/options';
 import { embedMetrics, type MetricValues } from './metrics';
@@ -91,7 +90,7 @@ function entryFor(notice: Notice, settings: JobSettings): [Body, MetricValues?] 
 function outcomeEntry(record: Outcome, unhealthy: boolean, settings: JobSettings): [Body, MetricValues] {
   const { outcome, trigger, reason, holder, error, attempts, fence, window, startedAt } = record;
   const durationMs = durationMsOf(record);
-  const onSchedule = isScheduled(record) && startedAt !== undefined;
+  const onSchedule = isFromSchedule(record) && startedAt !== undefined;
   const startDelayMs = onSchedule ? Math.max(0, startedAt - tickTime(record.tick)) : undefined;
   const benign = outcome === 'skipped' || outcome === 'cancelled';
   const body: Body = {

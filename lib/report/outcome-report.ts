@@ -35,6 +35,7 @@ export interface OutcomeReport<Result = unknown>
       | 'fence'
       | 'pending'
       | 'refused'
+      | 'appliedNothing'
       | 'partial'
       | 'rerun'
       | 'redo'

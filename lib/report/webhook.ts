@@ -1,5 +1,5 @@
 import { summariseError } from '../basics/error-text';
-import { onlyValueOf } from '../basics/secret-value';
+import { onlyValueOf } from '../basics/redact';
 import { SECOND } from '../basics/time';
 import type { AlertMessage } from './alert-text';
 

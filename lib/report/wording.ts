@@ -1,6 +1,5 @@
-import { formatDuration } from '../basics/duration';
 import { quote } from '../basics/input';
-import { isoTime } from '../basics/time';
+import { formatDuration, isoTime } from '../basics/time';
 import type { ScheduledTally } from '../core/items/summary';
 import type { Held } from '../core/lock';
 import type { Outcome, RunId } from '../core/outcome';

@@ -1,7 +1,6 @@
-import { parseDuration } from '../basics/duration';
 import { InputError } from '../basics/errors';
 import { readInput } from '../basics/input';
-import { DAY, HOUR, MINUTE, SECOND } from '../basics/time';
+import { DAY, HOUR, MINUTE, parseDuration, SECOND } from '../basics/time';
 import { type CronReader, readAwsCron, readBareCron } from './dialects';
 import { formatSchedule } from './format';
 import { parseInstant } from './instant';

@@ -64,7 +64,7 @@ export function stackOf({ stack, namespace }: Heartbeat): string {
   return stack ?? namespace;
 }
 
-export async function readHeartbeat(table: Table, owner?: string): Promise<Omit<Catalog, 'entries'>> {
+async function readHeartbeat(table: Table, owner?: string): Promise<Omit<Catalog, 'entries'>> {
   const { item, clock } = await table.get(heartbeatKey(owner));
   const heartbeats = item && isReadable(item) ? [fromRow<Heartbeat>(item)] : [];
   return { heartbeats, clock };

@@ -11,7 +11,7 @@ import type { IndexRow, Key, Table } from './table';
 /** A partition takes 1,000 writes a second. With this many, a new table's own limit comes first. */
 export const SHARDS = [0, 1, 2, 3, 4, 5, 6, 7];
 const GROUP_SHARDS = ['groups-0', 'groups-1', 'groups-2', 'groups-3'];
-/** Of the groups that are held, or have no slot free. */
+/** Of the groups that are delayed, or have no slot free. */
 export const WAITING_GROUPS = 'groups-waiting';
 /** Of those that are only to be looked at again. */
 export const IDLE_GROUPS = 'groups-idle';
@@ -20,7 +20,7 @@ export const PENDING_GROUPS = [...GROUP_SHARDS, WAITING_GROUPS];
 /** `status` counts this many keys of each shard itself. For more, it goes by the sweeper's count. */
 export const COUNTED_A_SHARD = 500;
 /** Follows the time of a key whose attempt is slow. That time is the end of its lease. */
-const HELD = '+held';
+const LEASED = '+held';
 
 type Shard = number | string;
 
@@ -29,7 +29,7 @@ export interface DueKey {
   id: string;
   shard: Shard;
   at: number;
-  isHeld: boolean;
+  isLeased: boolean;
 }
 
 /** The earliest keys of some shards, in order of time. Any key that it lacks is due at `knownUntil` or later. */
@@ -42,8 +42,8 @@ export const duePartition = (job: string, shard: Shard): string => `${jobPartiti
 export const shardOfGroup = (id: string, keys: 'pending' | 'open'): string => `${keys}#${id}`;
 
 /** With the id, since dynalite's index loses some of the rows that share both keys. */
-export function dueTimeText(at: number, id: string, isHeld = false): string {
-  return `${new Date(at).toISOString()}${isHeld ? HELD : ''}#${id}`;
+export function dueTimeText(at: number, id: string, isLeased = false): string {
+  return `${new Date(at).toISOString()}${isLeased ? LEASED : ''}#${id}`;
 }
 
 /** A group's key that has only an open item is in the index too, so that `unschedule` can find it. */
@@ -52,9 +52,9 @@ export function dueAttributes(job: string, id: string, { scheduled, open }: KeyS
   const at = indexTimeOf(scheduled);
   if (at === undefined)
     return group && open?.scheduled && attributes(job, shardOfGroup(group.id, 'open'), dueTimeText(0, id));
-  const isHeld = current?.lease !== undefined && at > current.lease.expiresAt;
+  const isLeased = current?.lease !== undefined && at > current.lease.expiresAt;
   const shard = group && at !== TO_FILE ? shardOfGroup(group.id, 'pending') : hashOf(id) % SHARDS.length;
-  return attributes(job, shard, dueTimeText(at, id, isHeld));
+  return attributes(job, shard, dueTimeText(at, id, isLeased));
 }
 
 export function groupAttributes(job: string, id: string, state: GroupState): object | undefined {
@@ -137,7 +137,7 @@ export class DueIndex {
     for await (const row of this.table.queryDue(duePartition(this.job, shard), firstPageSize)) {
       const at = timeOfDue(row);
       if (row.pk.startsWith(pk) && row.sk === sk && at >= 0)
-        yield { id: row.pk.slice(pk.length), shard, at, isHeld: row.dueTime.includes(HELD) };
+        yield { id: row.pk.slice(pk.length), shard, at, isLeased: row.dueTime.includes(LEASED) };
     }
   }
 }

@@ -3,8 +3,7 @@ import { StoreError } from '../basics/errors';
 import { DAY } from '../basics/time';
 import { isDuplicate } from '../core/admit';
 import { decide, ticksToLookUp } from '../core/decide';
-import { type Effect, noticesOf } from '../core/effects';
-import type { Facts, JobEvent } from '../core/events';
+import { type Effect, type Facts, type JobEvent, noticesOf } from '../core/events';
 import { findFault } from '../core/health';
 import type { StoreTime } from '../core/lease';
 import type { Outcome } from '../core/outcome';
@@ -18,8 +17,7 @@ import { type JobSettings, storedName } from '../job/options';
 import { mayBeRenamed, readEntry } from './catalog';
 import type { StoreClock } from './clock';
 import { jobKey } from './format';
-import { lookUpRows, readHistory } from './history';
-import { HistoryCopier } from './history-copier';
+import { HistoryCopier, lookUpRows, readHistory } from './history';
 import { migrateJob } from './migrations';
 import { type Change, decodeRow, RevisedRow, type Snapshot, toSnapshot } from './revised-row';
 import type { Row, Table } from './table';
@@ -52,7 +50,7 @@ export function jobSnapshotOf(item: Row | undefined, clock: StoreClock): Snapsho
   return toSnapshot(item, clock, migrateJob);
 }
 
-/** One invocation's hold on a job's state. It feeds events to `decide`, and moves outcomes on to history. */
+/** One invocation's view of a job's state. It feeds events to `decide`, and moves outcomes on to history. */
 export class JobStore {
   /** From the latest reply. */
   storeClock?: StoreClock;

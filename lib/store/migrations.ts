@@ -16,7 +16,8 @@ import type { KeyState } from '../core/items/key';
 import { keyOfBatch } from '../core/items/listing';
 import type { Lease } from '../core/lease';
 import type { RunId } from '../core/outcome';
-import type { Away, ItemsAway, JobState, LaunchAway, Phase, Result, Run, StopRequest } from '../core/state';
+import type { Away, ItemsAway, LaunchAway, Phase, Result, Run, StopRequest } from '../core/run-state';
+import type { JobState } from '../core/state';
 import { type Asked, type Tick, type TickKey, tickKey, tickTime } from '../core/tick';
 import { FORMAT } from './format';
 

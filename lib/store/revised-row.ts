@@ -14,7 +14,7 @@ const MAX_RACES = 40;
 const MAX_PATIENT_ATTEMPTS = 2000;
 
 export interface Snapshot<State> {
-  /** `undefined` if there is no item yet. */
+  /** `undefined` if there is no row yet. */
   state?: State;
   /** The tokens of the latest writes, newest first. The first is the revision. */
   trail: string[];
@@ -60,7 +60,7 @@ export function toSnapshot<State>(
 /** The store answered every time, so this is no outage. */
 export class Outraced extends Error {}
 
-/** An item that changes only by: read, decide, then write if the revision is still the one read. */
+/** A row that changes only by: read, decide, then write if the revision is still the one read. */
 export class RevisedRow<State extends object> {
   constructor(
     private readonly table: Table,

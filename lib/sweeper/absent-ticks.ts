@@ -14,11 +14,11 @@ import type { Row, Table } from '../store/table';
 /** Of its `due` ticks, only the absent ones are left. */
 export interface JobCheck extends Expectation {
   entry: CatalogEntry;
-  /** `undefined` if the item cannot be read. The next read of it tells why. */
+  /** `undefined` if the state cannot be read. The next read of it tells why. */
   snapshot?: Snapshot<JobState>;
 }
 
-/** Items first and then history rows, as in the check for a duplicate. */
+/** States first and then history rows, as in the check for a duplicate. */
 export async function checkJobs(
   table: Table,
   entries: CatalogEntry[],

@@ -38,7 +38,7 @@ export class AlertSender {
     if (state.health.alerts || state.unpublished) this.unsent.push({ job, state });
   }
 
-  /** For a job whose item cannot hold its alerts. */
+  /** For a job whose state cannot take its alerts. */
   collectFromEntry(entry: Unserved): void {
     if (entry.health?.alerts) this.entries.push(entry);
   }
@@ -92,7 +92,7 @@ export class AlertSender {
   }
 
   private pendingAlerts(): JobAlert[] {
-    const inItems = this.unsent
+    const inStates = this.unsent
       .toSorted((a, b) => (a.job.settings.name < b.job.settings.name ? -1 : 1))
       .flatMap(({ job, state: { health, pause, open } }) => {
         const about = { job: job.settings.name, pausedFor: pause?.reason, hasOpenItems: open !== undefined };
@@ -101,7 +101,7 @@ export class AlertSender {
     const inEntries = this.entries.flatMap(({ settings, health }) =>
       (health?.alerts ?? []).map((alert) => ({ ...alert, job: settings.name })),
     );
-    return [...inItems, ...inEntries];
+    return [...inStates, ...inEntries];
   }
 
   /** Resolves to the channel's name if it now has them all. */

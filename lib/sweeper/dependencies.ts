@@ -5,7 +5,7 @@ import type { AfterEvent } from '../core/events';
 import type { StoreTime } from '../core/lease';
 import { indexByName } from '../core/ownership';
 import type { JobState } from '../core/state';
-import { type Dependency, isHeldBack, tickKey } from '../core/tick';
+import { type Dependency, needsVerdict, tickKey } from '../core/tick';
 import { isCovered } from '../core/window';
 import { type JobSettings, storedName } from '../job/options';
 import { describeOutcome } from '../report/wording';
@@ -44,7 +44,7 @@ export class Links {
   }
 }
 
-/** How the jobs in a job's `after` stand with each of its ticks that is held back. `undefined` if there is nothing to tell. */
+/** How the jobs in a job's `after` stand with each of its ticks that needs a verdict. `undefined` if there is nothing to tell. */
 export async function readVerdicts(
   table: Table,
   find: Links['find'],
@@ -52,7 +52,7 @@ export async function readVerdicts(
   { state, now }: { state: JobState; now: StoreTime },
 ): Promise<AfterEvent['verdicts'] | undefined> {
   const { after = [], external = [] } = settings;
-  const ticks = state.waiting.filter((tick) => isHeldBack(tick, settings));
+  const ticks = state.waiting.filter((tick) => needsVerdict(tick, settings));
   // In the middle of a deploy, the catalog may lack one of the stack's own.
   if (ticks.length === 0 || after.some((job) => !find(job) && !external.includes(job))) return undefined;
   const upstreams = after.flatMap((job) => find(job) ?? []);

@@ -1,9 +1,10 @@
 // Between sweeps: a job's lock may be free, the jobs in its `after` may be done, or it asks whether it was renamed.
+
 import { inParallel } from '../basics/parallel';
 import type { CatalogEntry } from '../core/catalog';
 import type { NudgeMessage } from '../core/messages';
 import { entryKeyedAs, indexByName, isOwnedBy, withOthers } from '../core/ownership';
-import { isHeldBack } from '../core/tick';
+import { needsVerdict } from '../core/tick';
 import { storedName } from '../job/options';
 import { readCatalog } from '../store/catalog';
 import { NotOwner } from '../store/job-store';
@@ -32,11 +33,11 @@ export async function handleNudge({ jobs }: NudgeMessage, scope: SweeperScope): 
     try {
       const applied = await job.apply({ type: 'nudge' });
       if (applied.state.hold) {
-        // A job that is refused has no entry, and stays held.
+        // A job that is refused has no entry, and stays suspended.
         const own = entryKeyedAs((await readEntries()).filter(isOwnedBy(manifest.owner)), settings);
         if (own && !own.removed) await job.apply({ type: 'rename', renamedFrom: own.renamedFrom });
       }
-      if (applied.state.waiting.some((tick) => isHeldBack(tick, settings)))
+      if (applied.state.waiting.some((tick) => needsVerdict(tick, settings)))
         await job.checkDependencies(indexByName(await readEntries()), applied);
     } catch (error) {
       if (!(error instanceof NotOwner)) throw error;

@@ -1,6 +1,5 @@
 // Tells people of the jobs that this stack deploys, and that cannot be registered.
-import { firesUnserved } from '../core/alarm';
-import { judgeService } from '../core/unserved';
+import { firesUnserved, judgeService } from '../core/alarm';
 import type { Refusal } from '../store/catalog';
 import type { Registration } from './register';
 import type { Sweep } from './serve-job';

@@ -1,14 +1,15 @@
 // Brings the catalog in line with this stack's manifest, and leaves other stacks' jobs to them.
 import { attempt } from '../basics/errors';
 import { inParallel } from '../basics/parallel';
-import type { CatalogEntry, DeployedJob } from '../core/catalog';
+import { type CatalogEntry, type DeployedJob, type Manifest, reconcile } from '../core/catalog';
 import { entryKeyedAs, indexByName, isOwnedBy, moveEntry } from '../core/ownership';
+import { findRenames, hasWindow } from '../core/rename';
 import { namesOf, storedName } from '../job/options';
 import { type Catalog, claimEntry, heartbeatOf, mergedKey, stackOf } from '../store/catalog';
 import { jobKey } from '../store/format';
 import { jobStateOf } from '../store/job-store';
+import type { Table } from '../store/table';
 import type { SweeperScope } from './deployment';
-import { updateCatalog } from './renames';
 
 export interface Registration {
   /** This stack's. */
@@ -91,4 +92,22 @@ async function findRefused(
   };
   const reasons = await Promise.all(manifest.jobs.map(reasonFor));
   return new Map(manifest.jobs.flatMap((job, index) => (reasons[index] ? [[job, reasons[index]]] : [])));
+}
+
+/** The catalog as the manifest would have it, with each new job marked that seems to be one that was removed. */
+async function updateCatalog(
+  table: Table,
+  stored: CatalogEntry[],
+  manifest: Manifest,
+  now: number,
+): Promise<CatalogEntry[]> {
+  const entries = reconcile(stored, manifest, now);
+  const renames = findRenames(stored, entries);
+  const names = [...new Set(renames.map(({ removed }) => storedName(removed.settings)))];
+  const items = await table.getMany(names.map(jobKey));
+  // A state that cannot be read may well have a window.
+  const withWindow = names.filter((_, index) => attempt(() => hasWindow(jobStateOf(items[index]))) ?? true);
+  for (const { added, removed } of renames)
+    if (withWindow.includes(storedName(removed.settings))) added.renamedFrom ??= storedName(removed.settings);
+  return entries;
 }

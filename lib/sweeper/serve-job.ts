@@ -1,19 +1,20 @@
 // One sweep's chores for one job. Each notes what it has done in the job's catalog entry.
 
 import { messageOf } from '../basics/errors';
-import { firesUnserved } from '../core/alarm';
-import { type CatalogEntry, canRetire } from '../core/catalog';
+import { alarmDataOf, firesUnserved, judgeService } from '../core/alarm';
+import { type CatalogEntry, canRetire, needsWaking } from '../core/catalog';
 import type { SweepEvent } from '../core/events';
+import { healthOf, worstFault } from '../core/health';
 import { storedText } from '../core/limits';
-import { judgeService } from '../core/unserved';
+import { wakeMessage } from '../core/messages';
+import { storedName } from '../job/options';
+import { faultEntry, type Journal } from '../report/journal';
 import type { StoreClock } from '../store/clock';
 import { type Applied, NotOwner } from '../store/job-store';
 import type { JobCheck } from './absent-ticks';
-import { reportHealth } from './alarm-data';
 import type { AlertSender } from './alert-sender';
 import type { Links } from './dependencies';
 import type { SweeperScope } from './deployment';
-import { keepActive } from './keep-active';
 import { checkScheduledItems, countPending } from './scheduled-items';
 import { SweptJob } from './swept-job';
 
@@ -85,4 +86,36 @@ function reportUnserved({ journal, clock }: Sweep, entry: CatalogEntry, fault: s
     { level: 'error', event: 'fault', job: entry.settings.name, message },
     { Unhealthy: firesUnserved(entry) ? 1 : undefined },
   );
+}
+
+/** Writes the line that feeds the job's alarm and the dashboard, if either needs one. */
+function reportHealth(journal: Journal, entry: CatalogEntry, { state, now }: Applied): void {
+  const { times, metrics } = alarmDataOf(entry, state, now);
+  Object.assign(entry, times);
+  const backlog = state.waiting.length;
+  if (metrics.Unhealthy === undefined && backlog === 0) return;
+  const health = healthOf(state, entry.settings, now);
+  const trouble = health === 'unhealthy' ? worstFault(state)?.kind : undefined;
+  const message = trouble ? `unhealthy: ${trouble}` : health;
+  journal.write(
+    now.at,
+    { level: 'debug', event: 'health', job: entry.settings.name, message, health, trouble, backlog },
+    metrics,
+  );
+}
+
+/** Invokes a function that has been idle for so long that Lambda would soon make it inactive. */
+async function keepActive(
+  { host, journal }: SweeperScope,
+  entry: CatalogEntry,
+  { state, now }: Applied,
+): Promise<void> {
+  const { settings, functionName } = entry;
+  if (!needsWaking(entry, state, now.at)) return;
+  try {
+    await host.invoke(functionName, wakeMessage(storedName(settings), state.fence));
+    entry.wokenAt = now.at;
+  } catch (error) {
+    journal.write(now.at, { ...faultEntry('keep the function active', error), job: settings.name });
+  }
 }

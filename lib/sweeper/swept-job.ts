@@ -1,8 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../basics/errors';
 import type { CatalogEntry } from '../core/catalog';
-import type { EffectOf } from '../core/effects';
-import type { JobEvent } from '../core/events';
+import type { EffectOf, JobEvent } from '../core/events';
 import type { WakeMessage } from '../core/messages';
 import type { JobState } from '../core/state';
 import type { Service } from '../executors/launch/service';

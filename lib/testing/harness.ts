@@ -1,7 +1,7 @@
 import type { Invoke } from '../aws/invoke';
 import { floorTo, MINUTE } from '../basics/time';
 import type { JobEvent } from '../core/events';
-import { DISPATCH_EVERY_MS, heldUntil } from '../core/items/dispatch';
+import { DISPATCH_EVERY_MS, itemsStartAt } from '../core/items/dispatch';
 import type { KeyState } from '../core/items/key';
 import { sweepMessage } from '../core/messages';
 import { type JobState, openTicks } from '../core/state';
@@ -144,7 +144,7 @@ export class Harness {
     const open = openTicks(state).filter(
       (tick) => !(isWaiting && state.waiting.includes(tick) && waitsForJobs(tick, this.options.settings)),
     );
-    const isHeld = heldUntil(state, this.options.settings) > this.time.now;
+    const isHeld = itemsStartAt(state, this.options.settings) > this.time.now;
     return (
       open.length > 0 ||
       state.scheduled?.recountAt !== undefined ||

@@ -1,6 +1,6 @@
-import { type Duration, parseDuration } from '../basics/duration';
 import { readInput } from '../basics/input';
 import { oneOf } from '../basics/suggest';
+import { type Duration, parseDuration } from '../basics/time';
 import type { ClientCall } from '../client/backend';
 import { OnetickClient } from '../client/client';
 import type { Forgotten } from '../client/forget';

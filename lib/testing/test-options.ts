@@ -1,7 +1,7 @@
-import type { Duration } from '../basics/duration';
 import { InputError } from '../basics/errors';
 import { readInput } from '../basics/input';
 import { oneNamed } from '../basics/suggest';
+import type { Duration } from '../basics/time';
 import type { Middleware } from '../job/context';
 import { type Declaration, declarationsOf } from '../job/decorator';
 import type { JobOptions } from '../job/options';

@@ -1,9 +1,10 @@
 // One call of a job's code, `run` or `each`, from its secrets to the end of its process.
-import { formatDuration } from '../basics/duration';
+
 import { messageOf } from '../basics/errors';
+import { formatDuration } from '../basics/time';
 import { failed } from '../core/retry';
 import { pastMaxDuration } from '../core/run';
-import type { Result, Run, Usage } from '../core/state';
+import type { Result, Run, Usage } from '../core/run-state';
 import { idempotencyKeyOf } from '../core/tick';
 import type { Assignment, LambdaFields, Services } from '../executors/executor';
 import { inputRefusal } from '../job/input';

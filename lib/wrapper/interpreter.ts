@@ -1,5 +1,4 @@
-import type { Effect, EffectOf } from '../core/effects';
-import type { JobEvent } from '../core/events';
+import type { Effect, EffectOf, JobEvent } from '../core/events';
 import type { JobState } from '../core/state';
 import { storedName } from '../job/options';
 import { leaveLock } from '../locks/job-locks';

@@ -1,15 +1,14 @@
 import { SECOND } from '../basics/time';
-import type { EffectOf } from '../core/effects';
+import type { EffectOf } from '../core/events';
 import { timerMessage } from '../core/messages';
-import type { RunLock } from '../core/state';
+import type { RunLock } from '../core/run-state';
 import type { TickKey } from '../core/tick';
 import { marginMsOf } from '../job/timeouts';
 import { JobLocks } from '../locks/job-locks';
 import { faultEntry, Journal, type LogEntry } from '../report/journal';
 import { JobStore } from '../store/job-store';
-import type { Host, Invocation } from './host';
+import type { Host, Invocation, JobFunction } from './host';
 import { type Actor, Interpreter } from './interpreter';
-import type { JobFunction } from './job-function';
 
 /** Lambda bills for sleep, so a longer wait costs more than a timer does. */
 const OWN_WAIT_MS = 1.5 * SECOND;

@@ -1,17 +1,16 @@
 import { awaitFor } from '../basics/clock';
 import { messageOf } from '../basics/errors';
 import { reasonToStop, runHeldBy } from '../core/decide';
-import type { EffectOf } from '../core/effects';
+import type { EffectOf } from '../core/events';
 import { failed } from '../core/retry';
-import type { Result } from '../core/state';
+import type { Result } from '../core/run-state';
 import { tickKey, tickLabel } from '../core/tick';
 import { storedName } from '../job/options';
 import { reserveMsOf } from '../job/timeouts';
 import type { JobLocks } from '../locks/job-locks';
 import type { LogEntry } from '../report/journal';
 import { type CallEnd, callCode, limitOf } from './call-code';
-import { Partitioner } from './items/partitioner';
-import { listAgain } from './items/redo';
+import { listAgain, Partitioner } from './items/partitioner';
 import type { JobScope } from './job-scope';
 import type { Limit } from './supervise';
 

@@ -2,7 +2,7 @@ import { awaitFor, type Clock } from '../basics/clock';
 import { SECOND } from '../basics/time';
 import { failed } from '../core/retry';
 import { joinNotes } from '../core/run';
-import type { Result } from '../core/state';
+import type { Result } from '../core/run-state';
 import type { StopReason, Work, WorkEnd } from '../executors/executor';
 import type { JobSettings } from '../job/options';
 import { reserveMsOf } from '../job/timeouts';

@@ -1,14 +1,12 @@
 import { messageOf } from '../basics/errors';
 import { HOUR, SECOND } from '../basics/time';
 import { lockLost, outOfSight } from '../core/away';
-import type { EffectOf } from '../core/effects';
-import type { Observation } from '../core/events';
+import type { EffectOf, Observation } from '../core/events';
 import { observeRequest } from '../core/request';
 import { storedName } from '../job/options';
 import { keepLock, leaveLock } from '../locks/job-locks';
 import { Coordinator } from './items/coordinator';
-import { launchRemote } from './launch';
-import type { Remote, WatchContext } from './remote';
+import { launchRemote, type Remote, type WatchContext } from './remote';
 
 /** An event can come before the API shows what it tells of. */
 const PAUSES_AFTER_EVENT_MS = [SECOND, 2 * SECOND, 4 * SECOND];

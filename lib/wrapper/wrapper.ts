@@ -1,13 +1,12 @@
-import type { EffectOf } from '../core/effects';
+import type { EffectOf } from '../core/events';
 import type { LeaseRequest } from '../core/lease';
 import { parseJobMessage } from '../core/messages';
 import { tickKey } from '../core/tick';
 import { storedName } from '../job/options';
 import { type Applied, NotOwner } from '../store/job-store';
-import type { Host, Invocation } from './host';
+import type { Host, Invocation, JobFunction } from './host';
 import { dispatch, recount } from './items/dispatcher';
 import { serveMessages } from './items/serve-lane';
-import type { JobFunction } from './job-function';
 import { JobScope } from './job-scope';
 import { RunInvocation } from './run-invocation';
 import { watchWork } from './watch';

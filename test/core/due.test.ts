@@ -1,8 +1,7 @@
 import { expect, test } from 'vitest';
 import { planWatch } from '../../lib/core/away';
-import { dueAt } from '../../lib/core/due';
+import { dueAt, planWake } from '../../lib/core/due';
 import { deliverPlanned, planTicks } from '../../lib/core/planned';
-import { planWake } from '../../lib/core/wake';
 import { at, draftOf, EXECUTING, lease, manual, run, secondsOf, tick } from './draft';
 
 const away = (watchAt) => run({ name: 'awaiting' }, { away: { kind: 'launch', watchAt } });

@@ -3,25 +3,24 @@
 import { expect, test } from 'vitest';
 import { HOUR, MINUTE } from '../../lib/basics/time';
 import { takeVerdicts } from '../../lib/core/after';
-import { alarmDataOf } from '../../lib/core/alarm';
+import { alarmDataOf, judgeService } from '../../lib/core/alarm';
 import { canRetire, needsWaking, reconcile } from '../../lib/core/catalog';
 import { standingOf } from '../../lib/core/dependency';
 import { applyElapsed } from '../../lib/core/elapsed';
 import { expectationOf } from '../../lib/core/expectation';
 import { claimItems, claimOf, newBatch } from '../../lib/core/items/batch';
-import { laneCountOf } from '../../lib/core/items/pace';
+import { laneCountOf } from '../../lib/core/items/lane';
 import { nextLaunchStep, observeLaunch } from '../../lib/core/launch';
 import { acquireLock, emptyLock, releaseLock } from '../../lib/core/lock';
 import { operate } from '../../lib/core/operate';
 import { nextInLine, skipIfStale } from '../../lib/core/queue';
+import { markUnpublished } from '../../lib/core/record';
 import { findRenames } from '../../lib/core/rename';
 import { backoffMs, failed } from '../../lib/core/retry';
 import { takeResult } from '../../lib/core/run';
 import { noteNudge } from '../../lib/core/run-lock';
 import { sweep } from '../../lib/core/sweep';
 import { tickKey } from '../../lib/core/tick';
-import { markUnpublished } from '../../lib/core/unpublished';
-import { judgeService } from '../../lib/core/unserved';
 import { findUnfinished } from '../../lib/core/upgrade';
 import { planRun } from '../../lib/core/window';
 import { at, draftOf, EXECUTING, lease, manual, now, run, secondsOf, tick } from './draft';
@@ -94,7 +93,7 @@ test.each([
 test.each([
   ['the first that has settled', { waiting: [manual(-5), tick(-60, { trigger: 'backfill' })] }, -60],
   [`only an operator's in a pause`, { waiting: [tick(-60), manual(-30)], pause: { since: 0 } }, -30],
-  ['none while the job is held', { waiting: [manual(-30)], hold: { since: 0 } }, undefined],
+  ['none while the job is suspended', { waiting: [manual(-30)], hold: { since: 0 } }, undefined],
 ])('nextInLine: %s', (_, state, expected) =>
   expect(secondsOf(nextInLine(draftOf(state))?.at)).toBe(expected),
 );

@@ -1,6 +1,5 @@
 import { expect, test } from 'vitest';
-import { formatDuration, parseDuration } from '../../lib/basics/duration';
-import { DAY, HOUR, MINUTE } from '../../lib/basics/time';
+import { DAY, formatDuration, HOUR, MINUTE, parseDuration } from '../../lib/basics/time';
 import { parseLockName } from '../../lib/job/lock-name';
 import { resolveOptions } from '../../lib/job/settings';
 import { NOW, settingsFor } from '../support/settings';

@@ -1,9 +1,8 @@
 // One checker for each promise. They judge from the jobs' own records and the writes that the table took.
 
 import assert from 'node:assert/strict';
-import { parseDuration } from '../../lib/basics/duration';
-import { MINUTE, SECOND } from '../../lib/basics/time';
-import { isScheduled, tickKey, tickTime } from '../../lib/core/tick';
+import { MINUTE, parseDuration, SECOND } from '../../lib/basics/time';
+import { isFromSchedule, tickKey, tickTime } from '../../lib/core/tick';
 import { toDates } from '../../lib/core/window';
 import { PASSWORD } from './job-code';
 import { START } from './world';
@@ -259,7 +258,7 @@ export const CHECKERS = {
   'a tick runs only after the jobs that it waits for'({ world, executions, options, changes, histories }) {
     for (const { job, stored, upstream, window } of changes.length > 0 ? [] : executions) {
       const { at, trigger } = stored.run.tick;
-      if (!options.get(job).after || !isScheduled({ trigger })) continue;
+      if (!options.get(job).after || !isFromSchedule({ trigger })) continue;
       const needed = world.fired.findLast((tick) => tick.job === 'a' && tick.at <= at)?.at;
       const doneThrough = upstream.covered && tickTime(upstream.covered.tick);
       const isDeclined = histories
@@ -370,7 +369,8 @@ export const CHECKERS = {
       const isMended = (write) =>
         write.after.outbox.some(
           ({ tick, outcome, reason }) =>
-            (outcome === 'succeeded' || reason === 'declined') && !write.before?.outbox.some((each) => each.tick === tick),
+            (outcome === 'succeeded' || reason === 'declined') &&
+            !write.before?.outbox.some((each) => each.tick === tick),
         );
       if (!free || free.at > world.disabledAt) continue;
       if (!isUnhealthy(free.after)) {

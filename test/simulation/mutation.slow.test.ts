@@ -55,7 +55,7 @@ test.each([
     'state.run;',
     '6 fences only rise',
   ],
-  ['the wake-up by the sweeper', 'core/wake.ts', ': inMs === 0', ': false', 'everything settles'],
+  ['the wake-up by the sweeper', 'core/due.ts', ': inMs === 0', ': false', 'everything settles'],
   ['the claim on an item', 'core/items/batch.ts', '!claimed.has(position)', 'true', '12 each item once'],
   [
     'counting the attempts of a dead worker',
@@ -64,7 +64,7 @@ test.each([
     'if (false)',
     '12 each item once',
   ],
-  ['the spacing of items', 'core/items/pace.ts', 'RATE_MARGIN * perMs', 'perMs / 2', 'a rate bounds starts'],
+  ['the spacing of items', 'core/items/lane.ts', 'RATE_MARGIN * perMs', 'perMs / 2', 'a rate bounds starts'],
   ['the timer', 'wrapper/job-scope.ts', /return host.invoke\(job.timerName.*/, 'return;', '16 on time'],
   ['planning ticks ahead', 'core/planned.ts', '3 * MINUTE', 'MINUTE / 2', '16 on time'],
   ['the lifetime of a token', 'core/launch.ts', 'isSafe && ', '', 'work that runs elsewhere'],
@@ -102,7 +102,7 @@ test.each([
   ],
   [
     'keeping an outcome until it is published',
-    'core/unpublished.ts',
+    'core/record.ts',
     '!ids.includes(id)',
     'false',
     'an outcome that a rule asks for',

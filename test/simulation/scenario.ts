@@ -66,7 +66,7 @@ export async function playScenario(seed, prepare = (_world) => {}) {
   if (isLaunch || (!jobs.at(-1).options.fanOut && dice.chance(0.25)))
     Object.assign(jobs.at(-1), { run: undefined, options: { ...jobs.at(-1).options, timeout: '1m' } });
   if (focus === 'a clock that is off') jobs[0].options.timeout = '100s';
-if (dice.chance(isLaunch ? 0.8 : 0.3)) world.ecs.tokenMs = 0;
+  if (dice.chance(isLaunch ? 0.8 : 0.3)) world.ecs.tokenMs = 0;
   world.ecs.onStart = (task) => executions.push(executionOf(world, task));
   const everyJob = jobs;
   await world.deploy(jobs);
@@ -81,7 +81,7 @@ if (dice.chance(isLaunch ? 0.8 : 0.3)) world.ecs.tokenMs = 0;
   const sometime = (work) => time.after(dice.between(0, FAULTY_MS - 4 * MINUTE), work);
   if (isLaunch) world.faults.strandedStart = 0.6;
   if (focus === 'a clock that is off') Object.assign(world.faults, { skew: 0.6, badJob: 0.6 });
-if (focus === 'a failure in a pause') void failInPause(world);
+  if (focus === 'a failure in a pause') void failInPause(world);
   const outages = isPunctual
     ? [dice.pick(['sweeperDown', 'sweeperDown', 'timerDown'])]
     : ['sweeperDown', 'storeDown', 'timerDown'].filter(() => dice.chance(0.25));

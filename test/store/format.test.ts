@@ -171,3 +171,13 @@ test('the pending, repeating, retrying and open items of format 3 carry on', asy
     [],
   ]);
 });
+
+test('a cancel that 0.3.0 has stored ends its tick, and keeps who asked', async () => {
+  const world = new World();
+  await world.deploy([{ options: { name: 'job' }, run: async () => {} }]);
+  const tick = { at: world.time.now, trigger: 'manual', id: 'manual-1', cancelled: true, cancelledBy: 'ana' };
+  const state = { fence: 1, waiting: [tick], settling: [], outbox: [], health: {} };
+  await world.table.putMany([{ ...jobKey('job'), format: 3, revision: 'old', trail: [], ...state }]);
+  await world.advance(2 * MINUTE);
+  expect(await world.history('job')).toMatchObject([{ outcome: 'cancelled', note: 'cancelled by ana' }]);
+});

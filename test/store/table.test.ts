@@ -100,7 +100,7 @@ describe.each([
       ids.map((id) => ({ pk: `job#job#key#${id}`, sk: 'key', ...dueAttributes('job', id, { scheduled }) })),
     );
     const { keys } = await new DueIndex(table, 'job').first(5);
-    expect(keys).toMatchObject(ids.sort().map((id) => ({ id, at: NOW, isHeld: false })));
+    expect(keys).toMatchObject(ids.sort().map((id) => ({ id, at: NOW, isLeased: false })));
   });
 
   test('a history row has a TTL in seconds, and only `missed` is ever replaced', async () => {

@@ -48,11 +48,13 @@ test.each([
   ['class', ['billing.ts', 'Usage']],
   ['schedule', ['billing.ts', 'Billing']],
   ['schedule, as a command has no file,', []],
-])('with no formerly, a job of the same %s is held, until formerly is added', async (_, sources) => {
+])('with no formerly, a job of the same %s is suspended, until formerly is added', async (_, sources) => {
   const { world, calls, jobOf, status } = await worldWithUsage();
   await world.deploy([jobOf({ name: 'billing' }, sources)]);
   await world.advance(MINUTE);
-  const refusal = expect(world.client().run('billing')).rejects.toThrow(/is held.*Add formerly: 'usage'/);
+  const refusal = expect(world.client().run('billing')).rejects.toThrow(
+    /is suspended.*Add formerly: 'usage'/,
+  );
   void world.client().resumeAll();
   await world.advance(3 * MINUTE);
   await refusal;
@@ -72,7 +74,7 @@ test('a held job refuses changes to its items, which formerly would leave behind
   await world.advance(MINUTE);
   await deploy({ name: 'new' });
   await world.advance(2 * MINUTE);
-  const refusal = /Job 'new' is held.*Add formerly: 'job'/;
+  const refusal = /Job 'new' is suspended.*Add formerly: 'job'/;
   await expect(schedule({ key: 'a' }, 'new')).rejects.toThrow(refusal);
   await expect(ask((client) => client.unschedule('new', 'old'))).rejects.toThrow(refusal);
 
@@ -95,7 +97,7 @@ test('resume starts a held job afresh', async () => {
   ]);
 });
 
-test('a job is held too if its formerly is taken away', async () => {
+test('a job is suspended too if its formerly is taken away', async () => {
   const { world, calls, jobOf } = await worldWithUsage();
   await world.deploy([jobOf({ name: 'billing', formerly: 'usage' })]);
   await world.advance(MINUTE);

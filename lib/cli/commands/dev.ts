@@ -9,7 +9,7 @@ import {
   DEV_VARIABLE,
   type DevMarker,
   findRunningDev,
-} from '../../client/dev-marker';
+} from '../../client/find-backend';
 import { type LocalApp, stateTablesOf } from '../../local/app';
 import { resumeTable } from '../../local/engine';
 import { servePage } from '../../page/server';

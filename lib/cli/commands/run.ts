@@ -1,14 +1,12 @@
 // `run` and `backfill`: asking for runs.
-import { formatDuration } from '../../basics/duration';
+
 import { InputError } from '../../basics/errors';
-import { isoTime } from '../../basics/time';
+import { formatDuration, isoTime } from '../../basics/time';
 import type { ItemProgress } from '../../client/items';
 import type { BackfillSummary } from '../../client/options';
 import { isRedo } from '../../client/redo';
 import { isFine } from '../../core/outcome';
 import { tickLabel } from '../../core/tick';
-import { APPLIED_NOTHING } from '../../job/attempt';
-import type { OutcomeReport } from '../../report/outcome-report';
 import { readJsonInput } from '../arguments';
 import { connect } from '../connect';
 import { EXIT } from '../exit';
@@ -53,7 +51,7 @@ export async function run(name: string, options: RunOptions): Promise<number> {
   if (options.json) printJson(outcome);
   else say(outcome.message);
   if (!options.json && outcome.result !== undefined) printResult(outcome.result);
-  return isFine(outcome) && !appliedNothing(outcome) ? EXIT.ok : EXIT.unhealthy;
+  return isFine(outcome) && !outcome.appliedNothing ? EXIT.ok : EXIT.unhealthy;
 }
 
 interface BackfillOptions extends ReportOptions {
@@ -98,7 +96,7 @@ export async function backfill(name: string, options: BackfillOptions): Promise<
   total -= overtaken;
   const fine = outcomes.filter(isFine).length;
   const declined = outcomes.filter(({ reason }) => reason === 'declined').length;
-  const idle = outcomes.filter(appliedNothing).length;
+  const idle = outcomes.filter(({ appliedNothing }) => appliedNothing).length;
   const summary =
     idle === 0
       ? `${fine - declined} of ${total} succeeded${declined > 0 ? `, and ${declined} declined` : ''}.`
@@ -126,9 +124,4 @@ function notesOnPlan(plan: BackfillSummary): string[] {
     beyondHistory > 0 &&
       `History reaches back only to ${historyFrom}. ${beyondHistory} earlier tick(s) are included, and may have succeeded before.`,
   ].filter((note) => note !== false);
-}
-
-/** A rerun whose period PostgreSQL had already. History tells that only in its note. */
-function appliedNothing({ note }: OutcomeReport): boolean {
-  return note?.startsWith(APPLIED_NOTHING) ?? false;
 }

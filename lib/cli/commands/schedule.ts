@@ -1,8 +1,8 @@
 // `schedule`, `unschedule` and `forget`: changing what a key has pending.
-import { parseTypedDuration } from '../../basics/duration';
+
 import { InputError } from '../../basics/errors';
 import { quote, readInput } from '../../basics/input';
-import { isoTime } from '../../basics/time';
+import { isoTime, parseTypedDuration } from '../../basics/time';
 import type { OnetickClient } from '../../client/client';
 import type { ForgetProgress } from '../../client/forget';
 import type { ScheduleOptions as CallFields, ItemKey } from '../../client/schedule-input';

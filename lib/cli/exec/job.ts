@@ -14,7 +14,7 @@ import { RemoteJob } from '../../client/remote-job';
 import { storedText } from '../../core/limits';
 import { failed } from '../../core/retry';
 import { pastMaxDuration } from '../../core/run';
-import type { Result } from '../../core/state';
+import type { Result } from '../../core/run-state';
 import { variablesOf } from '../../executors/launch/briefing';
 import type { JobSettings } from '../../job/options';
 import { readCatalogFor } from '../../store/catalog';

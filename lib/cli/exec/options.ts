@@ -1,10 +1,9 @@
 import { hash } from 'node:crypto';
 import { realpathSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
-import { parseTypedDuration, within } from '../../basics/duration';
 import { attempt, InputError } from '../../basics/errors';
 import { quote, readInput } from '../../basics/input';
-import { DAY, SECOND } from '../../basics/time';
+import { DAY, parseTypedDuration, SECOND, within } from '../../basics/time';
 import { MAX_LOCK_NAME_BYTES, parseLockName, tidyPath } from '../../job/lock-name';
 import { parseLease } from '../../locks/renewed-lock';
 import { checkSchedule } from '../../schedule/check';

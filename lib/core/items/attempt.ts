@@ -1,10 +1,9 @@
 // What an attempt is given, and what its end does to the key. The rules are the same for both feeds.
 
 import { SECOND } from '../../basics/time';
-import { APPLIED_NOTHING } from '../../job/attempt';
 import { storedText } from '../limits';
 import { retryAtOf } from '../retry';
-import { hasSameKey, isWholeWork, type Tick, tickKey } from '../tick';
+import { hasSameIdempotencyKey, isWholeWork, type Tick, tickKey } from '../tick';
 import { declinedRepeat } from '../window';
 import { addToHistory, closeOpen, isReplaced, markDone, setOpen, startOf } from './conclude';
 import type { ItemResult } from './item-result';
@@ -37,7 +36,7 @@ export function endAttempt(draft: KeyDraft, item: Item, ending: Ending): ItemRes
   const { result, usage = settings.idempotent && 'both', startedAt = now.at } = ending;
   const { tick, window } = item.origin;
   const call = callOf(draft, item);
-  const [isWhole, isRepeat] = [isWholeWork(tick), !hasSameKey(call.tick, tick)];
+  const [isWhole, isRepeat] = [isWholeWork(tick), !hasSameIdempotencyKey(call.tick, tick)];
   const { declinedRepeat: hasDeclined, warning = result.warning } = item.result;
   const attempts = item.result.attempts + 1;
   const end = (change: Pick<ItemResult, 'outcome'> & Partial<ItemResult>): ItemResult => {
@@ -57,8 +56,12 @@ export function endAttempt(draft: KeyDraft, item: Item, ending: Ending): ItemRes
     return end({ outcome: 'pending', attempts: attempts - 1, declinedRepeat: true });
   }
   if (result.kind === 'succeeded') {
-    const note = result.note?.startsWith(APPLIED_NOTHING) ? storedText(result.note) : undefined;
-    const succeeded = end({ outcome: 'succeeded', note });
+    const { appliedNothing } = result;
+    const succeeded = end({
+      outcome: 'succeeded',
+      appliedNothing,
+      note: appliedNothing && storedText(result.note),
+    });
     if (isWhole) moveWindow(draft, call.window.to);
     if (isRepeat && key.scheduled && feedOf({ origin: call }) === 'scheduled')
       noteRepeated(draft, key.scheduled, call.tick, ending);
@@ -116,7 +119,7 @@ export function giveUpTime(draft: KeyDraft, to: number): void {
 function noteRepeated(draft: KeyDraft, scheduled: ScheduledKey, tick: Tick, ending: Ending): void {
   addToHistory(draft, { tick: tickKey(tick), isRedo: true }, { outcome: 'succeeded', attempts: 1 }, ending);
   const { current } = scheduled;
-  if (!current || current.lease || !hasSameKey(current.tick, tick)) return;
+  if (!current || current.lease || !hasSameIdempotencyKey(current.tick, tick)) return;
   markDone(scheduled, tick);
   scheduled.current = undefined;
 }

@@ -5,20 +5,18 @@ import { clamp, SECOND } from '../../basics/time';
 import type { JobSettings } from '../../job/options';
 import { hasLapsed, nextFence } from '../lease';
 import { failed } from '../retry';
-import type { Usage } from '../state';
+import type { Usage } from '../run-state';
 import { adopt } from '../upgrade';
 import { callOf, dismiss, endAttempt, reasonNotToRun } from './attempt';
 import { conclude } from './conclude';
-import type { ItemResult } from './item-result';
-import { isFinal, isUnfinished } from './item-result';
-import type { Item, KeyState, ScheduledKey } from './key';
-import { feedOf } from './key';
+import { type ItemResult, isFinal, isUnfinished } from './item-result';
+import { feedOf, type Item, type KeyState, type ScheduledKey } from './key';
 import type { Ending, ItemAttempt, KeyDecision, KeyDraft, KeyEvent, KeyFacts } from './key-events';
 import { parseEntry } from './listing';
 import { endOccurrence, finishOccurrence, itemOf, letGo, takeDue } from './occurrence';
 import { clear, forget, schedule, takeRow, unschedule } from './plan';
 
-/** A worker that sees a key held for this long moves it in the due index, in case its holder has died. */
+/** A worker that sees a key leased for this long moves it in the due index, in case its holder has died. */
 const STALE_CLAIM_MS = 2 * SECOND;
 const MAX_BUSY_WAIT_MS = 10 * SECOND;
 

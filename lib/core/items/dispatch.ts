@@ -39,14 +39,14 @@ export function takenThrough(state: JobState, settings: JobSettings, now: StoreT
   return areItemsStopped(state, settings, now) ? TO_FILE + 1 : dueThrough(now);
 }
 
-/** No scheduled item starts before this: they are stopped, or there is a `RetryAfterError` that holds the job. */
-export function heldUntil(state: JobState, settings: JobSettings): number {
+/** No scheduled item starts before this: they are stopped, or there is a `RetryAfterError` that delays all items. */
+export function itemsStartAt(state: JobState, settings: JobSettings): number {
   return Math.max(stoppedUntil(state, settings), state.itemsWaitUntil ?? 0);
 }
 
 export function nextDispatchAt(state: JobState, settings: JobSettings): number {
   const { dispatchAt = NEVER } = state.scheduled ?? {};
-  return dispatchAt === TO_FILE && settings.fanOut ? 0 : Math.max(dispatchAt, heldUntil(state, settings));
+  return dispatchAt === TO_FILE && settings.fanOut ? 0 : Math.max(dispatchAt, itemsStartAt(state, settings));
 }
 
 export function scheduledOf({ state }: Draft): ScheduledItems {
@@ -117,7 +117,7 @@ export function planDispatch({ state, settings, now, effects }: Draft, event: Jo
     scheduled.recountAt = floorTo(now.latest + MINUTE, SECOND);
     effects.push({ type: 'recount', id: now.at });
   }
-  const noticedAt = event.type === 'due' ? Math.max(event.at, heldUntil(state, settings)) : NEVER;
+  const noticedAt = event.type === 'due' ? Math.max(event.at, itemsStartAt(state, settings)) : NEVER;
   if (Math.min(nextDispatchAt(state, settings), noticedAt) > now.latest) return;
   const mayWork = !effects.some(({ type }) => type === 'start' || type === 'watch' || type === 'recount');
   const { ids = [], groups = [] } = event.type === 'due' ? event : {};

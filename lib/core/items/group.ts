@@ -55,8 +55,8 @@ export type GroupEvent =
   | { type: 'announce'; at: number }
   | { type: 'enter'; lease: Lease }
   | { type: 'leave'; owner: string; look?: GroupLook }
-  | { type: 'hold'; until: number }
-  | { type: 'release' }
+  | { type: 'delay'; until: number }
+  | { type: 'end-delay' }
   | { type: 'clear' };
 
 export const nameOf = ({ name }: Pick<Group, 'name'>): string => JSON.parse(name);
@@ -87,9 +87,9 @@ export function decideGroup(
       const left = withSlots(slots.filter(({ owner }) => owner !== event.owner));
       return event.look ? takeLook(left, event.look, now) : left;
     }
-    case 'hold':
+    case 'delay':
       return { ...stored, heldUntil: Math.max(stored.heldUntil ?? 0, event.until) };
-    case 'release':
+    case 'end-delay':
       return { ...stored, heldUntil: undefined };
     case 'clear': {
       const clearedAt = Math.max(now.at, (stored.clearedAt ?? 0) + 1);

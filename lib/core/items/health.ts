@@ -1,15 +1,13 @@
 // What scheduled items mean for their job's health and history. Those that fail count as open items.
 
-import { formatDuration } from '../../basics/duration';
-import { floorTo, HOUR, isoTime, MINUTE, SECOND } from '../../basics/time';
+import { floorTo, formatDuration, HOUR, isoTime, MINUTE, SECOND } from '../../basics/time';
 import type { JobSettings } from '../../job/options';
 import { queueAlert } from '../alerts';
 import type { Draft, SweepEvent, WorkedEvent } from '../events';
 import { clear, findFault, keepRaised } from '../health';
 import { storedText } from '../limits';
-import { pauseAfterFailure } from '../record';
+import { markUnpublished, pauseAfterFailure } from '../record';
 import { tickKey, tickTime } from '../tick';
-import { markUnpublished } from '../unpublished';
 import { dispatchBy, noteDue, noteOpenItemsChanged, scheduledOf, stoppedUntil, takeLook } from './dispatch';
 import { TO_FILE } from './key';
 import { NO_WORKER_AFTER_MS } from './lane';
@@ -17,7 +15,7 @@ import { describeFailures, shortName, sumOf } from './listing';
 import type { ScheduledTally } from './summary';
 
 export const BEHIND_AFTER_MS = HOUR;
-const LONG_HOLD_MS = 15 * MINUTE;
+const LONG_DELAY_MS = 15 * MINUTE;
 /** Items that go well share an entry in history for this long. */
 const ENTRY_MS = HOUR;
 
@@ -34,14 +32,14 @@ export function takeWork(draft: Draft, event: WorkedEvent): void {
   if (behind) judgeGroup(draft, behind);
 }
 
-export function holdItems(draft: Draft, until: number): void {
+export function delayItems(draft: Draft, until: number): void {
   draft.state.itemsWaitUntil = Math.max(draft.state.itemsWaitUntil ?? 0, until);
-  judgeHold(draft);
+  judgeItemDelay(draft);
 }
 
 export function sweepScheduled(draft: Draft, { items, removed }: SweepEvent): void {
   const { settings, now } = draft;
-  judgeHold(draft);
+  judgeItemDelay(draft);
   recordRecent(draft);
   const detail = removed
     ? 'They are kept. To run them, deploy the job again, or give another job its name as formerly.'
@@ -95,11 +93,11 @@ function recordRecent(draft: Draft): void {
   Object.assign(scheduled, { recent: undefined, last: { tick, outcome, endedAt } });
 }
 
-function judgeHold(draft: Draft): void {
+function judgeItemDelay(draft: Draft): void {
   const { state, now } = draft;
   const { itemsWaitUntil: until = 0 } = state;
-  if (until - now.at <= (findFault(state, 'items-behind') ? 0 : LONG_HOLD_MS)) return;
-  const detail = `a RetryAfterError holds them until ${isoTime(floorTo(until, SECOND))}. \`onetick cancel\` ends that.`;
+  if (until - now.at <= (findFault(state, 'items-behind') ? 0 : LONG_DELAY_MS)) return;
+  const detail = `a RetryAfterError delays them until ${isoTime(floorTo(until, SECOND))}. \`onetick cancel\` ends that.`;
   keepRaised(draft, { kind: 'items-behind', detail });
 }
 
@@ -128,6 +126,6 @@ function judgeLateness(draft: Draft, { nextAt, isUnattended }: NonNullable<Sweep
   else if (lateMs >= BEHIND_AFTER_MS)
     raise(
       'items-behind',
-      itemsWaitUntil > now.at ? 'A RetryAfterError holds them.' : 'Raise its concurrency or its rate.',
+      itemsWaitUntil > now.at ? 'A RetryAfterError delays them.' : 'Raise its concurrency or its rate.',
     );
 }

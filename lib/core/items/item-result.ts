@@ -23,6 +23,7 @@ export interface ItemResult {
   error?: string;
   note?: string;
   warning?: string;
+  appliedNothing?: true;
   retryAt?: number;
   /** Where its window starts, if not where its origin's does. It is 0 for a window with no start. */
   from?: number;
@@ -84,8 +85,8 @@ export function failureOf({ key, result: { outcome, error } }: Omit<Listed, 'ent
 export function tallyOf(items: Omit<Listed, 'entry'>[]): Tally {
   return sumOf(
     items.map((item) => {
-      const { outcome, note, warning } = item.result;
-      const tally = { ...emptyTally(), note, warning };
+      const { outcome, note, warning, appliedNothing } = item.result;
+      const tally = { ...emptyTally(), note, warning, appliedNothing };
       if (outcome === 'succeeded') return { ...tally, succeeded: 1 };
       if (outcome === 'skipped' || outcome === 'dismissed') return { ...tally, skipped: 1 };
       return outcome === 'cancelled' ? tally : { ...tally, failed: 1, failures: [failureOf(item)] };

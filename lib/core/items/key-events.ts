@@ -3,7 +3,8 @@
 import type { Window } from '../../job/context';
 import type { JobSettings } from '../../job/options';
 import type { Lease, StoreTime } from '../lease';
-import type { JobState, Result, Usage } from '../state';
+import type { Result, Usage } from '../run-state';
+import type { JobState } from '../state';
 import type { Tick } from '../tick';
 import type { Group } from './group';
 import type { ItemResult } from './item-result';

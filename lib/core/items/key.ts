@@ -5,12 +5,11 @@ import { SECOND } from '../../basics/time';
 import type { Window } from '../../job/context';
 import type { TimetableText } from '../../schedule/timetable';
 import type { Lease } from '../lease';
-import type { JobState, Tried } from '../state';
-import type { Tick, TickKey } from '../tick';
-import { isScheduled } from '../tick';
+import type { Tried } from '../run-state';
+import type { JobState } from '../state';
+import { isFromSchedule, type Tick, type TickKey } from '../tick';
 import type { Group } from './group';
-import type { ItemResult } from './item-result';
-import { isFinal } from './item-result';
+import { type ItemResult, isFinal } from './item-result';
 import type { ItemEntry, Origin } from './listing';
 import type { OpenBatch } from './open';
 
@@ -157,7 +156,7 @@ export interface KeyState {
 
 /** A redo lists a scheduled item again, and it is still the application's. */
 export function feedOf({ origin: { tick } }: { origin: { tick: Tick } }): Feed {
-  return isScheduled(tick) && tick.id !== undefined ? 'scheduled' : 'listed';
+  return isFromSchedule(tick) && tick.id !== undefined ? 'scheduled' : 'listed';
 }
 
 /** When a worker can next start something of the key. `undefined` if nothing is pending. */

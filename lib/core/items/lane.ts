@@ -2,8 +2,10 @@
 // These rules are pure, like `decide`.
 
 import { MINUTE, SECOND } from '../../basics/time';
+import type { FanOutSettings, JobSettings } from '../../job/options';
 import type { NewFault } from '../health-record';
 import { hasLapsed, type Lease, type LeaseRequest, leaseFor, type StoreTime } from '../lease';
+import type { ScheduledItems } from '../state';
 import { dueThrough } from './dispatch';
 import { emptyTally, shortName, sumOf } from './listing';
 import type { ItemFailure, Listing, Tally } from './summary';
@@ -11,6 +13,12 @@ import type { ItemFailure, Listing, Tally } from './summary';
 /** A run that ends sooner tells of its failures itself. */
 const FAILING_AFTER_MS = 2 * MINUTE;
 export const NO_WORKER_AFTER_MS = 5 * MINUTE;
+/** While no listing is open, all that is about one stays as it is. */
+export const NO_LISTING = { id: 0 };
+/** Covers clocks that run apart, and requests that overtake each other on their way. */
+const RATE_MARGIN = 1.02;
+/** Of a large account's concurrency, this much is left for other functions. A small one keeps half. */
+const SPARE_CONCURRENCY = 100;
 
 export interface Lane {
   /** `isListed`: its worker has come to the listing's items. A lease of 0.3.0 has `use` in its place, or neither. */
@@ -43,9 +51,6 @@ export interface LaneNews extends Pick<Lane, 'failure'>, Pick<Tally, 'fence' | '
   ended: number;
   failed: number;
 }
-
-/** While no listing is open, all that is about one stays as it is. */
-export const NO_LISTING = { id: 0 };
 
 /** A job's lanes outlast its listings, and keep only their lease and their pace from one to the next. */
 export function laneIn(stored: Lane | undefined, { id }: Pick<Listing, 'id'>): Lane {
@@ -183,4 +188,32 @@ export function faultOfLanes(
   return failed > 0
     ? { kind: 'items-failing', level: 'unhealthy', detail: `${failed} of ${total} so far, ${example}` }
     : { kind: 'items-failing', detail: `none has succeeded yet, and some are being retried, ${example}` };
+}
+
+// How many lanes a fan-out has, and how often each may start an item.
+
+/** `accountLimit`: the concurrency that the account's functions share. The stack's fan-outs split their part of it. */
+export function laneCountOf(
+  { concurrency, rate, stackConcurrency = concurrency }: FanOutSettings,
+  accountLimit = Number.POSITIVE_INFINITY,
+): number {
+  const available = Math.max(accountLimit / 2, accountLimit - SPARE_CONCURRENCY);
+  const share = Math.floor((available * concurrency) / stackConcurrency);
+  return Math.max(1, Math.min(concurrency, share, rate?.count ?? concurrency));
+}
+
+export function laneCountFor({ fanOut }: JobSettings, account: ScheduledItems['account']): number {
+  return fanOut ? laneCountOf(fanOut, account?.limit) : 0;
+}
+
+/**
+ * The least time between two starts in one lane. Each lane has a whole number of the period's starts, and spaces them
+ * evenly by its own clock. So no period has more than `count` in all, and the workers need not agree on the time.
+ */
+export function spacingMsOf(rate: FanOutSettings['rate'], lanes: number, index: number): number {
+  if (!rate) return 0;
+  const { count, perMs } = rate;
+  // A deploy may have lowered the rate in the middle of a run.
+  const starts = count < lanes ? count / lanes : Math.floor(count / lanes) + Number(index < count % lanes);
+  return (RATE_MARGIN * perMs) / starts;
 }

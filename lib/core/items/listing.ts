@@ -5,15 +5,16 @@ import { quote } from '../../basics/input';
 import type { Window } from '../../job/context';
 import { MAX_TEXT_LENGTH } from '../limits';
 import type { Failure } from '../outcome';
-import type { Result, Run } from '../state';
-import type { Redo, Tick } from '../tick';
-import { bareTick } from '../tick';
+import type { Result, Run } from '../run-state';
+import { bareTick, type Redo, type Tick } from '../tick';
 import type { ItemFailure, Listing, Tally } from './summary';
 
 export const MAX_ITEMS = 1_000_000;
 /** With its key. */
 export const MAX_ITEM_BYTES = 16 * 1024;
-export const MAX_FAILED_KEYS = 5;
+const MAX_FAILED_KEYS = 5;
+/** Twice the most keys, as a power of two. */
+const SLOTS = 2 ** 21;
 
 /** A key, its item and any `Origin`, as a JSON array. So any text survives any store. */
 export type ItemEntry = string;
@@ -101,6 +102,7 @@ export function sumOf(tallies: Tally[]): Tally {
     failures: [...new Set([...distinctFailures(failures), ...failures])].slice(0, MAX_FAILED_KEYS),
     note: tallies.find(({ note }) => note)?.note,
     warning: tallies.find(({ warning }) => warning)?.warning,
+    appliedNothing: tallies.some(({ appliedNothing }) => appliedNothing) || undefined,
     fence: tallies.reduce((most, { fence = 0 }) => Math.max(most, fence), 0) || undefined,
   };
 }
@@ -108,11 +110,11 @@ export function sumOf(tallies: Tally[]): Tally {
 /** For a run whose items have all stopped. */
 export function resultOfItems(
   listing: Listing,
-  { note, warning, fence, ...tally }: Tally,
+  { note, warning, appliedNothing, fence, ...tally }: Tally,
   redo?: Redo,
 ): Result {
   const { succeeded, failed, skipped } = tally;
-  const details = { items: { ...listing, ...tally }, note, warning, itemFence: fence };
+  const details = { items: { ...listing, ...tally }, note, warning, appliedNothing, itemFence: fence };
   if (redo?.action === 'adopt')
     return { ...details, kind: 'succeeded', note: 'it opened the items that this tick had left unfinished' };
   if (succeeded + failed + skipped < listing.total) return { ...details, kind: 'cancelled' };
@@ -163,4 +165,18 @@ export function batchOfKey(fence: number, id: string): string {
 /** `undefined` for a batch that a run has listed. */
 export function keyOfBatch(batch: string): string | undefined {
   return /^\d+#key-(.+)$/.exec(batch)?.[1];
+}
+
+/** Says whether a key is new. It remembers 64 bits of each key in a table of fixed size, however long the keys are. */
+export function keyFilter(): (key: string) => boolean {
+  const slots = new BigUint64Array(SLOTS);
+  return (key) => {
+    const digest = digestOfKey(key);
+    const mark = digest.readBigUInt64LE(0) | 1n;
+    let slot = digest.readUInt32LE(8) % SLOTS;
+    while (slots[slot] !== 0n && slots[slot] !== mark) slot = (slot + 1) % SLOTS;
+    const isNew = slots[slot] === 0n;
+    slots[slot] = mark;
+    return isNew;
+  };
 }

@@ -23,6 +23,7 @@ export interface Tally {
   /** The first of the items' own. */
   note?: string;
   warning?: string;
+  appliedNothing?: true;
   /** The highest that any of the items had. */
   fence?: number;
 }

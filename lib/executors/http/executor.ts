@@ -4,7 +4,7 @@ import { monotonicMs } from '../../basics/clock';
 import { summariseError } from '../../basics/error-text';
 import { InputError } from '../../basics/errors';
 import { failed } from '../../core/retry';
-import type { Result } from '../../core/state';
+import type { Result } from '../../core/run-state';
 import type { Assignment, Executor, WorkEnd } from '../executor';
 import { briefingFor } from '../launch/briefing';
 import { mayBeAtWork, type Reply, resultOf } from './reply';

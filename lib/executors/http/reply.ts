@@ -1,12 +1,11 @@
 // What an endpoint's reply means for the run.
 import { STATUS_CODES } from 'node:http';
 import { decodeHTML } from 'entities/decode';
-import { formatDuration } from '../../basics/duration';
 import { attempt } from '../../basics/errors';
-import { DAY, MINUTE, SECOND } from '../../basics/time';
+import { DAY, formatDuration, MINUTE, SECOND } from '../../basics/time';
 import { MAX_RESULT_BYTES, storedText } from '../../core/limits';
 import { failed } from '../../core/retry';
-import type { Result } from '../../core/state';
+import type { Result } from '../../core/run-state';
 import { waitMsOf } from '../../job/errors';
 
 /** No proxy stops waiting for an app sooner than this. */

@@ -1,8 +1,7 @@
 // The request of a job that calls a URL.
 import { validateHeaderValue } from 'node:http';
 import { attempt, InputError } from '../../basics/errors';
-import { rememberSecret } from '../../basics/redact';
-import { onlyValueOf } from '../../basics/secret-value';
+import { onlyValueOf, rememberSecret } from '../../basics/redact';
 import { type ItemEntry, parseEntry } from '../../core/items/listing';
 import type { Assignment } from '../executor';
 import type { Briefing } from '../launch/briefing';

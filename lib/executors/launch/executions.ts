@@ -11,7 +11,7 @@ import { attempt } from '../../basics/errors';
 import { DAY, HOUR, MINUTE } from '../../basics/time';
 import { MAX_RESULT_BYTES } from '../../core/limits';
 import { failed } from '../../core/retry';
-import type { Result } from '../../core/state';
+import type { Result } from '../../core/run-state';
 import { eventOf } from './briefing';
 import { EXPRESS_REFUSAL, refusalOf, type Service, SLOW_TIMEOUTS } from './service';
 

@@ -1,4 +1,4 @@
-import type { Away } from '../../core/state';
+import type { Away } from '../../core/run-state';
 import type { Executor } from '../executor';
 import { type Briefing, briefingFor } from './briefing';
 import type { Service } from './service';

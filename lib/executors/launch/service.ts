@@ -2,7 +2,7 @@ import { REQUEST_TIMEOUTS } from '../../aws/connections';
 import { messageOf } from '../../basics/errors';
 import { SECOND } from '../../basics/time';
 import type { ServiceLimits } from '../../core/launch';
-import type { Result } from '../../core/state';
+import type { Result } from '../../core/run-state';
 import type { Briefing } from './briefing';
 
 /** An AWS service that runs a job's work. Each call throws if it gets no clear answer. */

@@ -12,7 +12,7 @@ import {
 } from '@aws-sdk/client-ecs';
 import { HOUR } from '../../basics/time';
 import { failed } from '../../core/retry';
-import type { Result } from '../../core/state';
+import type { Result } from '../../core/run-state';
 import { type Briefing, variablesOf } from './briefing';
 import { refusalOf, type Service, SLOW_TIMEOUTS } from './service';
 

@@ -4,7 +4,7 @@ import { attempt, messageOf } from '../../basics/errors';
 import { redact, redactJson } from '../../basics/redact';
 import { digestIdOf, parseEntry } from '../../core/items/listing';
 import { failed } from '../../core/retry';
-import type { Result } from '../../core/state';
+import type { Result } from '../../core/run-state';
 import { tickKey } from '../../core/tick';
 import type { LogLevel } from '../../job/context';
 import type { ProcessInfo } from '../../process/marks';

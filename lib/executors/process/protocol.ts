@@ -1,5 +1,5 @@
 // What the wrapper and the job's process tell each other, as lines of JSON, and how long each waits.
-import type { Result, Usage } from '../../core/state';
+import type { Result, Usage } from '../../core/run-state';
 import type { Assignment, JobLine, Services, StopReason } from '../executor';
 
 /** The job's process writes here and waits until it has, so that no report is lost if it dies. */

@@ -4,7 +4,7 @@ import { causesOf, fieldOf } from '../../basics/error-text';
 import { parseEntry } from '../../core/items/listing';
 import { failed } from '../../core/retry';
 import { joinNotes } from '../../core/run';
-import type { Result } from '../../core/state';
+import type { Result } from '../../core/run-state';
 import { tickKey } from '../../core/tick';
 import type { Job } from '../../job/context';
 import { endProcess } from '../../process/group';

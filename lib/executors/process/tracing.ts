@@ -2,7 +2,7 @@
 import { awaitFor, systemClock } from '../../basics/clock';
 import { fieldOf } from '../../basics/error-text';
 import { SECOND } from '../../basics/time';
-import type { Result } from '../../core/state';
+import type { Result } from '../../core/run-state';
 
 const FLUSH_MS = 2 * SECOND;
 const SPAN_ERROR = 2;

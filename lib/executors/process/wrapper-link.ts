@@ -3,7 +3,7 @@ import { Socket } from 'node:net';
 import { format, inspect } from 'node:util';
 import { detailError } from '../../basics/error-text';
 import { redact, redactJson } from '../../basics/redact';
-import type { Usage } from '../../core/state';
+import type { Usage } from '../../core/run-state';
 import type { LogLevel } from '../../job/context';
 import { endProcess } from '../../process/group';
 import { readLines } from '../../process/lines';

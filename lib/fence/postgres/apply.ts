@@ -1,7 +1,7 @@
 // The two ways to apply a window in PostgreSQL: in one transaction, or a page at a time.
 
 import { quote } from '../../basics/input';
-import { progressJson } from '../../core/progress';
+import { progressJson } from '../../core/limits';
 import type { Window } from '../../job/context';
 import { NonRetryableError } from '../../job/errors';
 import { Claim, type Claimant, type ClaimWindowOptions } from './claim';

@@ -3,7 +3,7 @@
 import { InputError } from '../../basics/errors';
 import { quote } from '../../basics/input';
 import { isoTime, SECOND } from '../../basics/time';
-import { APPLIED_NOTHING, attemptOf } from '../../job/attempt';
+import { attemptOf } from '../../job/attempt';
 import type { JobContext, Window } from '../../job/context';
 import { checkFence, NonRetryableError, StaleFenceError } from '../../job/errors';
 import { checkClient, epochMs, type Queryable, select, sqlText, toDate } from './connection';
@@ -191,7 +191,7 @@ export class Claim {
       applied && applied >= context.window.to
         ? `PostgreSQL has this period already. To apply it again, undo it and ${this.adviceOnRerun(applied)}`
         : 'PostgreSQL lacks an earlier period, and the next regular run covers both';
-    attemptOf(context)?.note(`${APPLIED_NOTHING}: ${why}`);
+    attemptOf(context)?.noteAppliedNothing(why);
   }
 
   rewindSql(): string {

@@ -2,9 +2,8 @@
 // transaction that began before its end is over.
 
 import { monotonicMs, systemClock } from '../../basics/clock';
-import { formatDuration } from '../../basics/duration';
 import { quote } from '../../basics/input';
-import { isoTime, SECOND } from '../../basics/time';
+import { formatDuration, isoTime, SECOND } from '../../basics/time';
 import { attemptOf } from '../../job/attempt';
 import type { JobContext, Window } from '../../job/context';
 import { checkClient, epochMs, type Queryable, select } from './connection';

@@ -1,7 +1,6 @@
 import type { JSX, RefObject } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
-import { formatDuration } from '../../basics/duration';
-import { clamp } from '../../basics/time';
+import { clamp, formatDuration } from '../../basics/time';
 import type { Overview } from '../api';
 import { endingAt, go, linkTo, MAX_SPAN_MS, MIN_SPAN_MS, type Range, type Route, redraw } from './route';
 import { clockOf, OWN_ZONE, switchZone, zoneName } from './zone';

@@ -42,12 +42,21 @@ export function Items({ scene, job, tick, refresh }: ItemsProps): JSX.Element {
       </p>
       {(error || !reply) && <p class="hint">{error ?? 'Reading…'}</p>}
       <ul class="events">
-        {rows.map(({ id, key, outcome, error: why, tick: origin }) => (
+        {rows.map(({ id, key, outcome, error: why, tick: origin, isScheduled }) => (
           <li key={`${id} ${origin}`}>
             <b>{origin ? <KeyLink job={job.job} id={id} text={key} /> : key}</b>{' '}
             <span class={`sign ${outcome}`}>{outcome}</span>
             {why && `: ${why}`}
-            {origin && <ItemActions scene={scene} job={job} id={id} itemKey={key} tick={origin} />}
+            {origin && (
+              <ItemActions
+                scene={scene}
+                job={job}
+                id={id}
+                itemKey={key}
+                tick={origin}
+                isScheduled={isScheduled}
+              />
+            )}
           </li>
         ))}
       </ul>
@@ -70,17 +79,14 @@ function ItemActions({
   id,
   itemKey,
   tick,
-}: JobProps & Record<'id' | 'itemKey' | 'tick', string>): JSX.Element {
+  isScheduled,
+}: JobProps & Record<'id' | 'itemKey' | 'tick', string> & { isScheduled?: boolean }): JSX.Element {
   const button = buttonsFor({ scene, job }, itemKey);
   const due = `due ${clockOf(tick.replace(/#.*/, ''))}`;
   // A scheduled item has no run to show.
   return (
     <span class="actions">
-      {tick.includes('#item') ? (
-        <span class="hint">{due}</span>
-      ) : (
-        <a {...linkTo({ of: job.job, tick })}>{due}</a>
-      )}
+      {isScheduled ? <span class="hint">{due}</span> : <a {...linkTo({ of: job.job, tick })}>{due}</a>}
       {button('Redo', { type: 'redo', job: job.job, item: id })}
       {button('Dismiss', { type: 'dismiss', job: job.job, item: id })}
     </span>

@@ -1,6 +1,5 @@
 import type { JSX } from 'preact';
-import { formatDuration } from '../../basics/duration';
-import { clamp, DAY } from '../../basics/time';
+import { clamp, DAY, formatDuration } from '../../basics/time';
 import type { Job } from '../api';
 import { countOf, type JobProps, type Scene, When } from './parts';
 import { linkTo, queryOf, type Route } from './route';
@@ -116,7 +115,8 @@ function Notes({ scene: { now }, job: report }: JobProps): JSX.Element {
       {scheduled?.groups?.map(({ group, heldUntil, lateSince = now }) => (
         <p class="note" key={group}>
           The group <a {...linkTo({ job, group, find: '' })}>{group}</a>{' '}
-          {heldUntil ? 'is held until' : 'is behind since'} <When time={heldUntil ?? lateSince} now={now} />
+          {heldUntil ? 'is delayed until' : 'is behind since'}{' '}
+          <When time={heldUntil ?? lateSince} now={now} />
         </p>
       ))}
       {ticksWaitUntil && (

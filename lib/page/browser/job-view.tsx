@@ -1,6 +1,5 @@
 import type { JSX } from 'preact';
-import { formatDuration } from '../../basics/duration';
-import { floorTo, SECOND } from '../../basics/time';
+import { floorTo, formatDuration, SECOND } from '../../basics/time';
 import type { Job, Replies } from '../api';
 import { KINDS } from '../marks';
 import { JobActions } from './actions';

@@ -1,8 +1,7 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import { floorTo, SECOND } from '../../basics/time';
-import type { KeyReport } from '../../client/key-report';
-import type { ScheduledRun } from '../../client/schedule-report';
+import type { KeyReport, ScheduledRun } from '../../client/schedule-report';
 import { buttonsFor } from './actions';
 import { useChanges, useReply } from './data';
 import { Log } from './log';
@@ -70,7 +69,7 @@ function Details({
         <Fact term="Pending">
           {dueAt ? <When time={dueAt} now={now} /> : nothing}
           {dueAt && job.pause && '. The job is paused.'}
-          {dueAt && held && `. It is held until ${clockOf(held)}.`}
+          {dueAt && held && `. It is delayed until ${clockOf(held)}.`}
         </Fact>
         <Fact term="Last call">{calledAt > 0 && <When time={calledAt} now={now} />}</Fact>
         <Fact term="Repeats">{schedule && `${schedule}, in ${timezone}`}</Fact>

@@ -1,6 +1,5 @@
 import { type JSX, render } from 'preact';
-import { formatDuration } from '../../basics/duration';
-import { floorTo, MINUTE, SECOND } from '../../basics/time';
+import { floorTo, formatDuration, MINUTE, SECOND } from '../../basics/time';
 import { notesOnStack } from '../../report/stack-notes';
 import { Confirmation } from './actions';
 import { useOverview } from './data';

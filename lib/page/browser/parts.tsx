@@ -1,6 +1,5 @@
 import type { ComponentChildren, JSX } from 'preact';
-import { formatDuration } from '../../basics/duration';
-import { SECOND } from '../../basics/time';
+import { formatDuration, SECOND } from '../../basics/time';
 import type { Job, Overview } from '../api';
 import type { Kind } from '../marks';
 import type { Paged } from '../paging';

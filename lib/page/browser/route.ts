@@ -1,8 +1,7 @@
 // All of the page's state is in its address, so it can be reloaded and shared.
 import { useEffect, useState } from 'preact/hooks';
-import { parseDuration, within } from '../../basics/duration';
 import { messageOf } from '../../basics/errors';
-import { DAY, HOUR, isoTime, SECOND } from '../../basics/time';
+import { DAY, HOUR, isoTime, parseDuration, SECOND, within } from '../../basics/time';
 import { tickKey, tickTime } from '../../core/tick';
 
 export interface Route {

@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import { formatDuration } from '../../basics/duration';
+import { formatDuration } from '../../basics/time';
 import { blockerOf, describeTrigger } from '../../core/outcome';
 import { tickLabel } from '../../core/tick';
 import { viewOf } from './job-row';

@@ -1,6 +1,7 @@
 import { inParallel } from '../../basics/parallel';
-import type { BatchState, Claim } from '../../core/items/batch';
 import {
+  type BatchState,
+  type Claim,
   claimItems,
   claimOf,
   isFinished,
@@ -9,16 +10,22 @@ import {
   recordResults,
   resultAt,
 } from '../../core/items/batch';
-import type { ItemResult, Listed } from '../../core/items/item-result';
-import { isLeftOpen, tallyOf } from '../../core/items/item-result';
+import { type ItemResult, isLeftOpen, type Listed, tallyOf } from '../../core/items/item-result';
 import type { Item } from '../../core/items/key';
 import type { KeyDecision, KeyEvent } from '../../core/items/key-events';
-import type { ItemAction, ItemEntry, Origin } from '../../core/items/listing';
-import { hashOf, idOfKey, originOfRun, parseEntry } from '../../core/items/listing';
+import {
+  hashOf,
+  type ItemAction,
+  type ItemEntry,
+  idOfKey,
+  type Origin,
+  originOfRun,
+  parseEntry,
+} from '../../core/items/listing';
 import type { Tally } from '../../core/items/summary';
 import type { Lease } from '../../core/lease';
 import { storedText } from '../../core/limits';
-import type { ItemsAway, Run } from '../../core/state';
+import type { ItemsAway, Run } from '../../core/run-state';
 import { storedName } from '../../job/options';
 import { BadRecord } from '../../store/key-store';
 import { ItemStore } from '../../store/listings';

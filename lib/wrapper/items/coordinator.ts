@@ -2,19 +2,18 @@ import { inParallel } from '../../basics/parallel';
 import { MINUTE } from '../../basics/time';
 import type { Observation } from '../../core/events';
 import type { Claim } from '../../core/items/batch';
-import type { Lane } from '../../core/items/lane';
 import {
   faultOfLanes,
   finishBatch,
   hasListingWorker,
   hasWorker,
+  type Lane,
   lanesToCall,
   unfinishedBatches,
 } from '../../core/items/lane';
-import type { ItemAction } from '../../core/items/listing';
-import { actionOf, resultOfItems, sumOf } from '../../core/items/listing';
+import { actionOf, type ItemAction, resultOfItems, sumOf } from '../../core/items/listing';
 import { leaseFor } from '../../core/lease';
-import type { ItemsAway, Run } from '../../core/state';
+import type { ItemsAway, Run } from '../../core/run-state';
 import { storedName } from '../../job/options';
 import { indexesUpTo, LaneStore } from '../../store/listings';
 import { OpenItemStore } from '../../store/open-items';

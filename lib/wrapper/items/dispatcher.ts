@@ -1,13 +1,10 @@
 // Finds workers for the scheduled items that are due, and says when to look again.
 
 import { clamp, DAY, SECOND } from '../../basics/time';
-import type { EffectOf } from '../../core/effects';
-import type { Look } from '../../core/events';
+import type { EffectOf, Look } from '../../core/events';
 import { dueThrough, takenThrough } from '../../core/items/dispatch';
 import { TO_FILE } from '../../core/items/key';
-import type { Lane } from '../../core/items/lane';
-import { hasWorker, isFree } from '../../core/items/lane';
-import { laneCountFor } from '../../core/items/pace';
+import { hasWorker, isFree, type Lane, laneCountFor } from '../../core/items/lane';
 import { storedName } from '../../job/options';
 import { DueIndex, SHARDS } from '../../store/due-index';
 import type { Applied } from '../../store/job-store';

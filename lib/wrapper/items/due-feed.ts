@@ -3,19 +3,16 @@ import { MINUTE, SECOND } from '../../basics/time';
 import { cancelledBy } from '../../core/elapsed';
 import type { Look, WorkedEvent } from '../../core/events';
 import { areItemsStopped, DISPATCH_EVERY_MS } from '../../core/items/dispatch';
-import type { Listed } from '../../core/items/item-result';
-import { hasFailed, isFinal, tallyOf } from '../../core/items/item-result';
+import { hasFailed, isFinal, type Listed, tallyOf } from '../../core/items/item-result';
 import { dueTimeOf } from '../../core/items/key';
 import type { ItemAttempt, KeyDecision, KeyEvent } from '../../core/items/key-events';
 import { parseEntry } from '../../core/items/listing';
 import { storedText } from '../../core/limits';
 import { settledAt } from '../../core/tick';
 import { BadRecord } from '../../store/key-store';
-import type { ClaimedItem, ItemFeed } from './feed';
+import type { ClaimedItem, ItemFeed, Picker } from './feed';
 import type { Keys } from './keys';
-import type { Picker } from './picker';
-import type { Worker } from './worker';
-import { AFTER_FAULT_MS } from './worker';
+import { AFTER_FAULT_MS, type Worker } from './worker';
 
 const WRITES_AT_ONCE = 25;
 /** A bad record is met again before the fault that tells of it has lapsed. */
@@ -27,7 +24,7 @@ const TALLY_MS_A_LANE = 200;
 export class DueFeed implements ItemFeed {
   private readonly keys: Keys;
   /** The keys that it has leased, and has yet to start. */
-  private readonly held = new Map<string, ItemAttempt>();
+  private readonly leased = new Map<string, ItemAttempt>();
   private cancels?: number;
   /** What the job's state has yet to hear. */
   private news: Omit<WorkedEvent, 'type'>;
@@ -61,12 +58,14 @@ export class DueFeed implements ItemFeed {
   }
 
   async step(): Promise<void> {
-    const { worker, held } = this;
+    const { worker, leased } = this;
     this.cancels = worker.check.state.scheduled?.cancels;
     try {
       const ids = await this.picker.take(worker.claimSize);
       await this.claim(ids);
-      const items = ids.flatMap((id) => (held.has(id) ? this.claimed(id, held.get(id) as ItemAttempt) : []));
+      const items = ids.flatMap((id) =>
+        leased.has(id) ? this.claimed(id, leased.get(id) as ItemAttempt) : [],
+      );
       if (items.length > 0) await worker.runClaim(this, items);
     } catch (error) {
       this.noteDue(this.now + AFTER_FAULT_MS);
@@ -110,7 +109,7 @@ export class DueFeed implements ItemFeed {
   /** It leases the keys, and then reads the claims of any listing. The listed feed goes the other way round. */
   private async claim(ids: string[]): Promise<void> {
     const { check, lane } = this.worker;
-    const { keys, held } = this;
+    const { keys, leased } = this;
     const lease = (list: string[], fence?: number): Promise<void> =>
       inParallel(
         list,
@@ -126,15 +125,15 @@ export class DueFeed implements ItemFeed {
     const busy = lost.length > 0 ? lost.filter((await this.readClaims()).has) : [];
     if (busy.length > 0) this.noteDue(this.now + AFTER_FAULT_MS);
     await lease(ids.filter((id) => !busy.includes(id)));
-    if (held.size === 0) return;
+    if (leased.size === 0) return;
 
     const claims = await this.readClaims();
     const { run, fence } = check.state;
     if (!before.run && !run && fence === before.fence) return;
-    await this.giveBack([...held.keys()].filter(claims.has), true);
+    await this.giveBack([...leased.keys()].filter(claims.has), true);
     // A listed item may have ended since the lease was taken, and moved the key's window.
-    await keys.read([...held.keys()]);
-    await lease([...held.keys()], claims.fence);
+    await keys.read([...leased.keys()]);
+    await lease([...leased.keys()], claims.fence);
   }
 
   private async readClaims(): Promise<{ has(id: string): boolean; fence: number }> {
@@ -149,8 +148,8 @@ export class DueFeed implements ItemFeed {
   private async lease(id: string, event: KeyEvent): Promise<void> {
     try {
       const { call } = await this.apply(id, event);
-      if (call) this.held.set(id, call);
-      else this.held.delete(id);
+      if (call) this.leased.set(id, call);
+      else this.leased.delete(id);
     } catch (error) {
       if (!(error instanceof BadRecord)) throw error;
       this.news.badRecord = storedText(error.message);
@@ -162,14 +161,14 @@ export class DueFeed implements ItemFeed {
   private claimed(id: string, call: ItemAttempt): ClaimedItem {
     const { check, lane, scope, groups } = this.worker;
     const { settings } = scope.job;
-    // The item before it may have shown that `each` reads the window, or may have held their group.
+    // The item before it may have shown that `each` reads the window, or may have delayed their group.
     const mustWait = (): boolean =>
       Boolean(
         (check.uses && this.now < settledAt(call.tick, settings)) ||
-          (call.group && groups.isHeld(call.group)),
+          (call.group && groups.isDelayed(call.group)),
       );
     return {
-      begin: async () => (!mustWait() && this.held.delete(id) ? call : undefined),
+      begin: async () => (!mustWait() && this.leased.delete(id) ? call : undefined),
       settled: () => scope.host.clock.sleep(Math.max(0, settledAt(call.tick, settings) - this.now)),
       end: async (ending) => {
         this.news.warning ??= ending.result.warning;
@@ -185,9 +184,9 @@ export class DueFeed implements ItemFeed {
     };
   }
 
-  private async giveBack(ids = [...this.held.keys()], isListed = false): Promise<void> {
+  private async giveBack(ids = [...this.leased.keys()], isListed = false): Promise<void> {
     const event = { type: 'release', owner: this.worker.lane.lease.owner, isListed } as const;
-    for (const id of ids) this.held.delete(id);
+    for (const id of ids) this.leased.delete(id);
     await inParallel(ids, async (id) => void (await this.apply(id, event)), WRITES_AT_ONCE);
   }
 

@@ -2,9 +2,8 @@ import { SECOND } from '../../basics/time';
 import type { Look } from '../../core/events';
 import { takenThrough } from '../../core/items/dispatch';
 import { hashOf } from '../../core/items/listing';
-import type { DueIndex, DueKey, DueKeys } from '../../store/due-index';
-import { SHARDS } from '../../store/due-index';
-import type { KeyNews, Picker } from './picker';
+import { type DueIndex, type DueKey, type DueKeys, SHARDS } from '../../store/due-index';
+import type { KeyNews, Picker } from './feed';
 import type { Worker } from './worker';
 
 /** With this many lanes, every shard has several workers of its own, and they read no other while it has work. */

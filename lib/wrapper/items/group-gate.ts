@@ -1,5 +1,4 @@
-import type { Group, GroupLook, GroupState } from '../../core/items/group';
-import { hasSlot } from '../../core/items/group';
+import { type Group, type GroupLook, type GroupState, hasSlot } from '../../core/items/group';
 import { GroupStore } from '../../store/group-store';
 import type { JobScope } from '../job-scope';
 import type { HeldLane } from './held-lane';
@@ -24,7 +23,7 @@ export class GroupGate {
     return this.store.stateOf(id);
   }
 
-  isHeld({ id }: Group): boolean {
+  isDelayed({ id }: Group): boolean {
     return (this.stateOf(id)?.heldUntil ?? 0) > this.lane.clock().at;
   }
 
@@ -39,7 +38,7 @@ export class GroupGate {
     return this.store.apply(group, { type: 'leave', owner: this.lane.lease.owner, look }, { patient: true });
   }
 
-  async hold(group: Group, forMs: number): Promise<void> {
-    await this.store.apply(group, { type: 'hold', until: this.lane.clock().at + forMs }, { patient: true });
+  async delay(group: Group, forMs: number): Promise<void> {
+    await this.store.apply(group, { type: 'delay', until: this.lane.clock().at + forMs }, { patient: true });
   }
 }

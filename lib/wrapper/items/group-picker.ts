@@ -2,16 +2,14 @@ import { inParallel } from '../../basics/parallel';
 import { floorTo, MINUTE, SECOND } from '../../basics/time';
 import type { WorkedEvent } from '../../core/events';
 import { takenThrough } from '../../core/items/dispatch';
-import type { Group, GroupState } from '../../core/items/group';
-import { nameOf, POLL_MS, turnAtOf } from '../../core/items/group';
+import { type Group, type GroupState, nameOf, POLL_MS, turnAtOf } from '../../core/items/group';
 import { BEHIND_AFTER_MS } from '../../core/items/health';
 import { dueTimeOf } from '../../core/items/key';
 import { hashOf } from '../../core/items/listing';
 import { storedName } from '../../job/options';
 import { DueIndex, IDLE_GROUPS } from '../../store/due-index';
-import type { DueStart } from './due-picker';
-import { DuePicker } from './due-picker';
-import type { KeyNews, Picker } from './picker';
+import { DuePicker, type DueStart } from './due-picker';
+import type { KeyNews, Picker } from './feed';
 import type { Worker } from './worker';
 
 /** A group that falls due while the workers are busy with others is seen within this long. */

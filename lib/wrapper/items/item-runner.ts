@@ -5,7 +5,7 @@ import type { ItemResult } from '../../core/items/item-result';
 import { feedOf } from '../../core/items/key';
 import type { ItemAttempt } from '../../core/items/key-events';
 import { idOfAttempt } from '../../core/items/listing';
-import type { Result, Run, Usage } from '../../core/state';
+import type { Result, Run, Usage } from '../../core/run-state';
 import { type Tick, tickKey } from '../../core/tick';
 import { type CallEnd, type CodeCall, callCode, limitOf } from '../call-code';
 import type { JobScope } from '../job-scope';

@@ -2,18 +2,21 @@ import { awaitFor } from '../../basics/clock';
 import { MINUTE, SECOND } from '../../basics/time';
 import type { Claim } from '../../core/items/batch';
 import type { Group } from '../../core/items/group';
-import type { Listed } from '../../core/items/item-result';
-import { failureOf, hasFailed, isFinal } from '../../core/items/item-result';
-import type { Item } from '../../core/items/key';
-import { feedOf } from '../../core/items/key';
+import { failureOf, hasFailed, isFinal, type Listed } from '../../core/items/item-result';
+import { feedOf, type Item } from '../../core/items/key';
 import type { KeyDecision, KeyEvent } from '../../core/items/key-events';
-import type { Lane, LaneNews } from '../../core/items/lane';
-import { addNews, finishBatch, laneIn, unfinishedBatches } from '../../core/items/lane';
+import {
+  addNews,
+  finishBatch,
+  type Lane,
+  type LaneNews,
+  laneIn,
+  unfinishedBatches,
+} from '../../core/items/lane';
 import type { Listing, Tally } from '../../core/items/summary';
-import type { ItemsAway, Run } from '../../core/state';
+import type { ItemsAway, Run } from '../../core/run-state';
 import { indexesUpTo } from '../../store/listings';
-import type { BatchContext } from './batch';
-import { Batch } from './batch';
+import { Batch, type BatchContext } from './batch';
 import type { ClaimedItem, ItemFeed } from './feed';
 import type { Worker } from './worker';
 
@@ -207,7 +210,7 @@ export class ListedFeed implements ItemFeed {
     };
   }
 
-  /** The redo of a scheduled item counts towards its group's concurrency. An operator has asked, so no hold delays it. */
+  /** The redo of a scheduled item counts towards its group's concurrency. An operator has asked, so it ignores the group's delay. */
   private async groupOf(item: Item & { id: string }): Promise<Group | undefined> {
     const { groups } = this.worker;
     const { group } = this.context.keys.stateOf(item.id)?.scheduled ?? {};

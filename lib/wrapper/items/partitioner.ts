@@ -1,13 +1,22 @@
-import type { EffectOf } from '../../core/effects';
-import type { ItemEntry } from '../../core/items/listing';
-import { emptyTally, parseEntry, resultOfItems } from '../../core/items/listing';
-import { laneCountOf } from '../../core/items/pace';
+import type { EffectOf } from '../../core/events';
+import { laneCountOf } from '../../core/items/lane';
+import {
+  emptyTally,
+  type ItemEntry,
+  keyFilter,
+  MAX_ITEMS,
+  parseEntry,
+  resultOfItems,
+  withOrigin,
+} from '../../core/items/listing';
 import type { Listing } from '../../core/items/summary';
-import type { Result } from '../../core/state';
-import { tickKey } from '../../core/tick';
+import type { Result } from '../../core/run-state';
+import { type Redo, tickKey } from '../../core/tick';
 import { storedName } from '../../job/options';
+import { readEarlierItems } from '../../store/earlier-items';
 import { ItemStore } from '../../store/listings';
 import { OpenItemStore } from '../../store/open-items';
+import type { Host } from '../host';
 import type { JobScope } from '../job-scope';
 
 const BATCH_LENGTH = 100;
@@ -121,5 +130,28 @@ export class Partitioner {
     listing.total += added.count;
     this.parts = [];
     this.added = { count: 0, bytes: 0 };
+  }
+}
+
+/** Lists the items of earlier runs that a redo asks for. Open items that there is no time or room for stay open. */
+export async function listAgain(
+  partitioner: Partitioner,
+  host: Host,
+  job: string,
+  redo: Redo,
+  untilMs: number,
+): Promise<void> {
+  // A run has each key once. A key's other open items wait for the next redo.
+  const isNew = redo.action === 'dismiss' ? (): boolean => true : keyFilter();
+  let count = 0;
+  for await (const items of readEarlierItems(host, job, redo)) {
+    count += items.length;
+    if (count > MAX_ITEMS || host.clock.monotonicMs() > untilMs) {
+      if (redo.listing) throw new Error('it ran out of time. Raise the timeout.');
+      return;
+    }
+    await partitioner.add(
+      items.flatMap(({ key, entry, origin }) => (isNew(key) ? withOrigin(entry, origin) : [])),
+    );
   }
 }

@@ -7,26 +7,29 @@ import { attempt } from '../../basics/errors';
 import { quote } from '../../basics/input';
 import { chunksOf } from '../../basics/parallel';
 import { MINUTE, SECOND } from '../../basics/time';
-import { hasListingWorker, unfinishedBatches } from '../../core/items/lane';
+import { hasListingWorker, laneCountFor, spacingMsOf, unfinishedBatches } from '../../core/items/lane';
 import { actionOf } from '../../core/items/listing';
-import { laneCountFor, spacingMsOf } from '../../core/items/pace';
 import type { Listing } from '../../core/items/summary';
-import type { BatchMessage, LaneMessage } from '../../core/messages';
-import { batchMessage, laneMessage, wakeMessage } from '../../core/messages';
-import type { ItemsAway, JobState, Run } from '../../core/state';
+import {
+  type BatchMessage,
+  batchMessage,
+  type LaneMessage,
+  laneMessage,
+  wakeMessage,
+} from '../../core/messages';
+import type { ItemsAway, Run } from '../../core/run-state';
+import type { JobState } from '../../core/state';
 import { storedName } from '../../job/options';
 import { DueIndex } from '../../store/due-index';
 import { indexesUpTo } from '../../store/listings';
-import type { JobFunction } from '../job-function';
+import type { JobFunction } from '../host';
 import type { JobScope } from '../job-scope';
 import { DueFeed } from './due-feed';
-import type { DueStart } from './due-picker';
-import { DuePicker } from './due-picker';
+import { DuePicker, type DueStart } from './due-picker';
 import type { ItemFeed } from './feed';
 import { GroupPicker } from './group-picker';
-import { HeldLane } from './held-lane';
+import { HeldLane, Pacer } from './held-lane';
 import { ListedFeed } from './listed-feed';
-import { Pacer } from './pacer';
 import { StateCheck } from './state-check';
 import { AFTER_FAULT_MS, MAX_SLEEP_MS, Worker } from './worker';
 

@@ -1,8 +1,9 @@
 import { clamp, SECOND } from '../../basics/time';
 import type { JobEvent } from '../../core/events';
-import type { JobState, Usage } from '../../core/state';
+import type { Usage } from '../../core/run-state';
+import type { JobState } from '../../core/state';
 import type { JobScope } from '../job-scope';
-import type { Pacer } from './pacer';
+import type { Pacer } from './held-lane';
 
 const BETWEEN_ITEMS_MS = SECOND / 4;
 /** All workers together poll the job's state 50 times a second at most, since its partition serves the lease too. */

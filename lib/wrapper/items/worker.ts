@@ -5,10 +5,9 @@ import { startingMsOf } from '../../job/timeouts';
 import type { JobScope } from '../job-scope';
 import type { ClaimedItem, ItemFeed } from './feed';
 import { GroupGate } from './group-gate';
-import type { HeldLane } from './held-lane';
+import type { HeldLane, Pacer } from './held-lane';
 import { ItemRunner } from './item-runner';
 import { Keys } from './keys';
-import type { Pacer } from './pacer';
 import type { StateCheck } from './state-check';
 
 /** Behind an item that takes this long, the rest of the claim goes back to the other workers. */
@@ -136,7 +135,7 @@ export class Worker {
     await item.leave?.();
     if (result.kind !== 'failed' || !result.retryAfterMs) return;
     const { retryAfterMs, holdsJob } = result;
-    if (!holdsJob) return call.group && this.groups.hold(call.group, retryAfterMs);
+    if (!holdsJob) return call.group && this.groups.delay(call.group, retryAfterMs);
     pacer.waitFor(retryAfterMs);
     await check.apply({ type: 'retry-after', until: lane.clock().latest + retryAfterMs }).catch(() => {});
   }
