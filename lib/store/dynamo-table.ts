@@ -99,8 +99,8 @@ export class DynamoTable implements Table {
     return keys.map((key) => found.get(keyText(key)));
   }
 
-  put(item: Row, condition: Condition): Promise<boolean> {
-    const input = { TableName: this.name, Item: pack(item), ...expressionOf(condition) };
+  put(item: Row, condition?: Condition): Promise<boolean> {
+    const input = { TableName: this.name, Item: pack(item), ...(condition && expressionOf(condition)) };
     return isApplied(this.#client.send(new PutItemCommand(input)));
   }
 

@@ -17,8 +17,7 @@ export async function markForgotten(
   job: string,
   { kind, id, at, deleteAfter }: { kind: Kind; id: string; at: number; deleteAfter?: number },
 ): Promise<void> {
-  const key = keyOf(job, kind, id);
-  await table.put(toRow(key, { at }, deleteAfter), { absent: true, equals: ['pk', key.pk] });
+  await table.put(toRow(keyOf(job, kind, id), { at }, deleteAfter));
 }
 
 /** By id, for those that were forgotten. */

@@ -36,7 +36,7 @@ export interface Table {
   /** Finds those that exist, in the order of `keys`. */
   getMany(keys: Key[]): Promise<(Row | undefined)[]>;
   /** `false`: the condition did not hold. Even then the write may be this caller's, resent by the SDK. */
-  put(item: Row, condition: Condition): Promise<boolean>;
+  put(item: Row, condition?: Condition): Promise<boolean>;
   putMany(items: Row[]): Promise<void>;
   /** It does nothing unless the attribute has that value. */
   delete(key: Key, equals?: Condition['equals']): Promise<void>;

@@ -36,11 +36,13 @@ export class MemoryTable implements Table {
     return keys.map((key) => this.peek(key));
   }
 
-  async put(item: Row, { absent, equals }: Condition): Promise<boolean> {
+  async put(item: Row, condition?: Condition): Promise<boolean> {
+    const { absent, equals } = condition ?? {};
     const stored = this.peek(item);
     const holds = stored ? equals !== undefined && stored[equals[0]] === equals[1] : absent === true;
-    if (holds) this.set(item);
-    return holds;
+    if (condition && !holds) return false;
+    this.set(item);
+    return true;
   }
 
   async putMany(items: Row[]): Promise<void> {

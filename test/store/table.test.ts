@@ -45,6 +45,11 @@ describe.each([
     }
   });
 
+  test('makes or replaces an item if there is no condition', async () => {
+    for (const writer of [1, 2]) expect(await table.put({ ...key, writer })).toBe(true);
+    expect((await table.get(key)).item.writer).toBe(2);
+  });
+
   test('does not bring back a deleted item for a writer that read it', async () => {
     expect(await table.put({ ...key }, { equals: ['revision', 'old'] })).toBe(false);
   });
