@@ -80,7 +80,12 @@ export async function readPending(
   const lateSince = Math.min(...free.map((each) => lateIn(each) ?? Infinity));
   // Behind a long backlog, the next is out of sight.
   const knownUntil = Math.min(...free.map((each) => each.knownUntil));
-  const times = free.flatMap(waitingIn).map(({ at }) => at);
+  const times = [
+    ...free.flatMap(waitingIn).map(({ at }) => at),
+    ...groups
+      .filter(isDelayed)
+      .flatMap((group) => waitingIn(group).map(({ at }) => Math.max(at, group.heldUntil))),
+  ];
   const nextAt = Math.min(
     ...times.filter((at) => lateSince === Infinity || (at > now.at && at <= knownUntil)),
   );

@@ -1,7 +1,8 @@
 // A run whose work is elsewhere. No lease stands for that work, so the job is busy until it is seen to have ended.
 
 import { quote } from '../basics/input';
-import { floorTo, MINUTE, SECOND } from '../basics/time';
+import { clamp, floorTo, MINUTE, SECOND } from '../basics/time';
+import type { JobSettings } from '../job/options';
 import { reviewCommand } from './command';
 import type { Draft, JobEvent, Observation, WatchedEvent } from './events';
 import { clear, keepRaised } from './health';
@@ -56,7 +57,7 @@ export function reviewAway(draft: Draft, run: Run, away: Away): void {
 }
 
 /** The job's own function checks on the work once a minute, and when an event says that it may have ended. */
-export function planWatch({ state: { run, fence }, now, effects }: Draft, event: JobEvent): void {
+export function planWatch({ state: { run, fence }, settings, now, effects }: Draft, event: JobEvent): void {
   const away = run?.away;
   if (!away) return;
   const isFirst = away.watchAt === undefined;
@@ -64,15 +65,15 @@ export function planWatch({ state: { run, fence }, now, effects }: Draft, event:
   const mayHaveEnded = event.type === 'wake' && event.at === undefined;
   // A job that was removed has no function, so the sweeper watches its work.
   if (!isDue && !mayHaveEnded && !(event.type === 'sweep' && event.removed)) return;
-  if (isDue) away.watchAt = nextLookAt(away, now.earliest);
+  if (isDue) away.watchAt = nextLookAt(run, settings, now.earliest);
   effects.push({ type: 'watch', run, away, fence, isFirst });
 }
 
-function nextLookAt(away: Away, now: number): number {
-  return Math.min(
-    now + WATCH_EVERY_MS,
-    away.kind === 'request' ? Math.max(away.until, now + SECOND) : Infinity,
-  );
+/** There is a look at the end of `maxDuration` too, when work is stopped and a request counts as over. */
+function nextLookAt({ away, attemptStartedAt }: Run, { maxDurationMs }: JobSettings, now: number): number {
+  if (away?.kind === 'request') return clamp(away.until, now + SECOND, now + WATCH_EVERY_MS);
+  const endsAt = floorTo(attemptStartedAt + maxDurationMs, SECOND) + SECOND;
+  return Math.min(now + WATCH_EVERY_MS, endsAt > now ? endsAt : Infinity);
 }
 
 /** True if only an operator can know that the work has ended. */

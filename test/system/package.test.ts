@@ -29,11 +29,20 @@ async function sh(cwd, command) {
   return stdout + stderr;
 }
 
+/** On the day of a release, the newest library may need a CLI or a Node that is not at hand. */
+const CDK = Object.fromEntries(
+  ['aws-cdk', 'aws-cdk-lib'].map((name) => [name, require(`${name}/package.json`).version]),
+);
+
 const PROJECTS = {
   async 'cdk init'(cwd) {
     await sh(
       cwd,
       `"${ROOT}/node_modules/.bin/cdk" --no-notices init app --language typescript --generate-only --project-name shop`,
+    );
+    await sh(
+      cwd,
+      `npm pkg set dependencies.aws-cdk-lib=${CDK['aws-cdk-lib']} devDependencies.aws-cdk=${CDK['aws-cdk']}`,
     );
     return { stack: 'lib/shop-stack.ts', test: 'npm test', passed: /PASS.*hello.test.ts|Tests: +2 passed/ };
   },
@@ -43,7 +52,7 @@ const PROJECTS = {
     writeFiles(cwd, {
       'package.json': JSON.stringify({
         type: 'module',
-        devDependencies: Object.fromEntries(names.map((name) => [name, versions[name]])),
+        devDependencies: Object.fromEntries(names.map((name) => [name, CDK[name] ?? versions[name]])),
       }),
       'tsconfig.json': JSON.stringify({
         compilerOptions: {
@@ -160,7 +169,7 @@ test(
     const dependencies = {
       onetick: `file:${tarball}`,
       ms: '^2',
-      'aws-cdk-lib': versions['aws-cdk-lib'],
+      'aws-cdk-lib': CDK['aws-cdk-lib'],
       constructs: versions.constructs,
       pg: own.pg,
     };

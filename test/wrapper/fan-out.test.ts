@@ -210,3 +210,15 @@ test('items start at once, though something else wrote to the job while it liste
   await world.advance(10 * SECOND);
   expect(calls.sort()).toEqual([0, 1, 2]);
 });
+
+test.each(['20s', '95s'])(
+  'a run whose item is cut short by a maxDuration of %s ends within seconds',
+  async (maxDuration) => {
+    const each = (item, { signal }, process) => item === 1 && process.clock.sleep(4 * MINUTE, signal);
+    const { world } = await worldOf(3, each, { maxDuration, fanOut: { concurrency: 1 } });
+    await world.advance(5 * MINUTE);
+    const [{ outcome, startedAt, endedAt }] = await world.history('job');
+    expect(outcome).toBe('timed-out');
+    expect(endedAt - startedAt).toBeLessThan((Number.parseInt(maxDuration, 10) + 4) * SECOND);
+  },
+);

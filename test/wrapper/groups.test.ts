@@ -87,6 +87,7 @@ test('a RetryAfterError holds its group and no other, status names it, and cance
   const { health, scheduled } = await status();
   expect([health, scheduled.pending, scheduled.lateSince]).toEqual(['healthy', 4, undefined]);
   expect(scheduled.groups).toMatchObject([{ group: 'acme', heldUntil: expect.stringContaining('T06:01') }]);
+  expect(scheduled.nextAt).toContain('T06:01');
 
   isLimited = false;
   await ask((client) => client.cancel('job'));

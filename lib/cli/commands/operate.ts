@@ -85,7 +85,7 @@ export async function cancel(
     say(
       options.waiting
         ? 'Its scheduled items that are due by now will end as cancelled, and stay open.'
-        : `Its scheduled items that are under way will stop, and stay open, and any delay by a RetryAfterError ends. To stop the rest: onetick pause ${job}`,
+        : `Its scheduled items that are under way will stop, and stay open, and other keys wait no more for a RetryAfterError. To stop the rest: onetick pause ${job}`,
     );
 }
 
