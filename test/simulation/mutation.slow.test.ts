@@ -1,14 +1,14 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { build } from 'esbuild';
 import { expect, test } from 'vitest';
-import { ROOT, tempDir } from '../support/project';
+import { ROOT } from '../support/project';
+import { bundleSimulator } from './bundle';
 import { EXAMPLES } from './ledger/examples';
-import * as unmutated from './simulate';
 
 /** The seed that last caught each mutant is tried first, to save a search. SAVE_SEEDS=1 updates them. */
 const SEEDS_FILE = join(__dirname, 'mutant-seeds.json');
 const SEEDS = JSON.parse(readFileSync(SEEDS_FILE, 'utf8'));
+const unmutated = await bundleSimulator();
 const { SOAKED_SEEDS } = unmutated;
 
 /** The simulator, built on production code from which one safeguard has been cut. */
@@ -17,19 +17,7 @@ async function mutant(file, pattern, replacement) {
   const source = readFileSync(path, 'utf8');
   const contents = source.replace(pattern, replacement);
   expect(contents, `the safeguard is no longer in ${file}`).not.toBe(source);
-  const outfile = join(tempDir(), 'mutant.cjs');
-  const setup = (plugin) =>
-    plugin.onLoad({ filter: /\.ts$/ }, (args) =>
-      args.path === path ? { contents, loader: 'ts' } : undefined,
-    );
-  await build({
-    entryPoints: [join(__dirname, 'simulate.ts')],
-    bundle: true,
-    platform: 'node',
-    outfile,
-    plugins: [{ name: 'mutate', setup }],
-  });
-  return require(outfile);
+  return bundleSimulator({ path, contents });
 }
 
 test.each([

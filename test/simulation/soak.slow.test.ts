@@ -1,7 +1,9 @@
 // Each goes on from the seed at which `npm test` stops.
 import { expect, test } from 'vitest';
+import { bundleSimulator } from './bundle';
 import { EXAMPLES } from './ledger/examples';
-import { SOAKED_SEEDS, simulate, simulateFleet, simulateLedger, simulateScheduled } from './simulate';
+
+const { SOAKED_SEEDS, simulate, simulateFleet, simulateLedger, simulateScheduled } = await bundleSimulator();
 
 test.each([
   ['the simulator', 40_000, 151, simulate],

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { MINUTE } from '../../lib/basics/time';
 import { releasedModules } from '../support/released';
-import { simulate, simulateScheduled } from './simulate';
+import { bundleSimulator } from './bundle';
 
 const PATHS = [
   'wrapper/wrapper',
@@ -10,6 +10,7 @@ const PATHS = [
   'locks/renewed-lock',
   'store/lock-store',
 ];
+const { simulate, simulateScheduled } = await bundleSimulator();
 const released = releasedModules('0.3.0', ...PATHS);
 
 test.each([
