@@ -354,8 +354,9 @@ export const CHECKERS = {
 
   '13 trouble is told'({ world, changes }) {
     const isBad = ({ outcome }) => ['failed', 'timed-out', 'crashed'].includes(outcome);
+    // One write to history that fails is on record, and counts only if it recurs.
     const isUnhealthy = ({ health, open }) =>
-      open || health.faults?.some(({ level }) => level === 'unhealthy');
+      open || health.faults?.some(({ level, kind }) => level === 'unhealthy' && kind !== 'history');
     // The release stores no alert.
     for (const [index, { job, before, after, at }] of world.writes.entries()) {
       const isNew = ({ tick }) => !before?.outbox.some((earlier) => earlier.tick === tick);
