@@ -81,12 +81,14 @@ test('secrets are granted, read, rotated and never repeated, and one that cannot
   });
   onTestFinished(() => aws.stop());
   const run = async (job, count) => {
-    void aws.tick(job, minutesAgo(5 - count));
+    // The cache is in the sandbox, which is still busy when the outcome shows.
+    await aws.tick(job, minutesAgo(5 - count));
     await until(async () => (await aws.history(job)).length === count);
   };
   await run('good', 1);
+  expect(proxy.calls.splice(0)).not.toEqual([]);
   await run('good', 2);
-  expect(proxy.calls).toHaveLength(1);
+  expect(proxy.calls).toEqual([]);
   // The first attempt has the old value, and fails. Its retry has the new one, and reads back what it saved.
   await secrets.send(new PutSecretValueCommand({ SecretId: 'shop', SecretString: 'zebra-second-value' }));
   aws.open('good');
