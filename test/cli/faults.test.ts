@@ -12,3 +12,15 @@ test('a bug shows its stack, and does not pass for bad input', async () => {
     stderr: expect.stringMatching(/a bug in onetick.*\nTypeError: .*\n +at parseZone/),
   });
 });
+
+test.each([
+  ['package.json', 'cdk.json'],
+  ['cdk.json', 'package.json'],
+])('beside only a %s, init names %s as missing', async (present, missing) => {
+  const cwd = tempDir();
+  writeFiles(cwd, { [present]: '{}' });
+  expect(await cli(['init'], { cwd })).toMatchObject({
+    code: 64,
+    stderr: expect.stringContaining(`This folder has no ${missing}. Run this in a CDK app`),
+  });
+});

@@ -58,7 +58,7 @@ export function init(options: { directory: string }): void {
   const manifest = readJson<PackageJson>('package.json');
   if (!manifest || !existsSync('cdk.json')) {
     throw new InputError(
-      'This folder has no cdk.json and package.json. Run this in a CDK app, or make one: npx aws-cdk init app --language typescript',
+      `This folder has no ${manifest ? 'cdk.json' : 'package.json'}. Run this in a CDK app, or make one: npx aws-cdk init app --language typescript`,
     );
   }
   const installed = { ...manifest.dependencies, ...manifest.devDependencies };
