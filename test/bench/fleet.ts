@@ -42,7 +42,12 @@ async function fleet(count, stacks, engine, proxy) {
     ]),
   );
 
-  const env = { ONETICK_TABLE: table.name, ONETICK_NAMESPACE: 'bench', ONETICK_FLAGS: '--table bench' };
+  const env = {
+    ONETICK_TABLE: table.name,
+    ONETICK_NAMESPACE: 'bench',
+    ONETICK_FLAGS: '--table bench',
+    ONETICK_TIMER: 'timer',
+  };
   const counted = (run) => async () => {
     await writeCatalog(
       table,
