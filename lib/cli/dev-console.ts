@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { isoTime } from '../basics/time';
 import { hostPlatform, loadsOn } from '../bundle/packages/platform';
 import { OUTCOMES } from '../core/outcome';
+import { type TickKey, tickLabel } from '../core/tick';
 import { ENV } from '../lambda/environment';
 import { LAMBDA_NODE } from '../lambda/runtime';
 import { type LocalApp, type LocalFunction, settingsOf } from '../local/app';
@@ -90,7 +91,8 @@ export class DevConsole {
     if (line?.level === 'debug' && line.event !== 'output' && !this.verbose) return;
     // The relay runs every few seconds, and mostly finds nothing.
     if (line?.level === 'info' && source.env[ENV.relay] && line.event !== 'alert' && !this.verbose) return;
-    for (const part of line ? renderLine(line) : plainLines(text)) this.print(job, part);
+    const parts = line ? renderLine({ ...line, tick: line.tick && shortTick(line.tick) }) : plainLines(text);
+    for (const part of parts) this.print(job, part);
   }
 
   failure({ function: source, error, isDeadLetter }: InvocationError): void {
@@ -119,13 +121,13 @@ export class DevConsole {
     counts?.set(column, (counts.get(column) ?? 0) + 1);
   }
 
-  /** Today's date is left out of times, to keep a line short, but not out of a command that is to be pasted. */
   private print(job: string | undefined, text: string): void {
-    const now = new Date().toISOString();
-    const short = text.replace(
-      new RegExp(`(?<!--tick )${now.slice(0, 11)}(\\d\\d:\\d\\d:\\d\\d)(?:\\.000)?(\\.\\d+)?Z`, 'g'),
-      '$1$2',
-    );
-    say(`${now.slice(11, 19)}  ${(job ?? 'sweeper').padEnd(this.width)}  ${short}`);
+    say(`${isoTime(Date.now()).slice(11, 19)}  ${(job ?? 'sweeper').padEnd(this.width)}  ${text}`);
   }
+}
+
+/** Today's date is left out, to keep a line short. */
+function shortTick(tick: TickKey): string {
+  const today = isoTime(Date.now()).slice(0, 11);
+  return tick.startsWith(today) ? tickLabel(tick).slice(today.length).replace('Z', '') : tick;
 }
