@@ -4,9 +4,12 @@ import { listen } from '../../lib/local/loopback';
 
 /** Polls until the probe gives something truthy, and returns that. */
 export async function until(probe, limitMs = 60_000) {
-  for (const end = Date.now() + limitMs; Date.now() < end; await setTimeout(25)) {
+  for (const end = Date.now() + limitMs; Date.now() < end; ) {
+    const askedAt = Date.now();
     const value = await probe();
     if (value) return value;
+    // A costly probe leaves time for the work that it waits for, which uses the same database.
+    await setTimeout(25 + Math.min(250, 3 * (Date.now() - askedAt)));
   }
   throw new Error(`Gave up waiting for ${probe}`);
 }
