@@ -119,9 +119,9 @@ test('what is not a job, or not a time, is refused', async () => {
 test('the cache warmer example continues across invocations, and warms each page once', async () => {
   const warmer = new CacheWarmer();
   const kit = testJob(warmer);
-  const warm = vi.spyOn(warmer, 'warm').mockImplementation(() => kit.elapse('700ms'));
+  const warm = vi.spyOn(warmer, 'warm').mockImplementation(() => kit.elapse('400ms'));
   expect(await kit.tick()).toMatchObject({ outcome: 'succeeded', attempts: 1 });
-  expect(warm.mock.calls.map(([page]) => page)).toEqual([...Array(12).keys()]);
+  expect(warm.mock.calls.map(([page]) => page)).toEqual([...Array(30).keys()]);
   expect(new Set(warm.mock.calls.map(([, signal]) => signal)).size).toBe(3);
 });
 
