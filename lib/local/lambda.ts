@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { EventEmitter, setMaxListeners } from 'node:events';
 import { writeFileSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import type { FilteredLogEvent, FilterLogEventsRequest } from '@aws-sdk/client-cloudwatch-logs';
 import { systemClock } from '../basics/clock';
@@ -14,6 +15,8 @@ import { Sandbox } from './sandbox';
 
 /** For each function. Further events wait their turn, as throttled ones do on Lambda. */
 const MAX_SANDBOXES = 50;
+/** A start fills a core. With more at once, a burst of short events would starve the DynamoDB in this process. */
+const MAX_STARTING = availableParallelism();
 const MAX_WARM = 8;
 export const LOCAL_LOG_GROUP = 'local';
 const MAX_LOG_EVENTS = 50_000;
@@ -37,6 +40,8 @@ export class LocalLambda extends EventEmitter<{ line: [OutputLine]; failure: [In
   readonly busy = new Set<Sandbox>();
   readonly logs = new LogGroup();
   private warm: Sandbox[] = [];
+  /** Events that have found no sandbox, oldest first. */
+  private readonly waiting: (() => void)[] = [];
   private functions = new Map<string, LocalFunction>();
   private readonly queues = new Map<string, FifoSource>();
   private readonly bootstrap: string;
@@ -88,6 +93,7 @@ export class LocalLambda extends EventEmitter<{ line: [OutputLine]; failure: [In
   async invoke(name: string, event: unknown, requestId: string = randomUUID()): Promise<SandboxReply> {
     const sandbox = await this.acquire(name);
     if (!sandbox) return { error: `The function ${name} is not running.` };
+    if (sandbox.isStarting) void sandbox.ready.then(() => this.wakeWaiting());
     const reply = await sandbox.invoke(event, requestId);
     this.busy.delete(sandbox);
     const { definition } = sandbox;
@@ -95,6 +101,7 @@ export class LocalLambda extends EventEmitter<{ line: [OutputLine]; failure: [In
     if (sandbox.isAlive && spares < MAX_WARM && definition === this.functions.get(name))
       this.warm.push(sandbox);
     else sandbox.kill();
+    this.wakeWaiting();
     return reply;
   }
 
@@ -123,15 +130,31 @@ export class LocalLambda extends EventEmitter<{ line: [OutputLine]; failure: [In
   }
 
   private async acquire(name: string): Promise<Sandbox | undefined> {
-    const load = (): number => [...this.busy].filter(({ definition }) => definition.name === name).length;
-    while (load() >= MAX_SANDBOXES && !this.stopped.signal.aborted) await systemClock.sleep(50);
-    const definition = this.functions.get(name);
-    if (!definition) return undefined;
+    for (;;) {
+      const definition = this.functions.get(name);
+      if (!definition) return undefined;
+      const sandbox = this.takeSpare(definition) ?? (this.mayStart(name) && this.start(definition));
+      if (sandbox) {
+        this.busy.add(sandbox);
+        return sandbox;
+      }
+      await new Promise<void>((resolve) => this.waiting.push(resolve));
+    }
+  }
+
+  private wakeWaiting(): void {
+    for (const wake of this.waiting.splice(0)) wake();
+  }
+
+  private takeSpare(definition: LocalFunction): Sandbox | undefined {
     const spare = this.warm.findLast((sandbox) => sandbox.isAlive && sandbox.definition === definition);
     this.warm = this.warm.filter((sandbox) => sandbox.isAlive && sandbox !== spare);
-    const sandbox = spare ?? this.start(definition);
-    this.busy.add(sandbox);
-    return sandbox;
+    return spare;
+  }
+
+  private mayStart(name: string): boolean {
+    const busy = [...this.busy].filter(({ definition }) => definition.name === name);
+    return busy.length < MAX_SANDBOXES && busy.filter(({ isStarting }) => isStarting).length < MAX_STARTING;
   }
 
   private start(definition: LocalFunction): Sandbox {

@@ -14,10 +14,11 @@ import type { SandboxReply, SandboxRequest } from './bootstrap';
 /** A child process that runs one function's bundle, one invocation at a time. */
 export class Sandbox {
   readonly ended: Promise<SandboxReply>;
+  readonly ready: Promise<SandboxReply>;
   isAlive = true;
+  isStarting = true;
   private readonly tree: ProcessTree;
   private readonly channel: Duplex;
-  private readonly ready: Promise<SandboxReply>;
   private onReply?: (reply: SandboxReply) => void;
 
   constructor(
@@ -46,7 +47,9 @@ export class Sandbox {
       return { error: error?.message ?? `The process exited (${signal ?? code}).` };
     });
     void this.ended.then((reply) => this.onReply?.(reply));
-    this.ready = this.nextReply();
+    this.ready = this.nextReply().finally(() => {
+      this.isStarting = false;
+    });
   }
 
   get pid(): number | undefined {

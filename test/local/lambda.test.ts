@@ -1,13 +1,14 @@
+import { availableParallelism } from 'node:os';
 import { expect, onTestFinished, test } from 'vitest';
 import { LocalLambda } from '../../lib/local/lambda';
 import { tempDir, writeFiles } from '../support/project';
 import { until } from '../support/wait';
 
-function lambdaWith(body) {
+function lambdaWith(body, timeoutMs = 1500) {
   const directory = tempDir();
   writeFiles(directory, { 'index.mjs': `export async function handler(event, context) { ${body} }` });
   const lambda = new LocalLambda(directory, 10);
-  lambda.deploy([{ name: 'f', directory, env: {}, timeoutMs: 1500, memoryMb: 128, retries: 2 }]);
+  lambda.deploy([{ name: 'f', directory, env: {}, timeoutMs, memoryMb: 128, retries: 2 }]);
   const [lines, failures] = [[], []];
   lambda.on('line', ({ text }) => lines.push(text)).on('failure', (failure) => failures.push(failure));
   onTestFinished(() => lambda.stop());
@@ -37,4 +38,26 @@ test('an asynchronous event is retried twice under one request id, then is a dea
   await lambda.invokeAsync('f', {});
   expect(failures.map(({ isDeadLetter }) => isDeadLetter)).toEqual([false, false, true]);
   expect(new Set(failures.map(({ error }) => error)).size).toBe(1);
+});
+
+test('a burst of events starts one sandbox for each core, and the rest wait their turn', async () => {
+  const { lambda } = lambdaWith('return event', 60_000);
+  const events = [...Array(40).keys()];
+  const replies = Promise.all(events.map((event) => lambda.invoke('f', event)));
+  expect(lambda.busy.size).toBe(Math.min(events.length, availableParallelism()));
+  expect((await replies).map(({ value }) => value)).toEqual(events);
+});
+
+test('events that do not end still run side by side, and a stop answers those that wait', async () => {
+  const { lambda, lines } = lambdaWith(
+    `console.log('up'); await new Promise((end) => setTimeout(end, 60_000))`,
+    60_000,
+  );
+  const count = Math.min(availableParallelism() + 2, 50);
+  const burst = () => Array.from({ length: count }, () => lambda.invoke('f', {}));
+  const running = burst();
+  await until(() => lines.length === count);
+  const waiting = burst();
+  await lambda.stop();
+  for (const reply of await Promise.all([...running, ...waiting])) expect(reply).toHaveProperty('error');
 });
