@@ -49,7 +49,7 @@ export default defineConfig({
       // CI gives these only the time that other tests leave idle.
       {
         extends: true,
-        test: { name: 'soak', include: ['test/simulation/*.slow.test.ts'], testTimeout: 2_400_000 },
+        test: { name: 'soak', include: ['test/simulation/*.slow.test.ts'], testTimeout: 3_600_000 },
       },
       { extends: true, test: { name: 'system', include: ['test/system/*.test.ts'] } },
     ],
