@@ -203,9 +203,17 @@ function judgeScheduled(aws, { calls, open }) {
       assert.equal(count(item, 'each'), 0, `${item} was replaced, and ran`);
     if (!next)
       assert(count(item, 'each ended') > 0 || open.some((each) => each.item === item), `${item} was lost`);
-    // The next item of its key repeats its window, if that was tried with no success.
-    const later = calls.slice(index + 1).filter((call) => call.key === key).length;
-    assert(count(item, 'each') <= (1 + FAN_OUT.retries) * (1 + later), `${item} ran too often`);
+  }
+  // Attempts are counted by tick, since a window that is owed is repeated with the key's newest item.
+  for (const { item: key, tick } of trace) {
+    const ofKey = calls.filter((call) => call.key === key);
+    const attempts = trace.filter((line) => line.item === key && line.tick === tick && line.event === 'each');
+    const first = ofKey.findIndex(({ at }) => +at === tick);
+    const last = ofKey.findIndex(({ item }) => item === attempts.at(-1).body);
+    assert(
+      first >= 0 && attempts.length <= (1 + FAN_OUT.retries) * (1 + last - first),
+      `${key} ran too often for ${tick}: ${JSON.stringify({ calls: ofKey, attempts })}`,
+    );
   }
   for (const [index, { item, group, fence, event, window }] of trace.entries()) {
     const latest = trace.slice(0, index).findLast((line) => line.group === group && line.event === 'each');
