@@ -15,8 +15,11 @@ import { Sandbox } from './sandbox';
 
 /** For each function. Further events wait their turn, as throttled ones do on Lambda. */
 const MAX_SANDBOXES = 50;
-/** A start fills a core. With more at once, a burst of short events would starve the DynamoDB in this process. */
-const MAX_STARTING = availableParallelism();
+/**
+ * For all functions together. A start fills a core, and one is left for the DynamoDB in this process: once that is
+ * slow, each event finds every sandbox busy and starts another.
+ */
+const MAX_STARTING = Math.max(1, availableParallelism() - 1);
 const MAX_WARM = 8;
 export const LOCAL_LOG_GROUP = 'local';
 const MAX_LOG_EVENTS = 50_000;
@@ -153,8 +156,9 @@ export class LocalLambda extends EventEmitter<{ line: [OutputLine]; failure: [In
   }
 
   private mayStart(name: string): boolean {
-    const busy = [...this.busy].filter(({ definition }) => definition.name === name);
-    return busy.length < MAX_SANDBOXES && busy.filter(({ isStarting }) => isStarting).length < MAX_STARTING;
+    const busy = [...this.busy];
+    const own = busy.filter(({ definition }) => definition.name === name);
+    return own.length < MAX_SANDBOXES && busy.filter(({ isStarting }) => isStarting).length < MAX_STARTING;
   }
 
   private start(definition: LocalFunction): Sandbox {

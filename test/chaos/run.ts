@@ -70,7 +70,7 @@ async function play(aws) {
   for (let count = 0; count < Number(values.ticks); count++) {
     await setTimeout(TICK_GAP_MS);
     // Past this, a small machine does nothing but start processes and time them out.
-    await until(() => lambda.busy.size < MAX_BUSY, 600_000);
+    await until(() => lambda.busy.size + lambda.waiting.length < MAX_BUSY, 600_000);
     const tick = { job: random.pick(NAMES), at: Date.now() };
     const deliver = (delayMs) =>
       setTimeout(delayMs).then(() =>

@@ -6,6 +6,7 @@ import { appProject, jobFile, writeFiles } from '../support/project';
 import { until } from '../support/wait';
 
 test('dev runs the app, serves the CLI, reloads, and leaves no process behind on Ctrl-C', async ({
+  onTestFailed,
   onTestFinished,
 }) => {
   const hung = `const { pid } = require('node:child_process').spawn('sleep', ['300']); console.log('pids', process.pid, pid); await new Promise(() => {})`;
@@ -15,6 +16,7 @@ test('dev runs the app, serves the CLI, reloads, and leaves no process behind on
   });
   const dev = startCli(['dev', '--every', '1s'], { cwd });
   onTestFinished(() => dev.child.kill());
+  onTestFailed(() => console.log(dev.stdout, dev.stderr));
   await until(
     () => /first version/.test(dev.stdout) && /hung .*skipped \(overlap\), held by run/.test(dev.stdout),
   );

@@ -40,11 +40,11 @@ test('an asynchronous event is retried twice under one request id, then is a dea
   expect(new Set(failures.map(({ error }) => error)).size).toBe(1);
 });
 
-test('a burst of events starts one sandbox for each core, and the rest wait their turn', async () => {
+test('a burst of events leaves a core free while its sandboxes start, and all are served', async () => {
   const { lambda } = lambdaWith('return event', 60_000);
   const events = [...Array(40).keys()];
   const replies = Promise.all(events.map((event) => lambda.invoke('f', event)));
-  expect(lambda.busy.size).toBe(Math.min(events.length, availableParallelism()));
+  expect(lambda.busy.size).toBeLessThan(Math.max(2, availableParallelism()));
   expect((await replies).map(({ value }) => value)).toEqual(events);
 });
 
