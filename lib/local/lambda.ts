@@ -96,7 +96,6 @@ export class LocalLambda extends EventEmitter<{ line: [OutputLine]; failure: [In
   async invoke(name: string, event: unknown, requestId: string = randomUUID()): Promise<SandboxReply> {
     const sandbox = await this.acquire(name);
     if (!sandbox) return { error: `The function ${name} is not running.` };
-    if (sandbox.isStarting) void sandbox.ready.then(() => this.wakeWaiting());
     const reply = await sandbox.invoke(event, requestId);
     this.busy.delete(sandbox);
     const { definition } = sandbox;
@@ -163,9 +162,11 @@ export class LocalLambda extends EventEmitter<{ line: [OutputLine]; failure: [In
 
   private start(definition: LocalFunction): Sandbox {
     const stream = streamPrefix(definition.name, Date.now()) + randomUUID().replaceAll('-', '');
-    return new Sandbox(definition, this.bootstrap, stream, (text) =>
+    const sandbox = new Sandbox(definition, this.bootstrap, stream, (text) =>
       this.emit('line', { function: definition, stream, text }),
     );
+    void sandbox.ready.then(() => this.wakeWaiting());
+    return sandbox;
   }
 }
 

@@ -205,9 +205,14 @@ function judgeScheduled(aws, { calls, open }) {
       assert(count(item, 'each ended') > 0 || open.some((each) => each.item === item), `${item} was lost`);
   }
   // Attempts are counted by tick, since a window that is owed is repeated with the key's newest item.
-  for (const { item: key, tick } of trace) {
+  const byTick = new Map();
+  for (const line of trace.filter(({ event }) => event === 'each')) {
+    const id = `${line.item} ${line.tick}`;
+    byTick.set(id, [...(byTick.get(id) ?? []), line]);
+  }
+  for (const attempts of byTick.values()) {
+    const [{ item: key, tick }] = attempts;
     const ofKey = calls.filter((call) => call.key === key);
-    const attempts = trace.filter((line) => line.item === key && line.tick === tick && line.event === 'each');
     const first = ofKey.findIndex(({ at }) => +at === tick);
     const last = ofKey.findIndex(({ item }) => item === attempts.at(-1).body);
     assert(

@@ -8,7 +8,9 @@ function lambdaWith(body, timeoutMs = 1500) {
   const directory = tempDir();
   writeFiles(directory, { 'index.mjs': `export async function handler(event, context) { ${body} }` });
   const lambda = new LocalLambda(directory, 10);
-  lambda.deploy([{ name: 'f', directory, env: {}, timeoutMs, memoryMb: 128, retries: 2 }]);
+  lambda.deploy(
+    ['f', 'g'].map((name) => ({ name, directory, env: {}, timeoutMs, memoryMb: 128, retries: 2 })),
+  );
   const [lines, failures] = [[], []];
   lambda.on('line', ({ text }) => lines.push(text)).on('failure', (failure) => failures.push(failure));
   onTestFinished(() => lambda.stop());
@@ -40,10 +42,10 @@ test('an asynchronous event is retried twice under one request id, then is a dea
   expect(new Set(failures.map(({ error }) => error)).size).toBe(1);
 });
 
-test('a burst of events leaves a core free while its sandboxes start, and all are served', async () => {
+test('a burst of events for two functions leaves a core free while their sandboxes start, and all are served', async () => {
   const { lambda } = lambdaWith('return event', 60_000);
   const events = [...Array(40).keys()];
-  const replies = Promise.all(events.map((event) => lambda.invoke('f', event)));
+  const replies = Promise.all(events.map((event) => lambda.invoke(event % 2 ? 'f' : 'g', event)));
   expect(lambda.busy.size).toBeLessThan(Math.max(2, availableParallelism()));
   expect((await replies).map(({ value }) => value)).toEqual(events);
 });
