@@ -4,7 +4,7 @@ import { InputError } from '../basics/errors';
 import { readInput, readingAt } from '../basics/input';
 import type { BuildReport, BuildRequest, BuiltFile } from './builder';
 import type { BundlingOptions } from './esbuild-options';
-import { buildOwnCode, type Files, runScripts } from './own-code';
+import { type Files, readOwnCode, runScripts } from './own-code';
 import { manifestOf } from './packages/installed';
 import type { Platform } from './packages/platform';
 import { filesUnder, shipPackages } from './packages/ship';
@@ -58,7 +58,7 @@ function assemble(
 ): JobCode {
   const bundle = readdirSync(directory).map((name) => [name, readFileSync(join(directory, name))]);
   const files: Files = {
-    ...buildOwnCode('wrapper'),
+    ...readOwnCode('wrapper'),
     ...Object.fromEntries(bundle),
     ...shipPackages(shipment, platform, root),
   };

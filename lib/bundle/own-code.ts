@@ -1,13 +1,12 @@
-// Builds onetick's own code: its functions, and the scripts that synth runs in child processes.
+// onetick's own code: its functions, which come built, and the scripts that synth runs in child processes.
 
 import { spawnSync } from 'node:child_process';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { basename, dirname, join } from 'node:path';
+import { dirname, join, parse } from 'node:path';
 import { buildSync } from 'esbuild';
 import { attempt } from '../basics/errors';
 import { JOB_MODULE, JOB_PROCESS } from '../lambda/environment';
-import { esmOptions } from './esbuild-options';
 
 /** A function's files, by path: their contents, or a file to copy. */
 export type Files = Record<string, Uint8Array | string | { copy: string }>;
@@ -17,14 +16,11 @@ export const isCopy = (file: Files[string]): file is { copy: string } =>
 
 const PACKAGE_ROOT = dirname(require.resolve('onetick/package.json'));
 
-/** The SDK checks each reply against these classes, which makes Node load them. In Node no reply is a web stream. */
-const NO_WEB_STREAMS = { ReadableStream: 'undefined', Blob: 'undefined' };
-
 /** The wrapper and the script of the job's process, which are the same for every job. */
 const WRAPPER = { 'index.mjs': 'job-entry.mts', [JOB_PROCESS]: 'job-process.ts' };
 
 /** For each kind of function: its modules, each with its source in lib/lambda. */
-const MODULES = {
+export const MODULES = {
   wrapper: WRAPPER,
   standIn: { ...WRAPPER, [JOB_MODULE]: 'stand-in.ts' },
   relay: { ...WRAPPER, [JOB_MODULE]: 'relay.ts' },
@@ -35,54 +31,15 @@ const MODULES = {
   timer: { 'index.mjs': 'timer-handler.ts' },
 };
 
-const entries = new Map<string, Files>();
+/** Where `npm run build` puts the bundle of a source in `MODULES`. */
+export const builtFolderOf = (source: string): string =>
+  join(PACKAGE_ROOT, 'dist/functions', parse(source).name);
 
-export function buildOwnCode(kind: keyof typeof MODULES): Files {
-  const built = Object.entries(MODULES[kind]).map(([file, source]) =>
-    buildEntry(source, basename(file, '.mjs')),
-  );
-  return Object.assign({}, ...built);
-}
-
-/** Splitting keeps rare paths off the cold start. */
-function buildEntry(source: string, name: string): Files {
-  const built = entries.get(source);
-  if (built) return built;
-  const { outputFiles = [] } = buildSync({
-    ...esmOptions(PACKAGE_ROOT, { minify: true, mainFields: ['module', 'main'], define: NO_WEB_STREAMS }),
-    entryPoints: { [name]: `lib/lambda/${source}` },
-    alias: { '@aws-sdk/credential-provider-node': './lib/lambda/credentials.ts' },
-    // These bundles require only Node's own modules.
-    banner: { js: 'const require = process.getBuiltinModule;' },
-    // pg loads it only if it is asked to.
-    external: ['pg-native'],
-    keepNames: false,
-    splitting: true,
-    outdir: PACKAGE_ROOT,
-    write: false,
-  });
-  const files = Object.fromEntries(
-    outputFiles.map(({ path, text }) => [basename(path), requireBuiltins(text)]),
-  );
-  entries.set(source, files);
-  return files;
-}
-
-/**
- * To import one of Node's own modules loads every lazy part of it: for `http`, all of `fetch`. To require it
- * does not. esbuild has no option for that, but its minified imports have a few plain forms.
- */
-function requireBuiltins(code: string): string {
-  return code
-    .replace(
-      /\bimport(?:\{([\w$ ,]+)\}|(?:\*as)? ([\w$]+) )from"(node:[\w/]+)"/g,
-      (_, names: string | undefined, whole: string, module: string) =>
-        `const ${names ? `{${names.replaceAll(' as ', ':')}}` : whole}=require("${module}")`,
-    )
-    .replace(
-      /\bimport\(("node:[\w/]+")\)/g,
-      'Promise.resolve(Object.create(require($1),{default:{value:require($1)}}))',
-    );
+export function readOwnCode(kind: keyof typeof MODULES): Files {
+  const files = Object.values(MODULES[kind])
+    .map(builtFolderOf)
+    .flatMap((folder) => readdirSync(folder).map((name) => [name, readFileSync(join(folder, name))]));
+  return Object.fromEntries(files);
 }
 
 /** One of onetick's own scripts, as a single file for a child process. */

@@ -3,7 +3,7 @@ import { InputError } from '../basics/errors';
 import { readInput } from '../basics/input';
 import { refuseUnknownKeys } from '../basics/suggest';
 import { type Duration, HOUR, parseDuration, SECOND, within } from '../basics/time';
-import { buildOwnCode } from '../bundle/own-code';
+import { readOwnCode } from '../bundle/own-code';
 import { type JobSettings, namesOf } from '../job/options';
 import { resolveOptions } from '../job/settings';
 import { ENV } from '../lambda/environment';
@@ -71,7 +71,7 @@ export function planRelay(
     settings: { ...settings, runsOn: 'outbox' },
     warnings,
     sources: [`the outbox of ${connection.node.path}`],
-    code: buildOwnCode('relay'),
+    code: readOwnCode('relay'),
     exportName: 'Relay',
     secrets: checkSecrets({ [target.secret]: connection }),
     functionProps: {

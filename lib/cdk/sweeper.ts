@@ -12,7 +12,7 @@ import { Asset } from 'aws-cdk-lib/aws-s3-assets';
 import type { CfnSchedule } from 'aws-cdk-lib/aws-scheduler';
 import { Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
-import { buildOwnCode } from '../bundle/own-code';
+import { readOwnCode } from '../bundle/own-code';
 import type { DeployedJob, Manifest } from '../core/catalog';
 import { sweepMessage } from '../core/messages';
 
@@ -121,7 +121,7 @@ export class Sweeper extends Construct {
   }
 
   private ship(manifest: Manifest): void {
-    const files = { ...buildOwnCode('sweeper'), [MANIFEST_FILE]: JSON.stringify(manifest) };
+    const files = { ...readOwnCode('sweeper'), [MANIFEST_FILE]: JSON.stringify(manifest) };
     const asset = new Asset(this, 'Code', writeAsset(this, files));
     const resource = this.function.node.defaultChild as CfnFunction;
     resource.code = { s3Bucket: asset.s3BucketName, s3Key: asset.s3ObjectKey };
@@ -171,7 +171,7 @@ function addTimer(parent: Construct, shared: SharedResources): EventSourceMappin
     ...common,
     functionName: shared.names.timer,
     description: 'Wakes each job at its due time.',
-    code: toCode(scope, buildOwnCode('timer')),
+    code: toCode(scope, readOwnCode('timer')),
     timeout: Duration.seconds(10),
     memorySize: 256,
     deadLetterQueue: shared.deadLetterQueue,

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { floorTo, MINUTE } from '../../lib/basics/time';
-import { buildOwnCode } from '../../lib/bundle/own-code';
+import { readOwnCode } from '../../lib/bundle/own-code';
 import { sweepMessage } from '../../lib/core/messages';
 import { emptyState } from '../../lib/core/state';
 import { tickKey } from '../../lib/core/tick';
@@ -29,7 +29,7 @@ async function fleet(count, stacks, engine, proxy) {
   );
   const directory = tempDir();
   const manifest = { id: 'bench', jobs: jobs.filter(({ settings }) => !settings.owner) };
-  const files = { ...buildOwnCode('sweeper'), 'manifest.json': JSON.stringify(manifest) };
+  const files = { ...readOwnCode('sweeper'), 'manifest.json': JSON.stringify(manifest) };
   for (const [name, contents] of Object.entries(files)) writeFileSync(join(directory, name), contents);
 
   const due = floorTo(Date.now(), MINUTE);

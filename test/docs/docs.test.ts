@@ -1,5 +1,6 @@
 import { existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { buildSync } from 'esbuild';
 import { expect, test } from 'vitest';
 import { cli, start } from '../support/cli';
 import { project, ROOT } from '../support/project';
@@ -116,4 +117,30 @@ test('the files of lib import each other in no circle', () => {
   for (const file of readdirSync(join(ROOT, 'lib'), { recursive: true }))
     if (file.endsWith('.ts')) visit(join('lib', file), []);
   expect(cleared.size).toBeGreaterThan(300);
+});
+
+test('an install brings the libraries that the entry points import, and no others', () => {
+  const { dependencies, peerDependencies, exports } = JSON.parse(textOf('package.json'));
+  const { metafile } = buildSync({
+    absWorkingDir: ROOT,
+    entryPoints: [
+      'bin/onetick.ts',
+      ...Object.values(exports).flatMap((entry) => entry.default ?? []),
+      ...['probe', 'probe-supervisor', 'builder'].map((script) => `lib/bundle/${script}.ts`),
+    ],
+    bundle: true,
+    platform: 'node',
+    packages: 'external',
+    outdir: ROOT,
+    metafile: true,
+    write: false,
+    logLevel: 'silent',
+  });
+  const imported = Object.values(metafile.inputs)
+    .flatMap(({ imports }) => imports.filter(({ external }) => external))
+    .map(({ path }) => /^(@[^/]+\/)?[^/]+/.exec(path)[0])
+    .filter((name) => !/^(node:|\.|onetick$)/.test(name) && !(name in peerDependencies));
+  expect(new Set(imported)).toEqual(
+    new Set(Object.keys(dependencies).filter((name) => !name.includes('types'))),
+  );
 });

@@ -165,13 +165,13 @@ test(
   `under Yarn's Plug'n'Play, a job runs with a bundled and a shipped package`,
   async () => {
     const cwd = tempDir('yarn');
-    const { dependencies: own, devDependencies: versions } = require('../../package.json');
+    const { devDependencies: versions } = require('../../package.json');
     const dependencies = {
       onetick: `file:${tarball}`,
       ms: '^2',
       'aws-cdk-lib': CDK['aws-cdk-lib'],
       constructs: versions.constructs,
-      pg: own.pg,
+      pg: versions.pg,
     };
     const npmRegistryServer = (await sh(cwd, 'npm config get registry 2>/dev/null')).trim();
     writeFiles(cwd, {

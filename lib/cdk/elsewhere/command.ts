@@ -2,7 +2,7 @@ import type { Construct } from 'constructs';
 import { InputError } from '../../basics/errors';
 import { readInput } from '../../basics/input';
 import { refuseUnknownKeys } from '../../basics/suggest';
-import { buildOwnCode } from '../../bundle/own-code';
+import { readOwnCode } from '../../bundle/own-code';
 import type { JobOptions } from '../../job/options';
 import { ENV } from '../../lambda/environment';
 import type { StandInTarget } from '../../lambda/stand-in';
@@ -61,12 +61,12 @@ export function planCommand(
       `hosts cannot agree on the ticks of ${settings.schedule}. Give the cron expression of the crontab line.`,
     );
   const plan = { settings, warnings, sources: [], exportName: 'StandIn' };
-  if (!isStandIn) return { ...plan, code: buildOwnCode('command'), functionProps: {} };
+  if (!isStandIn) return { ...plan, code: readOwnCode('command'), functionProps: {} };
   const target: StandInTarget = { command, cwd: process.cwd(), okExitCodes: settings.okExitCodes };
   return {
     ...plan,
     settings: { ...settings, runsOn: undefined },
-    code: buildOwnCode('standIn'),
+    code: readOwnCode('standIn'),
     functionProps: { environment: { [ENV.target]: JSON.stringify(target) } },
   };
 }

@@ -7,7 +7,7 @@ import { toJson } from '../../basics/json';
 import { redact, redactJson } from '../../basics/redact';
 import { oneOf, refuseUnknownKeys } from '../../basics/suggest';
 import { MINUTE } from '../../basics/time';
-import { buildOwnCode } from '../../bundle/own-code';
+import { readOwnCode } from '../../bundle/own-code';
 import { type HttpTarget, isLoopback, isOwnHeader, parseUrl, type Value } from '../../executors/http/request';
 import type { JobOptions, JobSettings } from '../../job/options';
 import { ENV } from '../../lambda/environment';
@@ -78,7 +78,7 @@ export function planHttp(
     settings,
     warnings,
     sources: url ? [`${target.method} ${url.href}`] : [],
-    code: buildOwnCode('http'),
+    code: readOwnCode('http'),
     exportName: 'Request',
     secrets: checkSecrets(values.secrets),
     functionProps: {

@@ -2,7 +2,7 @@ import { Stack } from 'aws-cdk-lib';
 import { Rule, RuleTargetInput } from 'aws-cdk-lib/aws-events';
 import { LambdaFunction } from 'aws-cdk-lib/aws-events-targets';
 import type { Construct } from 'constructs';
-import { buildOwnCode } from '../../bundle/own-code';
+import { readOwnCode } from '../../bundle/own-code';
 import { type WakeMessage, wakeMessage } from '../../core/messages';
 import { markPrefix } from '../../executors/launch/intent';
 import { storedName } from '../../job/options';
@@ -29,7 +29,7 @@ export function planLauncher(
   return {
     ...resolveWork(options, kind, defaults),
     sources: [work.source],
-    code: buildOwnCode(isLocal ? 'standIn' : 'launcher'),
+    code: readOwnCode(isLocal ? 'standIn' : 'launcher'),
     exportName: 'StandIn',
     functionProps: isLocal ? { environment: work.local.environment } : {},
   };
