@@ -110,7 +110,8 @@ export function parseJobMessage(
   job: string,
 ): { type: 'tick'; tick: Tick; kind: TickMessage['kind'] } | { type: 'plan' } | WakeMessage | DueMessage {
   // A dead letter of Scheduler's may be its whole request to Lambda, with the tick inside.
-  const payload = attempt(() => JSON.parse(Object(event).Payload));
+  const { Payload } = Object(event);
+  const payload = Payload === undefined ? undefined : attempt(() => JSON.parse(Payload));
   const message: Partial<TickMessage> | Partial<WakeMessage> | Partial<DueMessage> = Object(payload ?? event);
   const refuse = (why: string): Error =>
     new Error(`Job '${job}' refused the event ${quote(event)}: ${why}. Nothing was changed.`);

@@ -38,7 +38,7 @@ export class MemoryTable implements Table {
 
   async put(item: Row, condition?: Condition): Promise<boolean> {
     const { absent, equals } = condition ?? {};
-    const stored = this.peek(item);
+    const stored = condition && this.peek(item);
     const holds = stored ? equals !== undefined && stored[equals[0]] === equals[1] : absent === true;
     if (condition && !holds) return false;
     this.set(item);

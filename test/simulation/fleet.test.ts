@@ -1,5 +1,7 @@
 import { expect, test } from 'vitest';
-import { simulateFleet } from './simulate';
+import { bundleSimulator } from './bundle';
+
+const { simulateFleet } = await bundleSimulator();
 
 test('over 5 seeds, a URL, a command on three hosts and a job that moves between stacks keep every promise', async () => {
   for (let seed = 1; seed <= 5; seed++) {

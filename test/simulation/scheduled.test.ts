@@ -1,5 +1,7 @@
 import { expect, test } from 'vitest';
-import { simulateScheduled } from './simulate';
+import { bundleSimulator } from './bundle';
+
+const { simulateScheduled } = await bundleSimulator();
 
 test('over 10 seeds, each scheduled item runs once, or is replaced, or is told of', async () => {
   for (let seed = 1; seed <= 10; seed++) {

@@ -1,6 +1,8 @@
 import { expect, test } from 'vitest';
 import { OUTCOMES, SKIP_REASONS } from '../../lib/core/outcome';
-import { simulate } from './simulate';
+import { bundleSimulator } from './bundle';
+
+const { simulate } = await bundleSimulator();
 
 test('150 seeds keep every promise, and reach every outcome', async () => {
   const reached = new Set();

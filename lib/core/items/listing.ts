@@ -13,8 +13,6 @@ export const MAX_ITEMS = 1_000_000;
 /** With its key. */
 export const MAX_ITEM_BYTES = 16 * 1024;
 const MAX_FAILED_KEYS = 5;
-/** Twice the most keys, as a power of two. */
-const SLOTS = 2 ** 21;
 
 /** A key, its item and any `Origin`, as a JSON array. So any text survives any store. */
 export type ItemEntry = string;
@@ -167,16 +165,22 @@ export function keyOfBatch(batch: string): string | undefined {
   return /^\d+#key-(.+)$/.exec(batch)?.[1];
 }
 
-/** Says whether a key is new. It remembers 64 bits of each key in a table of fixed size, however long the keys are. */
+/** Says whether a key is new. It remembers 64 bits of each key, however long the keys are: 16 MB for the most keys. */
 export function keyFilter(): (key: string) => boolean {
-  const slots = new BigUint64Array(SLOTS);
-  return (key) => {
-    const digest = digestOfKey(key);
-    const mark = digest.readBigUInt64LE(0) | 1n;
-    let slot = digest.readUInt32LE(8) % SLOTS;
-    while (slots[slot] !== 0n && slots[slot] !== mark) slot = (slot + 1) % SLOTS;
+  let [slots, count] = [new BigUint64Array(2 ** 9), 0];
+  const add = (mark: bigint): boolean => {
+    let slot = Number(mark >> 32n) % slots.length;
+    while (slots[slot] !== 0n && slots[slot] !== mark) slot = (slot + 1) % slots.length;
     const isNew = slots[slot] === 0n;
     slots[slot] = mark;
     return isNew;
+  };
+  return (key) => {
+    if (++count > slots.length / 2) {
+      const marks = slots.filter((mark) => mark !== 0n);
+      slots = new BigUint64Array(16 * slots.length);
+      marks.forEach(add);
+    }
+    return add(digestOfKey(key).readBigUInt64LE(0) | 1n);
   };
 }
