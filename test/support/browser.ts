@@ -4,9 +4,11 @@ import { chromium } from 'playwright-core';
 import { startCli } from './cli';
 import { until } from './wait';
 
+/** The whole browser would start its own toolbar and menus for each page, though nobody sees them. */
 export function launchBrowser() {
   return chromium.launch({
-    executablePath: process.env.CHROMIUM ?? execFileSync('which', ['chromium'], { encoding: 'utf8' }).trim(),
+    executablePath:
+      process.env.CHROMIUM ?? execFileSync('which', ['chromium-headless-shell'], { encoding: 'utf8' }).trim(),
     args: [
       '--disable-gpu',
       '--disable-quic',

@@ -22,9 +22,10 @@ test('cdk bootstrap, deploy and destroy work, and the CLI finds the stack', asyn
     CDK_S3_FORCE_PATH_STYLE: 'true',
     AWS_ENDPOINT_URL_S3_FOR_CLOUDFORMATION: `http://localhost:${port}`,
   };
-  const flags = ['--no-notices', '--app', 'npx tsx test/system/moto-app.ts', '--output', outdir];
+  const source = ['--app', 'npx tsx test/system/moto-app.ts', '--output', outdir];
+  const assembly = ['--app', outdir];
   const cdk = async (...args) => {
-    const { code, stderr } = await start('npx', ['cdk', ...flags, ...args], {
+    const { code, stderr } = await start('npx', ['cdk', '--no-notices', ...args], {
       cwd: ROOT,
       env,
     }).done;
@@ -32,12 +33,12 @@ test('cdk bootstrap, deploy and destroy work, and the CLI finds the stack', asyn
   };
   const onetick = (...args) => cli([...args, '--stack', 'OnetickExample'], { env });
 
-  await cdk('bootstrap');
-  await cdk('deploy', '--require-approval', 'never');
+  await cdk(...source, 'bootstrap');
+  await cdk(...assembly, 'deploy', '--require-approval', 'never');
   const { TableNames } = await new DynamoDBClient({ endpoint }).send(new ListTablesCommand());
-  flags.push('--context', `table=${TableNames.find((name) => name.includes('JobsTable'))}`);
+  source.push('--context', `table=${TableNames.find((name) => name.includes('JobsTable'))}`);
   // The CLI finds a shared table in the stack's outputs, and moto makes none from a change set.
-  await cdk('deploy', 'Second', '--method', 'direct', '--require-approval', 'never');
+  await cdk(...source, 'deploy', 'Second', '--method', 'direct', '--require-approval', 'never');
   expect(await onetick('status')).toMatchObject({
     code: 0,
     stdout: expect.stringContaining('No jobs are registered'),
@@ -66,7 +67,7 @@ test('cdk bootstrap, deploy and destroy work, and the CLI finds the stack', asyn
     stdout: expect.stringContaining('ledger-rollup'),
   });
 
-  await cdk('destroy', '--all', '--force');
+  await cdk(...assembly, 'destroy', '--all', '--force');
   const { Stacks } = await new CloudFormationClient({ endpoint }).send(new DescribeStacksCommand());
   expect(
     Stacks.filter(({ StackStatus }) => StackStatus !== 'DELETE_COMPLETE').map(({ StackName }) => StackName),
