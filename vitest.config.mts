@@ -4,6 +4,9 @@ import { defineConfig } from 'vitest/config';
 
 const source = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
 
+/** These run in virtual time and leave nothing behind. Those about URLs would leave secrets to be masked. */
+const VIRTUAL = 'test/{core,schedule,sweeper,wrapper}/!(http|url-items|*.slow).test.ts';
+
 export default defineConfig({
   // Vite's own transformer leaves standard decorators as they are, and Node cannot run them.
   plugins: [
@@ -29,15 +32,19 @@ export default defineConfig({
     globalSetup: 'test/support/build.ts',
     // Most tests wait on child processes, and leave the cores idle.
     maxWorkers: 3,
+    // A test's commands start Node anew. More at once leave a neighbour's DynamoDB too little CPU to answer in time.
+    maxConcurrency: 2,
     projects: [
       {
         extends: true,
         test: {
           name: 'default',
           include: ['test/**/*.test.ts'],
-          exclude: ['**/node_modules/**', 'test/system/**', '**/*.slow.test.ts'],
+          exclude: ['**/node_modules/**', 'test/system/**', '**/*.slow.test.ts', VIRTUAL],
         },
       },
+      // They share processes, so each module is loaded and optimised once.
+      { extends: true, test: { name: 'virtual', include: [VIRTUAL], isolate: false } },
       {
         extends: true,
         test: {

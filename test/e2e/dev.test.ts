@@ -14,7 +14,7 @@ test('dev runs the app, serves the CLI, reloads, and leaves no process behind on
     'lambdas/greet.ts': jobFile('greet', {}, `ctx.log.info('first version')`),
     'lambdas/hung.ts': jobFile('hung', {}, hung),
   });
-  const dev = startCli(['dev', '--every', '1s'], { cwd });
+  const dev = startCli(['dev', '--every', '2s'], { cwd });
   onTestFinished(() => dev.child.kill());
   onTestFailed(() => console.log(dev.stdout, dev.stderr));
   await until(

@@ -19,6 +19,8 @@ export function removeScratch() {
 }
 
 export function tempDir(prefix = 'dir') {
+  // Test files that share a process share this folder, and each removes it.
+  mkdirSync(scratch, { recursive: true });
   return mkdtempSync(join(scratch, `${prefix}-`));
 }
 
