@@ -7,8 +7,6 @@ import {
   type Server,
   type ServerResponse,
 } from 'node:http';
-import { buffer } from 'node:stream/consumers';
-import { pipeline } from 'node:stream/promises';
 import type { SendMessageBatchRequest, SendMessageRequest } from '@aws-sdk/client-sqs';
 import { messageOf } from '../basics/errors';
 import { SECOND } from '../basics/time';
@@ -49,7 +47,7 @@ async function route(
     const message = 'Only signed requests to a loopback name are served.';
     return refuse(response, 403, 'AccessDeniedException', message);
   }
-  const body = await buffer(request);
+  const body = Buffer.concat(await request.toArray());
   const [, service = '', operation] =
     /^([a-z]+).*\.(\w+)$/i.exec(String(request.headers['x-amz-target'])) ?? [];
   const [, FunctionName] =
@@ -99,7 +97,8 @@ async function forward(
   const request = httpRequest(to, { method: 'POST', headers: { ...headers, host: new URL(to).host } });
   request.end(body);
   const [reply] = (await once(request, 'response')) as [IncomingMessage];
-  await pipeline(reply, response.writeHead(reply.statusCode ?? 500, reply.headers));
+  const answer = Buffer.concat(await reply.toArray());
+  response.writeHead(reply.statusCode ?? 500, reply.headers).end(answer);
 }
 
 /** The calls that a job's wrapper and the timer make. */

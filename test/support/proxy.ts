@@ -1,5 +1,4 @@
 import { createServer, request as httpRequest } from 'node:http';
-import { buffer } from 'node:stream/consumers';
 import { listen } from '../../lib/local/loopback';
 
 /**
@@ -9,7 +8,7 @@ import { listen } from '../../lib/local/loopback';
 export async function startProxy(upstream: string) {
   const proxy = { calls: [], rules: new Set(), clockOffsetMs: 0 };
   const server = createServer(async (request, response) => {
-    const body = await buffer(request).catch(() => undefined);
+    const body = await request.toArray().then(Buffer.concat, () => undefined);
     if (!body) return;
     const [, caller, service] =
       /Credential=([^/]+)\/\d+\/[^/]+\/([^/]+)/.exec(request.headers.authorization ?? '') ?? [];
