@@ -61,7 +61,8 @@ export default defineConfig({
       { extends: true, test: { name: 'system', include: ['test/system/*.test.ts'] } },
     ],
     setupFiles: 'test/support/setup.ts',
-    testTimeout: 120_000,
-    hookTimeout: 120_000,
+    // These end a test that hangs. Beside CI's other stages, a sound one may take five times as long as alone.
+    testTimeout: 300_000,
+    hookTimeout: 300_000,
   },
 });

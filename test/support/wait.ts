@@ -3,7 +3,7 @@ import { setTimeout } from 'node:timers/promises';
 import { listen } from '../../lib/local/loopback';
 
 /** Polls until the probe gives something truthy, and returns that. */
-export async function until(probe, limitMs = 60_000) {
+export async function until(probe, limitMs = 120_000) {
   for (const end = Date.now() + limitMs; Date.now() < end; ) {
     const askedAt = Date.now();
     const value = await probe();

@@ -167,7 +167,7 @@ test('of 70 items that failed, one is found and redone once, though the reply is
     'remind',
     numbers(70).map((n) => ({ key: `guest+${n}@example.com`, group: 'hotel', item: 'bad' })),
   );
-  await until(async () => (await app.job('remind')).openItems?.count === 70, 120_000);
+  await until(async () => (await app.job('remind')).openItems?.count === 70, 400_000);
   const page = await open({ group: 'hotel' });
   await page.waitForSelector('.mark.failed');
   await page.waitForSelector('#schedules a:has-text("guest+")');
@@ -195,7 +195,7 @@ test('of 70 items that failed, one is found and redone once, though the reply is
   await eventually(() => buttons(page)).toEqual(['Forget']);
   await eventually(() => page.textContent(':focus')).toBe('guest+69@example.com');
   await app.dismiss('remind', { all: true });
-}, 180_000);
+}, 600_000);
 
 test('the last of 2,102 keys is unscheduled, unless it has moved since the question', async () => {
   await app.schedule(
