@@ -150,4 +150,4 @@ test('dev carries on after a restart, unless it is --fresh, and is found from an
 
   await startDev('--fresh');
   expect((await onetick('schedules', 'remind')).stdout).not.toContain('later');
-}, 180_000);
+});

@@ -49,4 +49,4 @@ test(`the guide's monorepo runs under dev, and a mounted page follows dev throug
   expect(await get('api=overview')).toContain('`onetick dev` has stopped');
   await startDev();
   expect(await marks()).toMatchObject([{ kind: 'succeeded' }]);
-}, 180_000);
+});

@@ -330,4 +330,4 @@ test('under dev, a Python application schedules by SQL and takes its own items',
     .slice(1)
     .map((line) => JSON.parse(line));
   expect(got.filter(({ item }) => item !== 'bad')).toEqual([{ key, group: 'Zoë', item: { total: 5 } }]);
-}, 240_000);
+});

@@ -91,4 +91,4 @@ test(`under BusyBox's crond`, async ({ onTestFinished }) => {
   await setTimeout(500);
   // The line with a quote in its input is a syntax error there, before and after.
   compare(pairs, COMMANDS.length - 1);
-}, 120_000);
+});

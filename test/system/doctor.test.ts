@@ -128,7 +128,7 @@ test('each fault is found, with its remedy', async () => {
     subscriptions: having(/ops@example.com has not confirmed.*Follow the link/),
     probe: having(/timer is silent/),
   });
-}, 90_000);
+});
 
 test('once they are mended it finds none, runs no job, and tests every channel within its grant', async () => {
   [concurrency, isConfirmed] = [1000, true];

@@ -33,4 +33,4 @@ test('the smoke test passes against onetick dev', async ({ onTestFinished }) => 
   const { code, stdout, stderr } = await start('npx', ['tsx', 'test/smoke/run.ts', '--dev'], { cwd: ROOT })
     .done;
   expect([code, stderr, stdout.match(/^ok {2}(?!doctor,)/gm)?.length]).toEqual([0, '', 19]);
-}, 300_000);
+});

@@ -121,7 +121,6 @@ test.each(Object.keys(SERVERS))(
     await page.waitForSelector(':text("Only the page itself")');
     expect(await aws.history(job)).toMatchObject([{ outcome: 'succeeded', askedBy: 'ana' }]);
   },
-  300_000,
 );
 
 test('the recipes type-check', async () => {

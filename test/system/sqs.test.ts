@@ -51,7 +51,7 @@ test('each worker has a message in its own group, and is sent another after a wa
     });
     await sqs.send(new DeleteMessageCommand({ QueueUrl, ReceiptHandle }));
     return false;
-  }, 110_000);
+  });
 
   expect([groups.size, await aws.history('bill')]).toMatchObject([
     12,
