@@ -2,6 +2,8 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { isoTime } from '../basics/time';
 import { hostPlatform, loadsOn } from '../bundle/packages/platform';
+import { ITEM_OUTCOMES } from '../core/items/item-result';
+import { REPEATING_ID } from '../core/items/key';
 import { OUTCOMES } from '../core/outcome';
 import { type TickKey, tickLabel } from '../core/tick';
 import { ENV } from '../lambda/environment';
@@ -87,6 +89,9 @@ export class DevConsole {
     const line = parseLine(text);
     const job = line?.job ?? source.job;
     if (line?.event === 'outcome') this.count(job, String(line.outcome));
+    // A listed item counts in the outcome of its run. A scheduled one has a tick of its own.
+    if (line?.event === 'item' && line.tick?.includes(`#${REPEATING_ID}`))
+      this.count(job, `item ${line.outcome}`);
     if (line?.event === 'waiting') this.count(job, 'rescheduled');
     if (line?.level === 'debug' && line.event !== 'output' && !this.verbose) return;
     // The relay runs every few seconds, and mostly finds nothing.
@@ -112,6 +117,11 @@ export class DevConsole {
       ['JOB', ...used.map((column) => column.toUpperCase())],
       [...this.counts].map(([job, counts]) => [job, ...used.map((column) => counts.get(column) ?? 0)]),
     );
+    for (const [job, counts] of this.counts) {
+      const ended = ITEM_OUTCOMES.filter((outcome) => counts.has(`item ${outcome}`));
+      const parts = ended.map((outcome) => `${counts.get(`item ${outcome}`)} ${outcome}`);
+      if (parts.length > 0) say(`Scheduled items of ${job}: ${parts.join(', ')}.`);
+    }
     if (this.deadLetters > 0) say(`${this.deadLetters} event(s) would have gone to the dead-letter queue.`);
     if (interrupted > 0) say(`${interrupted} invocation(s) were still under way, and were stopped.`);
   }

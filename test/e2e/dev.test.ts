@@ -49,6 +49,23 @@ test('dev runs the app, serves the CLI, reloads, and leaves no process behind on
   expect(existsSync(join(cwd, '.onetick/dev.json'))).toBe(false);
 });
 
+test('the summary of dev counts the items of a job that has no ticks', async ({ onTestFinished }) => {
+  const cwd = appProject({
+    'lambdas/remind.ts': `import { job } from 'onetick';
+      @job({ name: 'remind', retries: 0 })
+      export class Remind { each(_, { key }) { if (key === 'bad') throw new Error('no'); } }`,
+  });
+  const dev = startCli(['dev'], { cwd });
+  onTestFinished(() => dev.child.kill());
+  await until(() => dev.stdout.includes('NEXT TICK HERE'));
+  await until(async () => (await cli(['status'], { cwd })).stdout.includes('remind'));
+  for (const key of ['good', 'bad'])
+    expect(await cli(['schedule', 'remind', '--key', key], { cwd })).toMatchObject({ code: 0 });
+  await until(() => /"good"\] succeeded/.test(dev.stdout) && /"bad"\] failed/.test(dev.stdout));
+  dev.child.kill('SIGINT');
+  expect((await dev.done).stdout).toContain('Scheduled items of remind: 1 failed, 1 succeeded.');
+});
+
 test.each([
   [[], 'There is no cdk.json'],
   [['--every', '2'], `--every '2'`],
