@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Metafile } from 'esbuild';
-import { packageOf } from '../../lib/bundle/packages/installed';
+import { manifestOf, packageOf } from '../../lib/bundle/packages/installed';
 import { buildFunctions } from './functions';
 import { buildPage } from './page';
 
@@ -11,13 +11,13 @@ const ROOT = join(__dirname, '../..');
 /** Their licences ask that each copy carries the text. Many share one. */
 function licencesOf(metafiles: Metafile[]): string {
   const inputs = metafiles.flatMap(({ inputs }) => Object.keys(inputs));
-  const folders = new Set(inputs.flatMap((file) => packageOf(join(ROOT, file))?.directory ?? []));
+  const found = inputs.flatMap((file) => packageOf(join(ROOT, file)) ?? []);
+  const nameByFolder = new Map(found.map(({ name, directory }) => [directory, name]));
   const namesByText = new Map<string, string[]>();
-  for (const folder of [...folders].sort()) {
-    const read = (file: string): string => readFileSync(join(folder, file), 'utf8');
-    const { name, version, license } = JSON.parse(read('package.json'));
-    const files = readdirSync(folder).filter((file) => /^(licen[cs]e|notice)/i.test(file));
-    const text = files.map(read).join('\n');
+  for (const [directory, name] of [...nameByFolder].sort(([a], [b]) => (a < b ? -1 : 1))) {
+    const { version, license } = manifestOf({ name, directory });
+    const files = readdirSync(directory).filter((file) => /^(licen[cs]e|notice)/i.test(file));
+    const text = files.map((file) => readFileSync(join(directory, file), 'utf8')).join('\n');
     namesByText.set(text, [...(namesByText.get(text) ?? []), `${name} ${version} (${license})`]);
   }
   return [...namesByText].map(([text, names]) => `${names.join('\n')}\n\n${text}`).join('\n\n----\n\n');

@@ -43,22 +43,24 @@ export function buildJobCode(
         `${report.error}\nInstall what is missing. If a layer provides a module, list it in that job's bundling.externalModules.`,
       );
     }
+    const wrapper = readOwnCode('wrapper');
     return sources.map((source) => {
       const group = keys.indexOf(optionsOf(source));
       const built = report.groups[group]?.[groups[group]?.files.indexOf(source.file) ?? 0] as BuiltFile;
-      return readingAt(source.file, () => assemble(root, source, built));
+      return readingAt(source.file, () => assemble(root, wrapper, source, built));
     });
   });
 }
 
 function assemble(
   root: string,
+  wrapper: Files,
   { file, bundling, platform }: JobSource,
   { directory, shipment, inputs, preloaded }: BuiltFile,
 ): JobCode {
   const bundle = readdirSync(directory).map((name) => [name, readFileSync(join(directory, name))]);
   const files: Files = {
-    ...readOwnCode('wrapper'),
+    ...wrapper,
     ...Object.fromEntries(bundle),
     ...shipPackages(shipment, platform, root),
   };

@@ -5,6 +5,7 @@ import { attempt } from '../../basics/errors';
 
 export interface PackageJson {
   version?: string;
+  license?: string;
   type?: string;
   bin?: unknown;
   os?: string[];
